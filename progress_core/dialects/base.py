@@ -1,0 +1,33 @@
+"""The seam for other protocols."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import ClassVar
+
+from progress_core.dialects.transcript import Transcript
+from progress_core.frame import Frame
+
+
+class Dialect(ABC):
+    """Reads one stream of another protocol, and writes what it means to `self.run`.
+
+    Read frames as if they were well formed. Whatever a method raises, the frame counts as unreadable.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, run: Transcript) -> None:
+        self.run = run
+
+    @classmethod
+    def recognises(cls, frame: Frame) -> bool:
+        """Whether this frame is of this protocol. A JSON line before the first such frame is skipped."""
+        return frame.name is not None or isinstance(frame.data, dict)
+
+    @abstractmethod
+    def read(self, frame: Frame) -> None:
+        """Write down what the frame says. Pass over event types that are unknown or of no interest."""
+
+    def event_id(self, frame: Frame) -> Hashable | None:
+        """The event's own id, if the protocol gives it one. A frame with a known id is dropped."""
+        return None

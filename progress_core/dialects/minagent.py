@@ -1,0 +1,45 @@
+"""minagent: `POST /stream` answers with named SSE frames, which have no ids."""
+
+from typing import Any
+
+from progress_core.dialects.base import Dialect
+from progress_core.frame import Frame
+
+_TELLING_FIELDS = {
+    "token": "text",
+    "tool_call": "name",
+    "tool_result": "result",
+    "step": "kind",
+    "final": "content",
+    "error": "detail",
+}
+
+
+class Minagent(Dialect):
+    name = "minagent"
+
+    @classmethod
+    def recognises(cls, frame: Frame) -> bool:
+        name, data = _unwrapped(frame)
+        return isinstance(data, dict) and _TELLING_FIELDS.get(name) in data and "message" not in data
+
+    def read(self, frame: Frame) -> None:
+        name, data = _unwrapped(frame)
+        match name:
+            case "token":
+                self.run.text(data["text"])
+            case "tool_call":
+                self.run.start(str(data["id"]), data["name"], details=data.get("arguments"))
+            case "tool_result":
+                self.run.finish(str(data["id"]), data.get("name"), details=data.get("result"))
+            case "final":
+                self.run.succeed(data["content"])
+            case "error":
+                self.run.fail(data["detail"])
+
+
+def _unwrapped(frame: Frame) -> tuple[str, Any]:
+    """Outside SSE, the name travels beside the data."""
+    if frame.name is None:
+        return frame.data.get("event"), frame.data.get("data")
+    return frame.name, frame.data if frame.name in _TELLING_FIELDS else None

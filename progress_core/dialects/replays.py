@@ -1,0 +1,40 @@
+"""Tell what a server sends again after a reconnect, where SSE ids may repeat or be absent."""
+
+from array import array
+from typing import Literal
+
+from progress_core.frame import Frame
+
+
+class Replays:
+    """Keeps a hash of each frame. A new connection is lined up with them, and skipped until it catches up."""
+
+    def __init__(self) -> None:
+        self._hashes = array("q")
+        self._position: int | None = 0  # of the next frame; unknown just after a reconnect
+        self._first_id: str | None = None
+        self._last_id: str | None = None
+        self._after_last_id = 0
+
+    def reconnected(self) -> None:
+        self._position = None
+
+    def judge(self, frame: Frame) -> Literal["new", "replayed", "diverged"]:
+        digest = hash((frame.id, frame.name, frame._raw))
+        position = self._line_up(frame, digest) if self._position is None else self._position
+        self._position = position + 1
+        if position < len(self._hashes):
+            return "replayed" if self._hashes[position] == digest else "diverged"
+        self._hashes.append(digest)
+        if frame.id:
+            self._first_id = frame.id if position == 0 else self._first_id
+            self._last_id, self._after_last_id = frame.id, position + 1
+        return "new"
+
+    def _line_up(self, frame: Frame, digest: int) -> int:
+        if digest in self._hashes[self._after_last_id : self._after_last_id + 1]:
+            return self._after_last_id  # the server honoured the cursor, and frames without ids followed it
+        if digest in (self._hashes if frame.id else self._hashes[:1]):
+            return self._hashes.index(digest)
+        started_over = frame.id and frame.id == self._first_id != self._last_id
+        return 0 if started_over else len(self._hashes)

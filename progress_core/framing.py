@@ -1,0 +1,161 @@
+"""Cut bytes into frames, as server-sent events or JSON Lines, wherever the chunks happen to end."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable
+from typing import Literal
+
+from progress_core.events import ENDINGS
+from progress_core.frame import Frame
+
+# A source puts this between two connections. It is in the bytes so that a recording replays the same way:
+# the torn frame before it is thrown away. It is part of the stored format, and must never change.
+RECONNECTED = b": agent-progress reconnected\n\n"
+
+_DECIDING_LINE = re.compile(rb"^(?:(?P<field>data|event|id|retry):|[ \t]*\{).*\n", re.MULTILINE)
+_SEPARATORS = {"sse": re.compile(rb"\n\n+"), "lines": re.compile(rb"\n+")}
+_USUAL_FRAME = re.compile(rb"(?:id: ([^\n\0]*)\n)?(?:event: (.+)\n)?data: (.*)")
+_MARKER = RECONNECTED.rstrip()
+_HEAD_BYTES = 1024
+
+
+class Framer:
+    """`knows` says whether a JSON line belongs to some dialect, which makes the stream JSON Lines."""
+
+    def __init__(self, max_frame: int, knows: Callable[[Frame], bool]) -> None:
+        self.framing: Literal["sse", "lines"] | None = None
+        self.head = b""  # the first bytes, to say what came instead of a stream
+        self.overflowed = False
+        self.count = 0
+        self.last_event_id = ""
+        self.retry_ms: int | None = None
+        self.reconnects: list[int] = []  # the number of the first frame of each later connection
+        self._max_frame = max_frame
+        self._knows = knows
+        self._buffer = bytearray()
+        self._skipped = 0
+        self._after_cr = False
+        self._may_have_bom = True
+
+    def feed(self, chunk: bytes) -> list[Frame]:
+        """The frames that this chunk completes. After one that is too large, `overflowed` is set."""
+        if not chunk or self.overflowed:
+            return []
+        if len(self.head) < _HEAD_BYTES:
+            self.head += chunk[: _HEAD_BYTES - len(self.head)]
+        searched = len(
+            self._buffer
+        )  # old bytes are never searched again, or a large frame would be quadratic
+        self._buffer += self._with_plain_line_ends(chunk)
+        if self.framing is None:
+            self._skip_preamble(searched)
+            searched = 0
+        frames = self._split(self.framing, searched) if self.framing else []
+        pending = len(self._buffer) - self._buffer.endswith(b"\n")
+        if pending + (0 if self.framing else self._skipped) > self._max_frame:
+            self.overflowed = True
+        if self.overflowed:
+            self._buffer.clear()
+        return frames
+
+    def close(self) -> Frame | None:
+        """What was left unterminated, if it could have been an event."""
+        if self.framing is None:
+            self._buffer += b"\n"
+            self._skip_preamble(0)
+        rest = bytes(self._buffer).strip(b"\n")
+        self._buffer.clear()
+        if self.framing == "lines":
+            return self._line(rest)
+        if self.framing is None or all(line[:1] in (b"", b":") for line in rest.split(b"\n")):
+            return None
+        cursor = self.last_event_id
+        frame = self._sse_frame(rest) or Frame(self.count + 1, "message", None, b"", len(rest))
+        self.last_event_id = cursor  # only a whole frame moves the cursor
+        return frame
+
+    def _with_plain_line_ends(self, chunk: bytes) -> bytes:
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+    def _skip_preamble(self, searched: int) -> None:
+        """Drop whole lines until one decides the framing. Together they are held to the frame limit."""
+        if not (end := self._buffer.rfind(b"\n", searched) + 1):
+            return
+        lines = bytes(self._buffer[:end])
+        if self._may_have_bom:
+            lines, self._may_have_bom = lines.removeprefix(BOM_UTF8), False
+        kept = 0
+        for line in _DECIDING_LINE.finditer(lines):
+            if self._skipped + line.start() > self._max_frame:
+                break
+            if line["field"] or self._knows(Frame(1, None, None, line[0], 0)):
+                self.framing = "sse" if line["field"] else "lines"
+                kept = len(lines) - line.start()
+                break
+        self._skipped += end - kept
+        del self._buffer[: end - kept]
+
+    def _split(self, framing: str, searched: int) -> list[Frame]:
+        terminator = b"\n\n" if framing == "sse" else b"\n"
+        end = self._buffer.rfind(terminator, max(searched - 1, 0))
+        if end < 0:
+            if self._buffer.startswith(b"\n"):
+                del self._buffer[0]
+            return []
+        blocks = _SEPARATORS[framing].split(bytes(self._buffer[:end]).strip(b"\n"))
+        del self._buffer[: end + len(terminator)]
+        read = self._sse_frame if framing == "sse" else self._line
+        frames = []
+        for block in blocks:
+            if len(block) > self._max_frame:
+                self.overflowed = True
+                break
+            if frame := read(block):
+                frames.append(frame)
+        return frames
+
+    def _line(self, line: bytes) -> Frame | None:
+        if not line.strip():
+            return None
+        self.count += 1
+        return Frame(self.count, None, None, line.removeprefix(BOM_UTF8), len(line))  # files get concatenated
+
+    def _sse_frame(self, block: bytes) -> Frame | None:
+        if self._may_have_bom and block:
+            block, self._may_have_bom = block.removeprefix(BOM_UTF8), False
+        if block.endswith(_MARKER):
+            self.reconnects.append(self.count + 1)
+            self._may_have_bom = True
+            return None
+        usual = _USUAL_FRAME.fullmatch(block)
+        raw_id, raw_name, data = usual.groups() if usual else self._fields(block)
+        frame_id = None
+        if raw_id is not None:
+            self.last_event_id = frame_id = raw_id.decode("utf-8", "surrogateescape")
+        name = raw_name.decode("utf-8", "replace") if raw_name else "message"
+        if (
+            data is None and name not in ENDINGS
+        ):  # the standard drops an empty ending too, but it is a failure
+            return None
+        self.count += 1
+        return Frame(self.count, name, frame_id, data or b"", len(block))
+
+    def _fields(self, block: bytes) -> tuple[bytes | None, bytes | None, bytes | None]:
+        """The id, name and data of any frame, as the WHATWG HTML standard reads them."""
+        frame_id = name = None
+        data = []
+        for line in block.split(b"\n"):
+            field, _, value = line.partition(b":")
+            value = value.removeprefix(b" ")
+            if field == b"data":
+                data.append(value)
+            elif field == b"event":
+                name = value
+            elif field == b"id" and b"\0" not in value:
+                frame_id = value
+            elif field == b"retry" and value.isdigit() and len(value) < 16:
+                self.retry_ms = int(value)
+        return frame_id, name, b"\n".join(data) if data else None
