@@ -95,10 +95,8 @@ class Board:
             self._closed |= isinstance(events[-1].data, EndOfInput)
             self._deliver(None, events)
         else:
-            for (is_known, key), group in groupby(
-                events, lambda event: (event.name in DATA_MODELS, event.run)
-            ):
-                if is_known:
+            for (has_a_run, key), group in groupby(events, _address):
+                if has_a_run:
                     self._deliver(key, list(group))
                 else:
                     for event in group:
@@ -160,3 +158,9 @@ class Board:
             self._changes[key] = so_far
         if after.ended:
             del self._open[key]
+
+
+def _address(event: Event) -> tuple[bool, RunKey]:
+    """Whether an event may open a run, and which. A source that holds many runs can end one by name."""
+    ends_one_run = isinstance(event.data, EndOfInput) and event.run is not None
+    return event.name in DATA_MODELS or ends_one_run, event.run

@@ -1,14 +1,15 @@
 """Say what came instead of events, from its first bytes."""
 
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from progress_core.json_values import quote
 
+_HTML = re.compile(r"<(!doctype html|html|head|body|title)\b", re.IGNORECASE)
+
 
 def describe(head: bytes) -> str:
-    text = head.removeprefix(BOM_UTF8).decode(errors="replace").strip()
-    start = quote(" ".join(text.split()))
+    text = _text(head)
     if not text:
         return "No events arrived: the input is empty."
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or re.match(rb"\0?(?:[\t-~]\0){4}", head):
@@ -17,9 +18,21 @@ def describe(head: bytes) -> str:
         return "No events arrived: the input is compressed with gzip. Unpack it first."
     if b"\0" in head or text.count("\ufffd") > len(text) / 4:
         return "No events arrived: the input is binary data, not text."
-    if re.search(r"<(!doctype html|html|head|body|title)\b", text, re.IGNORECASE):
-        title = re.search(r"<title[^>]*>([^<]+)", text, re.IGNORECASE)
-        return "No events arrived: the input is an HTML page" + (f' ("{quote(title[1])}").' if title else ".")
-    if text.startswith(("{", "[{", "[\n", "[\r")):
-        return f"No events arrived: the input is JSON, but not one known event on each line: {start}"
-    return f"No events arrived: nothing in the input is a valid event. It starts: {start}"
+    if _HTML.search(text):
+        return f"No events arrived: the input is {gist(head)}."
+    if re.match(r"\[?\s*\{", text):
+        return f"No events arrived: the input is JSON, but not one known event on each line: {gist(head)}"
+    return f"No events arrived: nothing in the input is a valid event. It starts: {gist(head)}"
+
+
+def gist(head: bytes) -> str:
+    """A page's title, or else the first words, on one line."""
+    text = " ".join(_text(head).split())
+    if not _HTML.search(text):
+        return quote(text)
+    title = re.search(r"<title[^>]*>([^<]+)", text, re.IGNORECASE)
+    return f'an HTML page ("{quote(title[1])}")' if title else "an HTML page"
+
+
+def _text(head: bytes) -> str:
+    return head.decode("utf-8-sig", "replace").strip()

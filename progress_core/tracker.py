@@ -7,6 +7,7 @@ from progress_core.clock import StreamClock
 from progress_core.decoder import Decoder
 from progress_core.dialects.base import Dialect
 from progress_core.events import EndOfInput, Event, Recognised, signal
+from progress_core.framing import RECONNECTED
 from progress_core.limits import Limits
 from progress_core.reducer import fold, reduce
 from progress_core.state import RunState
@@ -52,6 +53,11 @@ class Tracker:
     def push(self, event: object, *, at: float | None = None) -> list[Event]:
         """Take one decoded event: a dict, an SDK's pydantic object or an `Event`."""
         return [] if self._state.ended else self._fold(self._decoder.push(event), at)
+
+    def reconnect(self) -> str | None:
+        """A new connection follows. Throws the torn frame away, and gives the `Last-Event-ID` to send."""
+        self.feed(RECONNECTED)
+        return self._decoder.framer.last_event_id or None
 
     def close(self, *, at: float | None = None) -> list[Event]:
         """The input has ended. Without an ending, the run is `incomplete`."""

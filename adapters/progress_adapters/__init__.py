@@ -1,0 +1,18 @@
+"""All that touches the world: sources, renderers, the emitter and the command."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from progress_adapters.watching import awatch, watch
+
+__all__ = ["awatch", "watch"]
+
+# Imported on first use, so that the command starts without asyncio.
+_HOMES = {"awatch": "watching", "watch": "watching"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from progress_adapters.cli import main
+
+main(prog_name="agent-progress")

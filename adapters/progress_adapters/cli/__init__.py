@@ -1,0 +1,30 @@
+"""The `agent-progress` command."""
+
+import click
+
+from progress_adapters.cli.demo import demo
+from progress_adapters.cli.run import run
+from progress_adapters.cli.schema import schema
+from progress_adapters.cli.serve import serve
+from progress_adapters.cli.watch import watch
+
+
+@click.group(
+    commands=[watch, run, demo, serve, schema], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="agent-progress")
+def main() -> None:
+    """Show which step an agent is at, which step failed, and whether its result really arrived.
+
+    \b
+    Examples:
+      agent-progress demo
+      cat stream.sse | agent-progress watch -
+      agent-progress watch http://localhost:8000/stream -d '{"input": "2 + 3"}'
+      agent-progress run -- codex exec --json "fix the tests"
+
+    \b
+    Exit codes:
+      0 succeeded   1 failed      2 wrong call   3 incomplete
+      4 needs input 5 cancelled   130 Ctrl-C
+    """

@@ -1,0 +1,58 @@
+"""`agent-progress demo`"""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from progress_adapters.cli import options
+from progress_adapters.cli.errors import missing_extra
+from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.showing import show
+from progress_adapters.sources import source_at
+from progress_adapters.sources.request import Request
+from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS, Products
+
+
+@click.command(short_help="Play a made-up product search.")
+@click.argument("scenario", metavar="[SCENARIO]", type=click.Choice(SCENARIOS), default="normal")
+@click.option("--http", is_flag=True, help="Start a server on loopback, and watch the scenario through it.")
+@options.output_options
+@options.rule_options
+@options.clock_options
+def demo(scenario: str, http: bool, **given: Any) -> None:
+    """Play a product search through the real parser. Its data is made up.
+
+    \b
+    Scenarios:
+      normal          three stages, then a validated product list
+      tool-failure    the query fails
+      duplicates      events arrive twice
+      split           chunks end inside Chinese characters
+      merged          many frames arrive in one chunk
+      truncated       the stream is cut inside the result
+      parallel        nested stages at once, with a retry
+      needs-input     the agent asks for approval
+      cancelled       the server stops the run
+      invalid-result  the result fails validation
+
+    \b
+    Examples:
+      agent-progress demo truncated
+      agent-progress demo --http --format json
+    """
+    from progress_adapters.sources.demo import Demo
+
+    settings = settings_from(given)
+    settings = replace(settings, options={"result_type": Products, **settings.options})
+    paced = sys.stdout is not None and sys.stdout.isatty()
+    if not http:
+        show([Demo(scenario, paced=paced)], settings, given, DISCLAIMER)
+    try:
+        from progress_adapters.web.server import demo_server
+    except ModuleNotFoundError as error:
+        raise missing_extra("serve", "--http") from error
+    with demo_server() as url:
+        source = source_at(f"{url}/demo/{scenario}{'' if paced else '?paced=0'}", Request(use_proxy=False))
+        show([source], settings, given, DISCLAIMER)

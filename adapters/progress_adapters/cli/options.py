@@ -1,0 +1,68 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from progress_adapters.cli.settings import LIMIT_NAMES
+from progress_adapters.renderers import FORMATS
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Positive(click.ParamType[float]):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = click.FLOAT.convert(value, param, ctx)
+        return number if 0 < number < 1e9 else self.fail(f"{value} is not a number above zero.", param, ctx)
+
+
+POSITIVE = _Positive()
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+output_options = _together(
+    click.option(
+        "-f",
+        "--format",
+        type=click.Choice(["tui", *FORMATS]),
+        help="The output. By default tui on a terminal, and plain elsewhere.",
+    ),
+    click.option("--stay", is_flag=True, help="Keep the TUI open after the runs end."),
+    click.option("--timings", is_flag=True, help="Put times in the json, ndjson and events formats."),
+    click.option("--record", metavar="FILE", help="Keep the raw stream in a new file."),
+)
+rule_options = _together(
+    click.option("--dialect", metavar="NAME", help="The protocol, or module:Name. Recognised by default."),
+    click.option(
+        "--stages", metavar="A,B,C", help="Show these from the start, and reject other top-level stages."
+    ),
+    click.option("--strict", is_flag=True, help="A run with any warning cannot succeed."),
+    click.option("--result-schema", metavar="FILE", help="A JSON Schema that the result must satisfy."),
+    click.option("--result-model", metavar="MODULE:CLASS", help="A type that the result must satisfy."),
+    click.option("--tool-details", is_flag=True, help="Show tools' arguments, and why they failed."),
+    click.option("--limit", metavar="NAME=VALUE", multiple=True, help=f"Set {', '.join(LIMIT_NAMES)}."),
+)
+clock_options = _together(
+    click.option("--timeout", type=POSITIVE, metavar="SECONDS", help="Give up after this long in all."),
+    click.option(
+        "--idle-timeout", type=POSITIVE, metavar="SECONDS", help="Allow this long with no byte at all."
+    ),
+)
+request_options = _together(
+    click.option(
+        "-X", "--request", "method", metavar="METHOD", help="The HTTP method. POST with -d, else GET."
+    ),
+    click.option("-H", "--header", metavar="'NAME: VALUE'", multiple=True, help="Add an HTTP header."),
+    click.option("-d", "--data", metavar="BODY", help="The request's body, or @FILE. JSON is sent as JSON."),
+)

@@ -1,0 +1,41 @@
+"""`agent-progress watch`"""
+
+from typing import Any
+
+import click
+
+from progress_adapters.cli import options
+from progress_adapters.cli.errors import CallError
+from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.showing import show
+from progress_adapters.cli.sources import sources_from
+from progress_adapters.sources import is_url
+
+
+@click.command(short_help="Watch a URL, a file or standard input.")
+@click.argument("locations", metavar="SOURCE...", nargs=-1, required=True)
+@options.output_options
+@options.rule_options
+@options.clock_options
+@options.request_options
+@click.option(
+    "--speed", type=options.POSITIVE, help="Replay a timed file at its own pace (1), or faster (10)."
+)
+def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None:
+    """Watch each SOURCE: a URL, a file, or - for standard input.
+
+    \b
+    Examples:
+      cat stream.sse | agent-progress watch -
+      agent-progress watch run.jsonl --format json --result-schema products.json
+      agent-progress watch http://localhost:8000/runs/7 --record run.sse
+      agent-progress watch http://localhost:8000/stream -d '{"input": "2 + 3"}'
+    """
+    sources = sources_from(locations, given)
+    if speed:
+        from progress_adapters.sources.paced import Paced
+
+        if any(map(is_url, locations)):
+            raise CallError("--speed replays files. A URL has a pace of its own.")
+        sources = [Paced(source, speed) for source in sources]
+    show(sources, settings_from(given), given)

@@ -1,0 +1,79 @@
+"""The `events` format: a run as clean native events, which give the same run when they are watched."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from progress_adapters.feed import Run
+from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.renderers.literal import one_line
+from progress_adapters.session import Session
+from progress_core import Event, RunView
+from progress_core.events import ENDINGS, Data, Error, Progress, Result, Stop
+from progress_core.json_values import checked_copy, dump
+
+
+class Retelling:
+    """Turns one run's updates into envelopes, numbered from 1.
+
+    The ending is told from the view, because the verdict may rest on options that the next reader lacks.
+    """
+
+    def __init__(self, run: Run, declared_stages: list[str] | None = None) -> None:
+        self._run = run
+        self._unsent = [
+            Event("progress", Progress(stage=key, status="pending")) for key in declared_stages or ()
+        ]
+        self._last_id = 0
+        self._run_id: str | None = None
+
+    def envelopes(self, events: list[Event]) -> list[dict[str, Any]]:
+        told = [*self._unsent, *(event for event in events if event.name not in ENDINGS)]
+        self._unsent = []
+        if self._run.ended:
+            view = self._run.view
+            last = events[-1].data if events else None
+            told += [Event(name, data, at=view.ended_at) for name, data in _ending(view, last)]
+        if told and not self._last_id:
+            self._run_id = (
+                self._run.view.run_id
+            )  # fixed from the first line, or the reader would see two runs
+        first_id, self._last_id = self._last_id + 1, self._last_id + len(told)
+        return [
+            event._replace(id=number, run=self._run_id).envelope()
+            for number, event in enumerate(told, first_id)
+        ]
+
+
+def _ending(view: RunView, last: Data | None) -> Iterator[tuple[str, Data]]:
+    if view.error is None:
+        sent = checked_copy(last.value) if isinstance(last, Result) else None
+        # Text that was read as JSON to satisfy a type must be told as that JSON.
+        yield (
+            "result",
+            Result(value=view.model_dump(mode="json")["result"] if isinstance(sent, str) else sent),
+        )
+    elif isinstance(last, Error):
+        yield "error", last.model_copy(update={"message": view.error.message})
+    elif view.status == "failed":
+        for stage in view.stages:  # or the reader would pin this error on a running stage
+            if stage.status == "unfinished":
+                yield "progress", Progress(stage=stage.key, status="unfinished")
+        yield "error", Error(message=view.error.message, code=view.error.code)
+    elif view.error.code in ("cancelled", "needs_input", "truncated"):
+        yield "stop", Stop(reason=view.error.code, message=view.error.message)
+
+
+class Events(StreamRenderer):
+    def __init__(self, out: TextIO) -> None:
+        super().__init__(out)
+        self._retellings: dict[Run, Retelling] = {}
+
+    def changed(self, session: Session, run: Run, events: list[Event]) -> None:
+        if run not in self._retellings:
+            self._retellings[run] = Retelling(run, session.plan.settings.options.get("stages"))
+        self.write_json(*map(dump, self._retellings[run].envelopes(events)))
+        if run.ended:
+            del self._retellings[run]
+            if (error := run.view.error) and run.view.status == "incomplete" and error.code != "truncated":
+                print(f"Incomplete: {one_line(error.message)}", file=sys.stderr)  # no event says this

@@ -1,0 +1,94 @@
+"""The words and symbols that the formats for people share. Text from the stream is not yet made safe here."""
+
+from progress_adapters.sources.base import Source
+from progress_core import RunStatus, RunView, Stage, StageStatus
+
+RUN_SYMBOLS: dict[RunStatus, str] = {
+    "idle": "○",
+    "running": "●",
+    "succeeded": "✔",
+    "failed": "✘",
+    "incomplete": "⚠",
+    "cancelled": "■",
+    "needs_input": "?",
+}
+STAGE_SYMBOLS: dict[StageStatus, str] = {
+    "pending": "○",
+    "running": "●",
+    "done": "✔",
+    "failed": "✘",
+    "unfinished": "◌",
+}
+RUN_WORDS: dict[RunStatus, str] = {
+    "idle": "Waiting",
+    "running": "Running",
+    "succeeded": "Succeeded",
+    "failed": "Failed",
+    "incomplete": "Incomplete",
+    "cancelled": "Cancelled",
+    "needs_input": "Needs input",
+}
+
+
+def headline(view: RunView) -> str:
+    """The verdict in a few words. The cause is `view.error.message`."""
+    word = RUN_WORDS[view.status]
+    if view.status == "incomplete":
+        return f"{word}: Result not completely returned"
+    if view.status == "succeeded":
+        check = "as JSON" if view.validated_by == "json" else f"by {view.validated_by}"
+        return f"{word}: result validated {check}"
+    return word
+
+
+def cause(view: RunView) -> str | None:
+    if view.error is None:
+        return None
+    return view.error.message + (f" ({view.error.remote_code})" if view.error.remote_code else "")
+
+
+def advice(view: RunView, source: Source, *, cancelled_here: bool = False) -> str | None:
+    """What the user does not know, and can do about it."""
+    if view.error and view.status == "incomplete" and view.error.code != "truncated":
+        return f"The outcome is unknown. {source.advice}"
+    if view.status == "cancelled" and cancelled_here:
+        return "Only the watching stopped for certain: the server may still be working."
+    return None
+
+
+def footnotes(view: RunView) -> list[str]:
+    """Usage, cost and dropped events."""
+    notes = []
+    if usage := view.usage:
+        tokens = [(usage.input_tokens, "in"), (usage.output_tokens, "out")]
+        if sent := [f"{count:,} {way}" for count, way in tokens if count is not None]:
+            notes.append(f"tokens {', '.join(sent)}")
+        if usage.cost_usd is not None:
+            notes.append(f"${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}")
+    if dropped := view.counts.duplicate:
+        notes.append(f"{dropped:,} duplicate{'s' * (dropped > 1)} dropped")
+    if view.counts.stale:
+        notes.append(f"{view.counts.stale:,} stale ignored")
+    return notes
+
+
+def warnings(view: RunView) -> list[str]:
+    return [
+        f"{warning.code}{f' (×{warning.count:,})' if warning.count > 1 else ''}: {warning.message}"
+        for warning in view.warnings
+    ]
+
+
+def counter(stage: Stage) -> str | None:
+    """`2/5`, or just `2`. Only what was sent."""
+    if stage.completed is None:
+        return None
+    return "/".join(f"{number:,.12g}" for number in (stage.completed, stage.total) if number is not None)
+
+
+def duration(seconds: float) -> str:
+    seconds = max(seconds, 0)
+    if seconds < 59.95:
+        return f"{seconds:.1f}s"
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    return f"{minutes}m{whole_seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"

@@ -1,0 +1,66 @@
+"""What a source is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Generator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+# Bytes or str of a stream, a decoded event, a `Notice`, or last of all an `EndOfInput` that gives the cause.
+Delivery = object
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What the source is doing instead of delivering, such as reconnecting. It lasts until bytes come."""
+
+    text: str
+
+
+class Position(Protocol):
+    """How far the reader has come. It is up to date whenever the source is asked for more."""
+
+    applied: int
+    idle_timeout: float | None
+
+    @property
+    def last_event_id(self) -> str: ...
+
+    @property
+    def retry_ms(self) -> int | None: ...
+
+    @property
+    def settled(self) -> bool:
+        """Whether runs have appeared, and the stream itself has ended them all."""
+
+
+class Source(ABC):
+    name: str  # safe to print
+    repeat: Literal["safe", "ask", "never"] = "never"  # whether a user may have it read again
+    advice = "Start the run again to get a result."
+    secrets: tuple[str, ...] = ()  # kept out of messages
+    times_its_own_silence = False
+
+    @abstractmethod
+    def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        """Deliver the stream from its start. Closing the generator frees all that it holds."""
+
+
+class BlockingSource(Source):
+    """A source that can also be read without an event loop."""
+
+    may_wait = True
+
+    @abstractmethod
+    def deliveries(self) -> Generator[Delivery, None, None]: ...
+
+    async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        from progress_adapters.sources.threads import in_thread
+
+        deliveries, end = self.deliveries(), object()
+        try:
+            while (delivery := await in_thread(next, deliveries, end)) is not end:
+                yield delivery
+        finally:
+            with suppress(ValueError):  # still blocked in its thread: it is freed when that call returns
+                deliveries.close()

@@ -1,0 +1,40 @@
+"""Files, named pipes and standard input."""
+
+import os
+from collections.abc import Generator
+
+from progress_adapters.sources.base import BlockingSource, Delivery
+from progress_core import EndOfInput
+
+CHUNK_BYTES = 64 * 1024
+
+
+class File(BlockingSource):
+    advice = "Watch the file again once it is whole, or start the run again."
+
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self.may_wait = not os.path.isfile(path)
+        self.repeat = "never" if self.may_wait else "safe"
+
+    def deliveries(self) -> Generator[Delivery, None, None]:
+        return _chunks(self.name, self.name)
+
+
+class StandardInput(BlockingSource):
+    name = "stdin"
+
+    def __init__(self) -> None:
+        self._descriptor = os.dup(0)  # the TUI puts the terminal on 0, to read keys
+
+    def deliveries(self) -> Generator[Delivery, None, None]:
+        return _chunks(self._descriptor, "standard input")
+
+
+def _chunks(file: str | int, name: str) -> Generator[Delivery, None, None]:
+    try:
+        with open(file, "rb", buffering=0) as stream:
+            while chunk := stream.read(CHUNK_BYTES):
+                yield chunk
+    except OSError as error:
+        yield EndOfInput(f"Cannot read {name}: {error.strerror}.", code="local_error")

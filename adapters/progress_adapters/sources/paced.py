@@ -1,0 +1,35 @@
+"""Replay a timed stream at its own pace."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from progress_adapters.sources.base import Delivery, Position, Source
+from progress_core import Limits
+from progress_core.dialects import native
+from progress_core.framing import Framer
+
+
+class Paced(Source):
+    """Holds each envelope back until its `at`, counted from the first and divided by `speed`."""
+
+    def __init__(self, source: Source, speed: float) -> None:
+        self.name, self.repeat, self.advice = source.name, source.repeat, source.advice
+        self._source = source
+        self._speed = speed
+
+    async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        framer = Framer(Limits().frame_bytes, native.recognises)
+        origin: float | None = None  # the moment that stands for `at` 0
+        async with aclosing(self._source.read(position)) as deliveries:
+            async for delivery in deliveries:
+                if not isinstance(delivery, bytes):
+                    yield delivery
+                    continue
+                for line in delivery.splitlines(keepends=True):
+                    for at in (event.at for frame in framer.feed(line) for event in native.read(frame)):
+                        if at is not None:
+                            origin = time.monotonic() - at / self._speed if origin is None else origin
+                            await asyncio.sleep(origin + at / self._speed - time.monotonic())
+                    yield line
