@@ -43,16 +43,14 @@ class Framer:
             return []
         if len(self.head) < _HEAD_BYTES:
             self.head += chunk[: _HEAD_BYTES - len(self.head)]
-        searched = len(
-            self._buffer
-        )  # old bytes are never searched again, or a large frame would be quadratic
+        searched = len(self._buffer)  # never search old bytes again, or a large frame would be quadratic
         self._buffer += self._with_plain_line_ends(chunk)
         if self.framing is None:
             self._skip_preamble(searched)
             searched = 0
         frames = self._split(self.framing, searched) if self.framing else []
         pending = len(self._buffer) - self._buffer.endswith(b"\n")
-        if pending + (0 if self.framing else self._skipped) > self._max_frame:
+        if max(pending, 0 if self.framing else self._skipped) > self._max_frame:
             self.overflowed = True
         if self.overflowed:
             self._buffer.clear()
@@ -136,9 +134,7 @@ class Framer:
         if raw_id is not None:
             self.last_event_id = frame_id = raw_id.decode("utf-8", "surrogateescape")
         name = raw_name.decode("utf-8", "replace") if raw_name else "message"
-        if (
-            data is None and name not in ENDINGS
-        ):  # the standard drops an empty ending too, but it is a failure
+        if data is None and name not in ENDINGS:  # the standard would drop an empty ending, and so a failure
             return None
         self.count += 1
         return Frame(self.count, name, frame_id, data or b"", len(block))

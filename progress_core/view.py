@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import to_jsonable_python
 
 from progress_core.events import Usage
@@ -12,6 +12,12 @@ from progress_core.lifecycle import ErrorCode, RunStatus, StageStatus
 def result_as_json(result: Any) -> Any:
     """A validated result may be of any type. Aliases are used, so that the JSON validates again."""
     return to_jsonable_python(result, by_alias=True, inf_nan_mode="null", serialize_unknown=True)
+
+
+def _keep_tuple(stages: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """The reducer's tuple is not copied, so that a view costs the same however many stages stayed the same."""
+    is_built = type(stages) is tuple and (not stages or isinstance(stages[0], Stage))
+    return stages if is_built else validate(stages)
 
 
 class _Frozen(BaseModel):
@@ -67,7 +73,7 @@ class RunView(_Frozen):
     dialect: str | None
     status: RunStatus
     ended: bool
-    stages: tuple[Stage, ...]
+    stages: Annotated[tuple[Stage, ...], WrapValidator(_keep_tuple)]
     text: str
     result: Annotated[Any, PlainSerializer(result_as_json, when_used="json")]
     validated_by: str | None

@@ -41,9 +41,9 @@ class Run:
             if view.run_id is None and self._feed.name:
                 changes["run_id"] = self._feed.name
             if view.error and (secrets := self.source.secrets):
-                changes["error"] = view.error.model_copy(
-                    update={"message": redact(view.error.message, secrets)}
-                )
+                said = view.error.model_dump(exclude={"code"}, exclude_none=True)
+                masked = {field: redact(text, secrets) for field, text in said.items()}
+                changes["error"] = view.error.model_copy(update=masked)
             self._shown = view, view.model_copy(update=changes) if changes else view
         return self._shown[1]
 

@@ -97,8 +97,10 @@ def test_2_a_known_id_is_dropped(repeated):
 
 @pytest.mark.parametrize(
     ("first", "second", "same"),
-    [(2, "2", True), (2, 2.0, True), (-2, "-2", True), (10**40, str(10**40), True), (0, "0", True)]
-    + [(2, "02", False), (2, "٢", False), (1, 257, False), ("9" * 5000, "9" * 4999, False)],
+    [
+        *[(2, "2", True), (2, 2.0, True), (-2, "-2", True), (10**40, str(10**40), True), (0, "0", True)],
+        *[(2, "02", False), (2, "٢", False), (1, 257, False), ("9" * 5000, "9" * 4999, False)],
+    ],
     ids=range(9),
 )
 def test_2_which_ids_are_the_same(first, second, same):
@@ -358,7 +360,7 @@ FRAME_SIZES = [len(frame) for frame in LIMITED.split(b"\n\n")]
         ("depth", 2, 2),
         ("events", 4, 3),
         ("run_bytes", sum(FRAME_SIZES), 3),
-        ("frame_bytes", max(FRAME_SIZES), 1),
+        ("frame_bytes", max(FRAME_SIZES), 0),
     ],
 )
 def test_10_a_limit_allows_its_value_and_no_more(name, enough, applied):

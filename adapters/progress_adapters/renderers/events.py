@@ -54,7 +54,7 @@ def _ending(view: RunView, last: Data | None) -> Iterator[tuple[str, Data]]:
             Result(value=view.model_dump(mode="json")["result"] if isinstance(sent, str) else sent),
         )
     elif isinstance(last, Error):
-        yield "error", last.model_copy(update={"message": view.error.message})
+        yield "error", last.model_copy(update={"message": view.error.message, "code": view.error.remote_code})
     elif view.status == "failed":
         for stage in view.stages:  # or the reader would pin this error on a running stage
             if stage.status == "unfinished":

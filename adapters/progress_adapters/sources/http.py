@@ -96,7 +96,8 @@ class Http(Source):
             yield Notice(f"Connection lost. Reconnecting in {wait:.3g} s (try {tries} of {MAX_TRIES})")
             await asyncio.sleep(wait)
             cursor = position.last_event_id.encode(errors="surrogateescape").strip()
-            exchange.request.headers.update([(b"last-event-id", cursor)])
+            exchange.request.headers.encoding = "latin-1"  # the id goes back byte for byte
+            exchange.request.headers["last-event-id"] = cursor.decode("latin-1")
 
     async def _connect(
         self, exchange: Exchange, position: Position, *, resuming: bool
