@@ -4,12 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from progress_adapters.emitter.emitter import Emitter
+    from progress_adapters.emitter.errors import DeliveryError, PublicError
+    from progress_adapters.emitter.stages import OpenStage
     from progress_adapters.watching import awatch, watch
 
-__all__ = ["awatch", "watch"]
+__all__ = ["DeliveryError", "Emitter", "OpenStage", "PublicError", "awatch", "watch"]
 
 # Imported on first use, so that the command starts without asyncio.
-_HOMES = {"awatch": "watching", "watch": "watching"}
+_HOMES = {
+    "DeliveryError": "emitter.errors",
+    "Emitter": "emitter.emitter",
+    "OpenStage": "emitter.stages",
+    "PublicError": "emitter.errors",
+    "awatch": "watching",
+    "watch": "watching",
+}
 
 
 def __getattr__(name: str) -> Any:
