@@ -1,0 +1,157 @@
+/** The rules of a run. The numbers in comments are those of docs/rules.md. */
+
+import type { Halt, Progress, Result, RunEvent, StreamEvent } from "./events.ts";
+import { hasOrder, hasSeen, isLower, withId } from "./ids.ts";
+import { type Limits, pastLimit } from "./limits.ts";
+import { validate } from "./results.ts";
+import { advance, endStages, newStage } from "./stages.ts";
+import type { RunState } from "./state.ts";
+import { append, NO_ANSWER, settle } from "./text.ts";
+import { get, put } from "./tree.ts";
+import { type Counts, ENDINGS, type ErrorCode, type Outcome, type Warning } from "./view.ts";
+
+const NO_USAGE = { input_tokens: null, output_tokens: null, cost_usd: null };
+
+/** The state after an event. Pure: the state that you pass stays valid. */
+export function reduce<T>(state: RunState<T>, event: RunEvent): RunState<T> {
+  if (state.outcome) return state; // 1
+  switch (event.type) {
+    case "abort":
+      return abort(state, event.code, event.message);
+    case "torn_frame": // 9
+      return warn(
+        state,
+        "unterminated_frame",
+        "The last frame is cut off, or lacks the blank line after it.",
+      );
+    case "end_of_input": // 9
+      if (state.counts.applied > 0) return abort(state, "no_result", "The stream ended without a result.");
+      return abort(state, "no_events", `No events arrived${event.instead ? `: ${event.instead}` : ""}.`);
+    default:
+      if (isForAnotherRun(state, event)) return state;
+      return receive(event.run === null ? state : { ...state, runId: event.run }, event);
+  }
+}
+
+export function isForAnotherRun({ runId }: RunState, { run }: StreamEvent): boolean {
+  return run !== null && runId !== null && run !== runId;
+}
+
+function receive<T>(state: RunState<T>, event: StreamEvent): RunState<T> {
+  const { applied, duplicate, stale, rejected } = state.counts;
+  if (applied + duplicate + stale + rejected >= state.rules.limits.events) return exceed(state, "events");
+
+  if (event.type === "rejected") return reject(state, event.code, event.message); // 6
+  if (event.type === "result") return finish(accept(state, event), event, event.at);
+  if (event.type === "halt") return halt(accept(state, event), event, event.at);
+  if (event.type === "progress" && isUnlisted(state, event)) {
+    return reject(state, "unknown_stage", `The stage "${event.stage}" is not one of those expected.`); // 7
+  }
+  if (event.id !== null && hasSeen(state.seen, event.id)) return count(state, "duplicate"); // 2
+
+  switch (event.type) {
+    case "progress":
+      return progress(state, event);
+    case "text":
+      return { ...accept(state, event), answer: append(event.reset ? NO_ANSWER : state.answer, event.delta) };
+    case "usage":
+      return { ...accept(state, event), usage: { ...(state.usage ?? NO_USAGE), ...event.usage } };
+  }
+}
+
+/** What every applied event does. */
+function accept<T>(state: RunState<T>, { id, at, type }: StreamEvent): RunState<T> {
+  if (id === null) state = warn(state, "missing_id", "An event has no id, so its repeats cannot be dropped.");
+  else if ((type === "result" || type === "halt") && hasSeen(state.seen, id)) {
+    state = warn(state, "id_reused", "The ending has the id of an earlier event."); // 2
+  }
+  return {
+    ...count(state, "applied"),
+    seen: id === null ? state.seen : withId(state.seen, id),
+    dialect: state.dialect ?? "native",
+    startedAt: state.startedAt ?? at,
+  };
+}
+
+function isUnlisted({ rules, stages }: RunState, { stage, parent }: Progress): boolean {
+  return rules.hasFixedStages && !get(stages, stage) && !(parent && get(stages, parent));
+}
+
+function progress<T>(state: RunState<T>, event: Progress & StreamEvent): RunState<T> {
+  const known = get(state.stages, event.stage);
+  if (!known) return addStage(state, event);
+  if (known.lastId && hasOrder(event.id) && isLower(event.id, known.lastId)) return count(state, "stale"); // 4
+  return { ...accept(state, event), stages: put(state.stages, event.stage, advance(known, event)) }; // 3
+}
+
+function addStage<T>(state: RunState<T>, event: Progress & StreamEvent): RunState<T> {
+  const { stages, stageCount, rules } = state;
+  const parent = event.parent ? get(stages, event.parent) : undefined;
+  const stage = advance(newStage(event.stage, parent?.view, stageCount), event);
+  if (stageCount >= rules.limits.stages) return exceed(state, "stages");
+  if (stage.view.depth > rules.limits.depth) return exceed(state, "depth");
+  if (event.parent && !parent) {
+    state = warn(state, "unknown_parent", `The stage "${event.stage}" came before its parent.`); // 5
+  }
+  return { ...accept(state, event), stages: put(stages, event.stage, stage), stageCount: stageCount + 1 };
+}
+
+/** The only way to `succeeded`. */
+function finish<T>(state: RunState<T>, event: Result, at: number | null): RunState<T> {
+  const { validator, strict } = state.rules;
+  const checked = validate(event, validator);
+  if ("problem" in checked)
+    return abort(state, "invalid_result", `The result is invalid: ${checked.problem}`, at);
+  const [warning] = state.warnings;
+  if (strict && warning) return abort(state, "protocol_error", `Strict mode: ${warning.message}`, at); // 7
+  const validated_by = validator?.name ?? "json";
+  return end(
+    state,
+    { status: "succeeded", ended: true, result: checked.value, validated_by, error: null },
+    null,
+    at,
+  );
+}
+
+function exceed<T>(state: RunState<T>, limit: keyof Limits): RunState<T> {
+  return abort(state, "limit_exceeded", pastLimit(state.rules.limits, limit)); // 10
+}
+
+function abort<T>(
+  state: RunState<T>,
+  code: ErrorCode,
+  message: string,
+  at: number | null = null,
+): RunState<T> {
+  return halt(state, { type: "halt", code, message }, at);
+}
+
+function halt<T>(state: RunState<T>, cause: Halt, at: number | null): RunState<T> {
+  const error = { code: cause.code, message: cause.message, remote_code: cause.remoteCode ?? null };
+  return end(
+    state,
+    { status: ENDINGS[cause.code], ended: true, result: null, validated_by: null, error },
+    cause,
+    at,
+  );
+}
+
+function end<T>(state: RunState<T>, outcome: Outcome<T>, cause: Halt | null, at: number | null): RunState<T> {
+  const stages = endStages(state.stages, cause, at); // 8
+  return { ...state, outcome, stages, answer: settle(state.answer), endedAt: at };
+}
+
+function reject<T>(state: RunState<T>, code: Warning["code"], message: string): RunState<T> {
+  return count(warn(state, code, message), "rejected");
+}
+
+function count<T>(state: RunState<T>, fate: keyof Counts): RunState<T> {
+  return { ...state, counts: { ...state.counts, [fate]: state.counts[fate] + 1 } };
+}
+
+function warn<T>(state: RunState<T>, code: Warning["code"], message: string): RunState<T> {
+  const warnings = state.warnings.some((known) => known.code === code)
+    ? state.warnings.map((known) => (known.code === code ? { ...known, count: known.count + 1 } : known))
+    : [...state.warnings, { code, message, count: 1 }];
+  return { ...state, warnings };
+}

@@ -1,0 +1,70 @@
+import { NO_IDS, type SeenIds } from "./ids.ts";
+import { type Limits, withDefaults } from "./limits.ts";
+import { isName } from "./payloads.ts";
+import type { Validator } from "./results.ts";
+import { newStage, type Stage } from "./stages.ts";
+import { type Answer, NO_ANSWER } from "./text.ts";
+import { put, type Tree } from "./tree.ts";
+import type { Counts, Outcome, RunView, Usage, Warning } from "./view.ts";
+
+export interface RunOptions<T = unknown> {
+  /** Checks the result, and gives it its type. */
+  readonly validator?: Validator<T>;
+  /** Shown as pending from the start. Any other top-level stage is rejected. */
+  readonly stages?: readonly string[];
+  /** A run with any warning cannot succeed. */
+  readonly strict?: boolean;
+  readonly limits?: Partial<Limits>;
+  /** Events that name another run are ignored. By default, the first run that is named. */
+  readonly runId?: string;
+}
+
+/** All that is known of a run. Its fields are internal: read it with `viewOf`. */
+export interface RunState<T = unknown> {
+  readonly rules: {
+    readonly validator: Validator<T> | null;
+    readonly hasFixedStages: boolean;
+    readonly strict: boolean;
+    readonly limits: Limits;
+  };
+  readonly runId: string | null;
+  readonly dialect: RunView["dialect"];
+  readonly seen: SeenIds;
+  readonly stages: Tree<Stage>;
+  readonly stageCount: number;
+  readonly answer: Answer;
+  readonly usage: Usage | null;
+  readonly counts: Counts;
+  readonly warnings: readonly Warning[];
+  /** Null until the run ends. */
+  readonly outcome: Outcome<T> | null;
+  readonly startedAt: number | null;
+  readonly endedAt: number | null;
+}
+
+/** A run before its first event. Throws a TypeError for a wrong option. */
+export function initialState<T = unknown>(options: RunOptions<T> = {}): RunState<T> {
+  const { validator = null, stages, strict = false, limits, runId = null } = options;
+  if (validator && (typeof validator.name !== "string" || typeof validator.parse !== "function")) {
+    throw new TypeError("validator must be an object with a name and a parse function.");
+  }
+  if (stages && !(Array.isArray(stages) && stages.every(isName))) {
+    throw new TypeError("stages must be an array of strings of 1 to 200 code points.");
+  }
+  const keys = [...new Set(stages)];
+  return {
+    rules: { validator, hasFixedStages: stages != null, strict, limits: withDefaults(limits) },
+    runId,
+    dialect: null,
+    seen: NO_IDS,
+    stages: keys.reduce<Tree<Stage>>((tree, key, i) => put(tree, key, newStage(key, undefined, i)), null),
+    stageCount: keys.length,
+    answer: NO_ANSWER,
+    usage: null,
+    counts: { applied: 0, duplicate: 0, stale: 0, rejected: 0 },
+    warnings: [],
+    outcome: null,
+    startedAt: null,
+    endedAt: null,
+  };
+}

@@ -1,0 +1,129 @@
+import { Connection } from "./connection.ts";
+import { Reading } from "./reading.ts";
+import type { RunOptions } from "./state.ts";
+import { type RunView, viewOf } from "./view.ts";
+
+export interface WatchOptions<T = unknown>
+  extends RunOptions<T>, Pick<RequestInit, "method" | "headers" | "body" | "credentials" | "signal"> {
+  /** A body to send as JSON. With a body, the method is POST by default. */
+  readonly json?: unknown;
+  /** How long the server may send no byte at all. After that, the connection counts as dropped. */
+  readonly idleTimeoutMs?: number;
+}
+
+const MAX_FRUITLESS_TRIES = 5;
+const FIRST_RETRY_MS = 500;
+const MAX_BACKOFF_MS = 30_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * The views of the run at a URL: an idle one at once, then one for each chunk that changes it. The last
+ * has ended, whatever happened. Only a wrong call throws. Leaving the loop closes the connection.
+ */
+export async function* watch<T = unknown>(
+  url: string | URL,
+  options: WatchOptions<T> = {},
+): AsyncGenerator<RunView<T>, void, void> {
+  const { idleTimeoutMs } = options;
+  if (idleTimeoutMs !== undefined && !(idleTimeoutMs > 0 && idleTimeoutMs <= MAX_TIMER_MS)) {
+    throw new TypeError(`idleTimeoutMs must be above 0 and at most ${MAX_TIMER_MS}.`);
+  }
+  const request = toRequest(url, options);
+  const reading = new Reading(options);
+  let shown = reading.state;
+  yield viewOf(shown);
+  for await (const chunk of chunks(request, reading, options)) {
+    reading.feed(chunk);
+    if (reading.state.outcome) break;
+    if (reading.state !== shown) yield viewOf((shown = reading.state));
+  }
+  reading.close();
+  yield viewOf(reading.state);
+}
+
+function toRequest(url: string | URL, options: WatchOptions): Request {
+  const { json, credentials } = options;
+  if (json !== undefined && options.body != null) throw new TypeError("Give json or body, not both.");
+  const body = json === undefined ? options.body : JSON.stringify(json);
+  const method = options.method ?? (body == null ? "GET" : "POST");
+  const headers = new Headers(options.headers);
+  // A redirect would send a POST twice, or take a key in a header to another origin.
+  const redirect = method.toUpperCase() === "GET" && [...headers].length === 0 ? "follow" : "manual";
+  if (!headers.has("accept")) headers.set("accept", "text/event-stream, application/x-ndjson, */*");
+  if (json !== undefined && !headers.has("content-type")) headers.set("content-type", "application/json");
+  return new Request(url, { method, headers, body, credentials, redirect, cache: "no-store" });
+}
+
+/** The bytes of one connection after another. Where these cannot tell how the run ended, it ends the run. */
+async function* chunks(request: Request, reading: Reading<unknown>, options: WatchOptions) {
+  const { signal, idleTimeoutMs } = options;
+  const { sse } = reading.framer;
+  const resumedFrom = new Set<string>();
+  let fruitless = 0;
+  for (;;) {
+    const isFirst = resumedFrom.size === 0;
+    const { applied } = reading.state.counts;
+    const connection = new Connection(signal, idleTimeoutMs);
+    yield* connection.read(isFirst ? request : resuming(request, sse.lastEventId));
+    const { status, wasSilent } = connection;
+    if (signal?.aborted) return stop(reading, signal);
+    if (isFirst && !connection.wasAccepted && !wasSilent) return refuse(reading, connection);
+
+    const isNew = reading.state.counts.applied > applied || !resumedFrom.has(sse.lastEventId);
+    fruitless = isNew ? 0 : fruitless + 1;
+    // minagent's events are numbered here, so a replay of them could not be told from news.
+    const canResume = request.method === "GET" && sse.lastEventId && reading.state.dialect !== "minagent";
+    if (!canResume || isFinal(status) || fruitless >= MAX_FRUITLESS_TRIES) {
+      if (wasSilent) reading.abort("timeout", `The server sent nothing for ${idleTimeoutMs} ms.`);
+      return;
+    }
+    resumedFrom.add(sse.lastEventId);
+    reading.framer.reconnect();
+    await sleep(retryDelay(sse.retryMs ?? FIRST_RETRY_MS, fruitless), signal);
+  }
+}
+
+function resuming(request: Request, lastEventId: string): Request {
+  const next = request.clone();
+  // A header holds bytes, one to a character.
+  const bytes = Array.from(new TextEncoder().encode(lastEventId), (byte) => String.fromCharCode(byte));
+  next.headers.set("last-event-id", bytes.join(""));
+  return next;
+}
+
+/** Whether the server has said that asking again is no use. */
+function isFinal(status: number | null): boolean {
+  return status !== null && status !== 200 && status !== 408 && status !== 429 && status < 500;
+}
+
+function refuse(reading: Reading<unknown>, { status, cause }: Connection): void {
+  if (status === null) return reading.abort("connection", `The server could not be reached: ${cause}`);
+  // The body is left out, since an error page may echo the request's credentials. Browsers hide a redirect as 0.
+  const message =
+    status < 400
+      ? "The server redirects, which only a GET without headers follows. Use the final URL."
+      : `The server answered with HTTP ${status}.`;
+  reading.abort("http_status", message);
+}
+
+function stop(reading: Reading<unknown>, { reason }: AbortSignal): void {
+  if (reason?.name === "TimeoutError") reading.abort("timeout", "The time allowed for the run is up.");
+  else reading.abort("cancelled", "The run was cancelled.");
+}
+
+/** Backs off, but never asks sooner than the server wishes. */
+function retryDelay(retryMs: number, fruitless: number): number {
+  return Math.min(Math.max(retryMs, Math.min(retryMs * 2 ** fruitless, MAX_BACKOFF_MS)), MAX_TIMER_MS);
+}
+
+function sleep(ms: number, signal?: AbortSignal | null): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener("abort", wake);
+  });
+}
