@@ -31,7 +31,7 @@ class Plan:
 class Session:
     def __init__(self, plan: Plan, renderer: Renderer) -> None:
         self.plan = plan
-        self.feeds = [Feed(source, plan.settings, name) for source, name in _named(plan.sources)]
+        self.feeds = [Feed(source, plan.settings, name) for source, name in named(plan.sources)]
         self._renderer = renderer
         self._tap = plan.recording.write if plan.recording else None
         self._painted_at = float("-inf")
@@ -127,7 +127,7 @@ class Session:
         self._renderer.finish(self)
 
 
-def _named(sources: Sequence[Source]) -> Iterator[tuple[Source, str | None]]:
+def named(sources: Sequence[Source]) -> Iterator[tuple[Source, str | None]]:
     """Several sources name their runs, and no two alike."""
     seen: Counter[str] = Counter()
     for source in sources:

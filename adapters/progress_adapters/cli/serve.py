@@ -1,19 +1,83 @@
 """`agent-progress serve`"""
 
+import re
+import sys
+from typing import Any
+
 import click
 
+from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError, missing_extra
+from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.sources import sources_from
 
 
-@click.command(short_help="Serve the demo scenarios over HTTP.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
-def serve(port: int) -> None:
-    """Serve the demo scenarios as real server-sent events."""
+@click.command(short_help="Show runs in a browser, and serve them over HTTP.")
+@click.argument("locations", metavar="[SOURCE...]", nargs=-1)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address. Any but loopback needs a token."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free port."
+)
+@click.option("--token", envvar="AGENT_PROGRESS_TOKEN", show_envvar=True, help="Ask every request for this.")
+@click.option(
+    "--allow-origin", "origins", metavar="ORIGIN", multiple=True, help="Let this site's pages read the runs."
+)
+@options.rule_options
+@options.clock_options
+@options.request_options
+def serve(
+    locations: tuple[str, ...],
+    host: str,
+    port: int,
+    token: str | None,
+    origins: tuple[str, ...],
+    **given: Any,
+) -> None:
+    """Serve a web page that shows the runs of each SOURCE, and their views and events for other frontends.
+    With no source, the page plays the demo scenarios.
+
+    \b
+    Examples:
+      agent-progress serve
+      python agent.py | agent-progress serve -
+      agent-progress serve run.jsonl --allow-origin http://localhost:5173
+      agent-progress serve http://localhost:8000/stream -d '{"input": "2 + 3"}'
+    """
     try:
-        from progress_adapters.web.server import serve_demos
+        from progress_adapters.web import server
+        from progress_adapters.web.access import Access, is_loopback
+        from progress_adapters.web.demo_runs import DemoRuns
+        from progress_adapters.web.source_runs import SourceRuns
     except ModuleNotFoundError as error:
         raise missing_extra("serve", "serve") from error
+    if token is None and not is_loopback(host):
+        raise CallError(f"--host {host} is not loopback, so it needs --token or AGENT_PROGRESS_TOKEN.")
+    if token is not None and not re.fullmatch("[!-~]+", token):
+        raise CallError("--token takes ASCII letters, digits and punctuation, without spaces.")
+    access = Access(token=token, origins=[_origin(origin) for origin in origins])
+    sources, settings = sources_from(locations, given), settings_from(given)
     try:
-        serve_demos(port)
+        listener = server.listen(host, port)
     except OSError as error:
-        raise CallError(f"Cannot listen on port {port}: {error.strerror}.") from error
+        cause = str(error.strerror).partition(" (while")[0]
+        raise CallError(f"Cannot listen on {host}, port {port}: {cause}.") from error
+    with listener:
+        url = server.url_of(listener)
+        runs = SourceRuns(sources, settings) if sources else DemoRuns(settings, url, token)
+        try:
+            click.echo(f"Serving on {url}")
+            if token:
+                click.echo("To open the page, add /?token= and your token.", err=True)
+            server.serve(listener, runs, access)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+def _origin(given: str) -> str:
+    """As a browser writes it."""
+    origin = given.lower().removesuffix("/")
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/?#@*\s]+", origin):
+        raise CallError(f"--allow-origin takes an origin such as http://localhost:5173, or *, not {given}.")
+    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin)

@@ -1,1 +1,1 @@
-"""The server and its page. This needs the [serve] extra."""
+"""The server and its page. All but `document` and `screen`, which `--format html` uses, needs [serve]."""

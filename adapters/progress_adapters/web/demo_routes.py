@@ -43,4 +43,7 @@ def _stream(request: Request, script: list[Chunk]) -> Response:
     return EventSourceResponse(play(script, paced=request.query_params.get("paced") != "0"), ping=0)
 
 
-ROUTES = [Route("/demo/{scenario}", scenario), Route("/stream", minagent, methods=["POST"])]
+ROUTES = [
+    Route("/demo/{scenario}", scenario),
+    Route("/stream", minagent, methods=["POST"], max_body_size=2**20),
+]

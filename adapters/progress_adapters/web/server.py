@@ -1,37 +1,95 @@
-"""Run the web app."""
+"""Put the routes together, and run them."""
 
 import socket
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
-from progress_adapters.web.demo_routes import ROUTES
+from progress_adapters.feed import Settings
+from progress_adapters.web import demo_routes, page_routes, run_routes
+from progress_adapters.web.access import Access, Guard
+from progress_adapters.web.demo_runs import DemoRuns
+from progress_adapters.web.runs import Runs
+
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_OPEN_FILES = 65536
 
 
-def serve_demos(port: int) -> None:
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        print(f"Serving on http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
-        _server().run([listener])
+def listen(host: str, port: int) -> socket.socket:
+    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small frames wait for each other
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    """Where this machine reaches the listener."""
+    host, port, *_ = listener.getsockname()
+    host = _LOOPBACK_FOR_WILDCARD.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(listener: socket.socket, runs: Runs, access: Access) -> None:
+    """Serve until a signal says to stop."""
+    if sys.platform != "win32":  # each viewer takes a descriptor, and the usual allowance is 1,024
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):
+            wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    _server(runs, access).run([listener])
+
+
+@contextmanager
+def in_background(listener: socket.socket, runs: Runs, access: Access) -> Iterator[str]:
+    """Serve in a thread. Gives the base URL."""
+    server, url = _server(runs, access), url_of(listener)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 @contextmanager
 def demo_server() -> Iterator[str]:
-    """The demo routes on a free loopback port, in a thread. Gives their base URL."""
-    server = _server()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
+    """The demos on a free loopback port, in a thread. Gives their base URL."""
+    with (
+        listen("127.0.0.1", 0) as listener,
+        in_background(listener, DemoRuns(Settings(), url_of(listener), None), Access()) as url,
+    ):
+        yield url
 
 
-def _server() -> uvicorn.Server:
-    return uvicorn.Server(
-        uvicorn.Config(Starlette(routes=ROUTES), log_level="warning", timeout_graceful_shutdown=1)
+def _server(runs: Runs, access: Access) -> uvicorn.Server:
+    middleware = [Middleware(Guard, access)]
+    if access.origins:  # outermost, since a preflight request bears no token
+        cors = Middleware(
+            CORSMiddleware, allow_origins=access.origins, allow_methods=["GET", "POST"], allow_headers=["*"]
+        )
+        middleware.insert(0, cors)
+    app = Starlette(
+        routes=[*run_routes.ROUTES, *page_routes.ROUTES, *demo_routes.ROUTES],
+        middleware=middleware,
+        exception_handlers={HTTPException: _as_json},
+        lifespan=lambda app: runs.serving(),
     )
+    app.state.runs = runs
+    config = uvicorn.Config(app, log_level="warning", lifespan="on", ws="none", timeout_graceful_shutdown=1)
+    return uvicorn.Server(config)
+
+
+async def _as_json(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return JSONResponse({"detail": error.detail}, error.status_code, error.headers)

@@ -1,0 +1,159 @@
+"""A run that many viewers share. Each change is serialised once, and a viewer holds only its place."""
+
+import asyncio
+import time
+from array import array
+from bisect import bisect_left
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from progress_adapters.feed import Feed, Run, Settings
+from progress_adapters.reading import read
+from progress_adapters.renderers.events import Retelling
+from progress_adapters.session import PAINT_SECONDS
+from progress_adapters.sources.base import Source
+from progress_core import Event, RunView
+from progress_core.json_values import dump
+
+LAST_SNAPSHOT_ID = "end"
+_BATCH_BYTES = 64 * 1024
+_SNAPSHOT_BYTES_A_SECOND = 2_000_000  # so a huge view is sent less often
+_CATCH_UP_SECONDS = 1
+
+Serialiser = Callable[[Run], str]  # gives one line
+
+
+class _Bell:
+    """Wakes all who wait. `next_ring` is taken before looking at the run, so that no ring is missed."""
+
+    def __init__(self) -> None:
+        self.next_ring = asyncio.Event()
+
+    def ring(self) -> None:
+        self.next_ring.set()
+        self.next_ring = asyncio.Event()
+
+
+class LiveRun:
+    """Its streams give whole SSE frames, and finish when the run has ended."""
+
+    def __init__(self, run: Run, declared_stages: list[str] | None) -> None:
+        self.run = run
+        self.ended = False
+        self._retelling = Retelling(run, declared_stages)
+        self._log = bytearray()
+        self._ends = array("Q", [0])  # where in the log each event ends, by its id
+        self._changed = _Bell()
+        self._snapshots: dict[Serialiser, bytes] = {}
+        self._outdated = _Bell()
+        self._fresh_until = 0.0
+        self._expiry: asyncio.TimerHandle | None = None
+
+    @property
+    def view(self) -> RunView:
+        return self.run.view
+
+    @property
+    def last_id(self) -> int:
+        return len(self._ends) - 1
+
+    def take(self, events: list[Event]) -> None:
+        """The run has changed, by these events or otherwise."""
+        if self.ended:
+            return
+        for told in self._retelling.envelopes(events):
+            self._log += f"id: {told['id']}\nevent: {told['event']}\ndata: {dump(told['data'])}\n\n".encode()
+            self._ends.append(len(self._log))
+        self.ended = self.run.ended
+        self._changed.ring()
+        if self.ended:
+            self._expire()
+        elif self._snapshots and self._expiry is None:
+            delay = self._fresh_until - time.monotonic()
+            self._expiry = asyncio.get_running_loop().call_later(delay, self._expire)
+
+    async def changed(self) -> None:
+        await self._changed.next_ring.wait()
+
+    async def catch_up(self, cursor: int) -> None:
+        """Wait until the run has passed the cursor, has ended, or has gone quiet."""
+        with suppress(TimeoutError):
+            while self.last_id <= cursor and not self.ended:
+                async with asyncio.timeout(_CATCH_UP_SECONDS):
+                    await self.changed()
+
+    async def events(self, cursor: int = 0) -> AsyncGenerator[bytes, None]:
+        """The clean native events whose ids are above the cursor, which may lie ahead of the run."""
+        while cursor < self.last_id or not self.ended:
+            if cursor >= self.last_id:
+                await self.changed()
+                continue
+            start = self._ends[cursor]
+            cursor = bisect_left(self._ends, start + _BATCH_BYTES, cursor, self.last_id)
+            yield bytes(self._log[start : self._ends[cursor]])
+            await asyncio.sleep(0)  # a viewer who is far behind must hold up no other
+
+    async def snapshots(self, serialise: Serialiser) -> AsyncGenerator[bytes, None]:
+        """The run as it stands, and again when it has changed. A slow viewer skips to the latest."""
+        while True:
+            outdated, is_last = self._outdated.next_ring, self.ended
+            yield self._snapshot(serialise)
+            if is_last:
+                return
+            await outdated.wait()
+
+    def _snapshot(self, serialise: Serialiser) -> bytes:
+        if serialise not in self._snapshots:
+            label = f"id: {LAST_SNAPSHOT_ID}\n" if self.ended else ""
+            frame = self._snapshots[serialise] = f"{label}data: {serialise(self.run)}\n\n".encode()
+            self._fresh_until = time.monotonic() + max(PAINT_SECONDS, len(frame) / _SNAPSHOT_BYTES_A_SECOND)
+        return self._snapshots[serialise]
+
+    def _expire(self) -> None:
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = None
+        self._snapshots.clear()
+        self._outdated.ring()
+
+
+class LiveFeed:
+    """Reads one source into live runs. `first` can be watched before anything has arrived."""
+
+    def __init__(self, source: Source, settings: Settings, name: str | None = None) -> None:
+        self._feed = Feed(source, replace(settings, timings=True), name)
+        self._declared_stages = settings.options.get("stages")
+        self.first = LiveRun(self._feed.first_run, self._declared_stages)
+        self._open = {self.first.run: self.first}
+
+    async def follow(self, appeared: Callable[[LiveRun], object] = lambda live: None) -> None:
+        """Read to the end. `appeared` gets each run once, when its id is known.
+
+        Cancelling this closes the source and ends no run: the viewers may go on at another server.
+        """
+        announced: set[Run] = set()
+        notice = None
+        async with aclosing(read(self._feed)) as batches:
+            async for updates in batches:
+                for run, events in updates:
+                    live = self._tell(run, events)
+                    if run not in announced and (events or live.ended):
+                        announced.add(run)
+                        appeared(live)
+                if notice != self._feed.notice:
+                    notice = self._feed.notice
+                    for live in self._open.values():
+                        live.take([])
+
+    def abandon(self) -> None:
+        """End the open runs as `cancelled`."""
+        for run, events in self._feed.abandon():
+            self._tell(run, events)
+
+    def _tell(self, run: Run, events: list[Event]) -> LiveRun:
+        if run not in self._open:
+            self._open[run] = LiveRun(run, self._declared_stages)
+        live = self._open.pop(run) if run.ended else self._open[run]
+        live.take(events)
+        return live

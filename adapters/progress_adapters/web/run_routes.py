@@ -1,0 +1,93 @@
+"""The routes that any frontend may use: the runs, their views and their events."""
+
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+
+from sse_starlette import EventSourceResponse
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from progress_adapters.feed import Run
+from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
+from progress_adapters.web.runs import Runs
+
+PING_SECONDS = 10
+
+
+class _RunId(PathConvertor):
+    regex = "(?s:.+)"  # slashes and line breaks too
+
+
+register_url_convertor("run_id", _RunId())
+
+
+def run_route(path: str, answer: Callable[[Request, LiveRun], Awaitable[Response]]) -> Route:
+    """A route whose run stays open for as long as its response lasts."""
+
+    async def endpoint(request: Request) -> ASGIApp:
+        runs: Runs = request.app.state.runs
+
+        async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+            async with runs.open(request.path_params["id"]) as live:
+                response = await answer(request, live)
+                await response(scope, receive, send)
+
+        return respond
+
+    return Route(path, endpoint)
+
+
+def event_stream(frames: AsyncGenerator[bytes, None], opening: str = "") -> Response:
+    async def opened() -> AsyncGenerator[bytes, None]:
+        async with aclosing(frames):
+            yield opening.encode()
+            async for frame in frames:
+                yield frame
+
+    return EventSourceResponse(opened() if opening else frames, ping=PING_SECONDS, sep="\n")
+
+
+async def listing(request: Request) -> Response:
+    runs: Runs = request.app.state.runs
+    listed = await runs.listed()
+    return JSONResponse({"runs": [{"id": run_id, "status": status} for run_id, status in listed.items()]})
+
+
+async def view(request: Request, live: LiveRun) -> Response:
+    return Response(_view_json(live.run), media_type="application/json")
+
+
+async def views(request: Request, live: LiveRun) -> Response:
+    if request.headers.get("last-event-id") == LAST_SNAPSHOT_ID:
+        return Response(status_code=204)
+    return event_stream(live.snapshots(_view_json))
+
+
+async def events(request: Request, live: LiveRun) -> Response:
+    sent = request.headers.get("last-event-id", "")
+    if not re.fullmatch("[0-9]{0,18}", sent):
+        raise HTTPException(400, "Last-Event-ID must be the id of one of this run's events: a whole number.")
+    cursor = int(sent or 0)
+    if sent:  # a reader that has only just begun cannot tell yet whether anything is left to send
+        await live.catch_up(cursor)
+    if live.ended and cursor >= live.last_id:
+        return Response(status_code=204)
+    # With a cursor, a client can resume, and be told to stop, even if no event ever comes.
+    return event_stream(live.events(cursor), "" if sent or live.last_id else "id: 0\n\n")
+
+
+def _view_json(run: Run) -> str:
+    return run.view.model_dump_json()
+
+
+ROUTES = [
+    Route("/runs", listing),
+    run_route("/runs/{id:run_id}/view", view),
+    run_route("/runs/{id:run_id}/views", views),
+    run_route("/runs/{id:run_id}/events", events),
+]
