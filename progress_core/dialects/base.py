@@ -15,6 +15,7 @@ class Dialect(ABC):
     """
 
     name: ClassVar[str]
+    hides_thinking: ClassVar[bool] = True  # whether a <think> block that opens a message is left out
 
     def __init__(self, run: Transcript) -> None:
         self.run = run

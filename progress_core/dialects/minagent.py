@@ -17,6 +17,7 @@ _TELLING_FIELDS = {
 
 class Minagent(Dialect):
     name = "minagent"
+    hides_thinking = False
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -31,7 +32,7 @@ class Minagent(Dialect):
             case "tool_call":
                 self.run.start(str(data["id"]), data["name"], details=data.get("arguments"))
             case "tool_result":
-                self.run.finish(str(data["id"]), data.get("name"), details=data.get("result"))
+                self.run.finish(str(data["id"]), data.get("name") or "", details=data.get("result"))
             case "final":
                 self.run.succeed(data["content"])
             case "error":

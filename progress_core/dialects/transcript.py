@@ -1,88 +1,164 @@
 """What every dialect needs to write native events: open calls, message breaks, a held ending."""
 
-from io import StringIO
+from collections.abc import Iterable
 from typing import Any, Literal
 
-from progress_core.events import (
-    MAX_NAME,
-    Caution,
-    Data,
-    EndOfInput,
-    Error,
-    Progress,
-    Result,
-    Stop,
-    Text,
-    Usage,
-)
+from progress_core.dialects.answer import Answer
+from progress_core.dialects.calls import DETAIL_LENGTH, Calls, one_line
+from progress_core.events import MAX_DETAIL, Caution, Data, EndOfInput, Error, Result, Stop, Text, Usage
 from progress_core.json_values import quote
-from progress_core.lifecycle import StageStatus
 
-_DETAIL_LENGTH = 300
+_Ending = Result | Error | Stop | EndOfInput
 
 
 class Transcript:
     """A run as a dialect tells it. Each method writes native events.
 
-    An ending takes effect at once. With `hold=True` it waits for `release()`, `[DONE]` or the end of the
-    input, and a later ending replaces it.
+    An ending takes effect at once. With `hold=True` it waits for `[DONE]` or the end of the input, and a
+    later ending replaces it. A held success or `needs_input` is dropped if the run goes on with more text, a
+    message or a call. A held failure, cancellation or truncation gives way only to a failure.
     """
 
-    def __init__(self, *, tool_details: bool = False) -> None:
+    def __init__(self, *, tool_details: bool = False, hides_thinking: bool = True) -> None:
         self._tool_details = tool_details
         self._written: list[Data] = []
-        self._text = StringIO(newline="")
-        self._break_due = False
-        self._open: dict[str, str] = {}  # call id to stage key
-        self._latest: dict[str, str] = {}  # the same, also after the call has ended
-        self._stage_count = 0
-        self._held: Data | Literal["the text"] | None = None
+        self._answer = Answer(hides_thinking)
+        self._calls = Calls()
+        self._usage: dict[str, Any] = {}
+        self._held: _Ending | None = None
+        self._assembled = False
         self._lost: str | None = None
 
     def text(self, delta: str) -> None:
         """Add to the answer."""
-        if delta == "":
-            return
-        if self._break_due and self._text.tell():
-            delta = "\n\n" + delta
-        self._written.append(Text(delta=delta))
-        self._text.write(delta)
-        self._break_due = False
+        if self._held and delta:
+            self._go_on()
+        self._show(self._answer.add(delta))
 
     def new_message(self) -> None:
         """Set any further text apart by a blank line."""
-        self._break_due = True
+        self._go_on()
+        self._show(self._answer.end_message())
 
-    def start(self, call_id: str, label: str, *, parent: str | None = None, details: Any = None) -> None:
+    def replace_text(self, messages: Iterable[str]) -> None:
+        """Make these messages the whole text. The last of them stays open."""
+        answer = Answer(self._answer.hides_thinking)
+        for message in messages:
+            answer.end_message()
+            answer.add(message)
+        if answer.whole != self._answer.whole:
+            self._written.append(Text(delta=answer.whole, reset=bool(self._answer.whole) or None))
+        self._answer = answer
+
+    def lose(self, reason: str) -> None:
+        """Part of the answer may be missing. A result that is put together from it will be `lost_data`."""
+        self._lost = self._lost or reason
+
+    @property
+    def open_calls(self) -> dict[str, str]:
+        """The label of each call that has not ended, by its id."""
+        return {call_id: call.label or call.key for call_id, call in self._calls.open.items()}
+
+    def is_open(self, call_id: str) -> bool:
+        return call_id in self._calls.open
+
+    def start(
+        self, call_id: str, label: str | None = None, *, parent: str | None = None, details: Any = None
+    ) -> None:
         """Open a stage for a call, or update the one that is open. `parent` is another call's id.
 
-        `details` (arguments, a command) is shown only to users who ask for tool details.
+        `details` (arguments, a command) is shown only to users who ask for tool details. The main agent's
+        call ends its message; one with a parent does not.
         """
-        self._progress(call_id, "running", label, parent, details)
-        self.new_message()
+        self._go_on()
+        call = self._calls.opened(call_id, label, parent)
+        call.status = "running"
+        if details and self._tool_details:
+            call.arguments = one_line(details)
+        if call.parent is None:
+            self.new_message()
+        self._written.append(call.report())
+
+    def plan(self, call_id: str, label: str, *, parent: str | None = None) -> None:
+        """Show work that has not begun."""
+        self._written.append(self._calls.opened(call_id, label, parent).report())
+
+    def progress(
+        self,
+        call_id: str,
+        label: str | None = None,
+        *,
+        completed: float | None = None,
+        total: float | None = None,
+    ) -> None:
+        """Say how far some work is. It opens a stage if need be, and does not end the message."""
+        self._go_on()
+        call = self._calls.opened(call_id, label)
+        call.status = "running"
+        self._written.append(call.report(completed, total))
+
+    def add_details(self, call_id: str, piece: str = "", *, last: bool = False) -> None:
+        """Collect an open call's arguments. They are shown after the `last` piece, or when it ends."""
+        if self._tool_details and (call := self._calls.open.get(call_id)):
+            call.arguments = (call.arguments + piece)[: 2 * DETAIL_LENGTH]
+            if last and call.detail != call.reported_detail:
+                self._written.append(call.report())
 
     def finish(
-        self, call_id: str, label: str | None = None, *, status: StageStatus = "done", details: Any = None
+        self,
+        call_id: str,
+        label: str | None = None,
+        *,
+        status: Literal["done", "failed", "unfinished"] = "done",
+        details: Any = None,
     ) -> None:
-        """End a call's stage. An end without a start still makes one."""
-        self._progress(call_id, status, label, None, details)
-        del self._open[call_id]
+        """End a call's stage. `details` (its output, why it failed) is shown after its arguments.
+
+        An end without a start still makes a stage. With no `label`, a second end corrects the first.
+        """
+        known = self._calls.latest.get(call_id) if label is None else None
+        call = known or self._calls.opened(call_id, label)
+        self._calls.open.pop(call_id, None)
+        call.status = status
+        if details and self._tool_details:
+            call.output = one_line(details)
+        self._written.append(call.report())
 
     def usage(
-        self, input_tokens: int | None = None, output_tokens: int | None = None, cost_usd: float | None = None
+        self,
+        *,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cost_usd: float | None = None,
     ) -> None:
-        """Give the run's totals so far."""
-        self._written.append(Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd))
+        """Give the run's totals so far. What is not an amount is left out, so it cannot spoil an answer."""
+        totals = dict(self._usage)
+        for name, sent in (
+            ("input_tokens", input_tokens),
+            ("output_tokens", output_tokens),
+            ("cost_usd", cost_usd),
+        ):
+            if isinstance(sent, int | float) and not isinstance(sent, bool) and 0 <= sent < 2**63:
+                totals[name] = sent if name == "cost_usd" else int(sent)
+        if totals != self._usage:
+            self._usage = totals
+            self._written.append(Usage(**totals))
 
     def warn(self, code: str, message: str) -> None:
-        self._written.append(Caution(code, quote(message, _DETAIL_LENGTH)))
+        """Add a warning to the view. In strict mode the run can then not succeed."""
+        self._written.append(Caution(quote(code), quote(message, DETAIL_LENGTH)))
 
-    def succeed(self, result: Any = None, *, hold: bool = False) -> None:
-        """The protocol's own success signal came. Without a `result`, the text is the result."""
-        self._end("the text" if result is None else Result(value=result), hold)
+    def succeed(self, result: Any = None, *, assembled: bool = False, hold: bool = False) -> None:
+        """The protocol's own success signal came. Without a `result`, the text is the result.
+
+        `assembled` says that `result` was put together from earlier frames, so that it needs them all.
+        """
+        self._assembled = assembled or result is None
+        self._end(Result(value=result), hold)
 
     def fail(self, message: Any, code: Any = None, *, hold: bool = False) -> None:
-        text = quote(message or "The server reported an error without a message.", 2000)
+        """The server reported an error, with its own `code` if it has one."""
+        text = quote(message or "The server reported an error without a message.", MAX_DETAIL)
         self._end(Error(message=text, code=None if code is None else quote(code)), hold)
 
     def stop(
@@ -93,40 +169,48 @@ class Transcript:
         hold: bool = False,
     ) -> None:
         """The run ended without a result. An `unknown` reason leaves it `incomplete`."""
-        text = quote(message, 2000) if message else None
+        text = quote(message, MAX_DETAIL) if message else None
         unknown = EndOfInput(text, code="no_result")
         self._end(unknown if reason == "unknown" else Stop(reason=reason, message=text), hold)
 
-    def release(self) -> None:
-        """Let the held ending take effect, if there is one."""
-        ending, self._held = self._held, None
-        if isinstance(ending, str):
-            lost = EndOfInput(f"Part of the answer may be missing. {self._lost}", code="lost_data")
-            ending = lost if self._lost else Result(value=self._text.getvalue())
-        if ending is not None:
-            self._written.append(ending)
+    def _show(self, text: str) -> None:
+        if text != "":
+            self._written.append(Text(delta=text))
 
-    def _end(self, ending: Data | Literal["the text"], hold: bool) -> None:
-        self._held = ending
+    def _go_on(self) -> None:
+        if _is_orderly(self._held):
+            self._held = None
+
+    def _end(self, ending: _Ending, hold: bool) -> None:
+        self._go_on()
+        if isinstance(ending, Error) or not isinstance(self._held, Error | Stop):
+            self._held = ending
         if not hold:
-            self.release()
+            self._release()
 
-    def _progress(
-        self, call_id: str, status: StageStatus, label: str | None, parent: str | None, details: Any
-    ) -> None:
-        key = self._open.get(call_id)
-        if key is None:  # a new call, even if its id has been used before
-            self._stage_count += 1
-            key = quote(call_id, MAX_NAME - 20) or "call"
-            if call_id in self._latest or key != call_id:
-                key += f"#{self._stage_count}"
-        self._written.append(
-            Progress(
-                stage=key,
-                status=status,
-                label=quote(label or "", MAX_NAME) or None,
-                parent=self._latest.get(parent) if parent else None,
-                detail=quote(details, _DETAIL_LENGTH) if details and self._tool_details else None,
-            )
-        )
-        self._open[call_id] = self._latest[call_id] = key
+    def _release(self) -> None:
+        """Write all that was kept back: text, arguments, and last the ending."""
+        self._show(self._answer.flush())
+        for call_id in self._calls.open:
+            self.add_details(call_id, last=True)
+        ending, self._held = self._held, None
+        if ending:
+            self._written.append(self._checked(ending) if isinstance(ending, Result) else ending)
+
+    def _checked(self, result: Result) -> _Ending:
+        if self._assembled and self._lost:
+            return EndOfInput(f"Part of the answer may be missing. {self._lost}", code="lost_data")
+        answer = self._answer
+        if isinstance(result.value, str):
+            answer = Answer(answer.hides_thinking)
+            answer.add(result.value)
+            answer.flush()
+        elif result.value is not None:
+            return result
+        if answer.place == "thinking":
+            return EndOfInput("The answer ended inside its <think> block.", code="no_result")
+        return Result(value=answer.whole)
+
+
+def _is_orderly(ending: _Ending | None) -> bool:
+    return isinstance(ending, Result) or (isinstance(ending, Stop) and ending.reason == "needs_input")

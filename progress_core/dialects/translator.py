@@ -22,7 +22,7 @@ def recognises(dialect: type[Dialect], frame: Frame) -> bool:
 
 class Translator:
     def __init__(self, dialect: type[Dialect], *, tool_details: bool) -> None:
-        self._run = Transcript(tool_details=tool_details)
+        self._run = Transcript(tool_details=tool_details, hides_thinking=dialect.hides_thinking)
         self._dialect = dialect(self._run)
         self._replays = Replays()
         self._own_ids: set[Hashable] = set()
@@ -41,20 +41,20 @@ class Translator:
                 message = "After a reconnect, the server sent a different stream from the one it had begun."
                 self._run._written.append(EndOfInput(message, code="lost_data"))
             case _ if frame._raw == b"[DONE]":
-                self._run.release()
+                self._run._release()
             case _:
                 self._translate(frame)
         return self._events()
 
     def close(self) -> list[Event]:
-        self._run.release()
+        self._run._release()
         return self._events()
 
     def lose(self, frame: Frame, problem: str) -> Event:
         """Note a frame that could not be read. It may have held text, unless it is plainly a log line."""
         message = f"Frame {frame.number} is invalid: {problem}."
         if frame.name is not None or not frame._raw or frame._raw.lstrip().startswith(b"{"):
-            self._run._lost = self._run._lost or message
+            self._run.lose(message)
         return signal(Rejected("invalid_event", message))
 
     def _translate(self, frame: Frame) -> None:

@@ -1,0 +1,128 @@
+"""AG-UI."""
+
+from itertools import takewhile
+
+from progress_core.dialects.json_dialect import Json, JsonDialect, fields, text_of, total
+from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.transcript import Transcript
+
+_OUTCOMES: Reasons = {"success": "success", "interrupt": "needs_input", "cancelled": "cancelled"}
+_FAMILIES = "TEXT_MESSAGE_", "TOOL_CALL_"
+
+
+class AgUi(JsonDialect):
+    name = "ag-ui"
+
+    def __init__(self, run: Transcript) -> None:
+        super().__init__(run)
+        self._message_id: str | None = None
+        self._hidden: set[str | None] = set()  # messages that are not the main agent's
+        self._has_text = False
+        self._snapshot_text: list[str] = []
+        self._call_id = ""
+        self._calls: dict[str, str] = {}  # each tool's name, by call id
+
+    @staticmethod
+    def tells(event: Json) -> bool:
+        kind: str = event["type"]
+        return kind in ("RUN_STARTED", "RUN_FINISHED", "RUN_ERROR") or kind.startswith(_FAMILIES)
+
+    def take(self, event: Json) -> None:
+        child = event.get("subagentRunId")
+        match event["type"]:
+            case "TEXT_MESSAGE_CONTENT":
+                self._text(event, event["delta"])
+            case "TEXT_MESSAGE_START" | "TEXT_MESSAGE_CHUNK":
+                self._text(event, event.get("delta") or "")
+            case "TOOL_CALL_START" | "TOOL_CALL_CHUNK":
+                self._call(event, child)
+            case "TOOL_CALL_ARGS":
+                self.run.add_details(event["toolCallId"], event["delta"])
+            case "TOOL_CALL_END":
+                self.run.add_details(event["toolCallId"], last=True)
+            case "TOOL_CALL_RESULT":  # it has no error flag, so the output is all that can tell
+                self.run.finish(event["toolCallId"], details=event.get("content"))
+            case "STEP_STARTED":
+                self.run.start(_step_id(event), event["stepName"], parent=child)
+            case "STEP_FINISHED":
+                self.run.finish(_step_id(event), event["stepName"])
+            case "SUBAGENT_STARTED":
+                parent = event.get("parentToolCallId") or event.get("parentSubagentRunId")
+                self.run.start(event["subagentRunId"], event["name"], parent=parent)
+            case "SUBAGENT_FINISHED":
+                done = _outcome(event)["type"] == "success"
+                self.run.finish(event["subagentRunId"], status="done" if done else "unfinished")
+            case "SUBAGENT_ERROR":
+                self.run.finish(event["subagentRunId"], status="failed", details=event.get("message"))
+            case "MESSAGES_SNAPSHOT" if not child:
+                self._snapshot(event["messages"])
+            case "RUN_FINISHED":
+                self._count(event.get("usage"))
+                self._end(_outcome(event), event.get("result"))
+            case "RUN_ERROR":
+                self._count(event.get("usage"))
+                self.run.fail(event.get("message"), event.get("code"))
+
+    def _text(self, event: Json, delta: str) -> None:
+        message_id = event.get("messageId") or self._message_id
+        if event.get("subagentRunId") or event.get("role") not in (None, "assistant"):
+            self._hidden.add(message_id)
+        if message_id in self._hidden:
+            if event["type"] == "TEXT_MESSAGE_CHUNK":
+                self._message_id = message_id
+            return
+        if message_id != self._message_id:
+            self._message_id = message_id
+            self.run.new_message()
+        self.run.text(delta)
+        self._has_text |= delta != ""
+
+    def _call(self, event: Json, child: str | None) -> None:
+        call_id = self._call_id = event.get("toolCallId") or self._call_id
+        if (name := event.get("toolCallName")) and not self.run.is_open(call_id):
+            self._calls[call_id] = name
+            self.run.start(call_id, name, parent=child)
+        self.run.add_details(call_id, event.get("delta") or "")
+
+    def _snapshot(self, messages: list[Json]) -> None:
+        """Some servers give tools' results, or the whole answer, only here."""
+        turn = list(takewhile(lambda message: message["role"] != "user", reversed(messages)))[::-1]
+        for message in turn:
+            if message["role"] == "tool" and self.run.is_open(message["toolCallId"]):
+                error = message.get("error")
+                details = error or message.get("content")
+                self.run.finish(message["toolCallId"], status="failed" if error else "done", details=details)
+        own = [said for said in turn if said["role"] == "assistant" and not said.get("subagentRunId")]
+        self._snapshot_text = [text_of(said.get("content")) for said in own]
+
+    def _count(self, usage: object) -> None:
+        models = [fields(model) for model in (usage if isinstance(usage, list) else [usage])]
+        self.run.usage(
+            input_tokens=total(*(model.get("inputTokens") for model in models)),
+            output_tokens=total(*(model.get("outputTokens") for model in models)),
+        )
+
+    def _end(self, outcome: Json, result: object) -> None:
+        if not self._has_text:
+            self.run.replace_text(self._snapshot_text)
+        pending = outcome.get("pendingToolCallIds") or filter(self.run.is_open, self._calls)
+        conclude(
+            self.run,
+            _OUTCOMES,
+            outcome["type"],
+            message="\n".join(
+                asked["message"] for asked in outcome.get("interrupts") or () if asked.get("message")
+            ),
+            unanswered=[self._calls.get(call_id, call_id) for call_id in pending],
+            result=result,
+        )
+
+
+def _outcome(event: Json) -> Json:
+    """Before version 1 it was absent, or a bare string."""
+    outcome = event.get("outcome") or "success"
+    return outcome if isinstance(outcome, dict) else {"type": outcome}
+
+
+def _step_id(event: Json) -> str:
+    return "/".join(filter(None, (event.get("subagentRunId"), "step", event["stepName"])))

@@ -1,0 +1,61 @@
+"""From a protocol's call ids, which may be long, empty or reused, to stages."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from progress_core.events import MAX_NAME, Progress
+from progress_core.json_values import quote
+from progress_core.lifecycle import StageStatus
+
+DETAIL_LENGTH = 300
+
+
+@dataclass(slots=True)
+class Call:
+    key: str
+    parent: str | None
+    label: str | None = None
+    status: StageStatus = "pending"
+    arguments: str = ""
+    output: str = ""
+    reported_detail: str | None = None
+
+    @property
+    def detail(self) -> str | None:
+        return " → ".join(filter(None, (one_line(self.arguments), self.output))) or None
+
+    def report(self, completed: float | None = None, total: float | None = None) -> Progress:
+        self.reported_detail = self.detail
+        return Progress(
+            stage=self.key,
+            status=self.status,
+            label=self.label,
+            parent=self.parent,
+            detail=self.reported_detail,
+            completed=completed,
+            total=total,
+        )
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.open: dict[str, Call] = {}
+        self.latest: dict[str, Call] = {}  # also those that have ended
+        self._keys: set[str] = set()
+
+    def opened(self, call_id: str, label: str | None, parent: str | None = None) -> Call:
+        """The open call with this id, or else a new one, even if the id has been used before."""
+        if call_id not in self.open:
+            key = quote(call_id, MAX_NAME - 20) or "call"
+            if key in self._keys or key != call_id:
+                key += f"#{len(self._keys) + 1}"
+            self._keys.add(key)
+            above = self.latest.get(parent) if parent else None
+            self.open[call_id] = self.latest[call_id] = Call(key, above.key if above else None)
+        call = self.open[call_id]
+        call.label = quote(label or "", MAX_NAME) or call.label
+        return call
+
+
+def one_line(value: Any) -> str:
+    return " ".join(quote(value, DETAIL_LENGTH).split()) if value else ""

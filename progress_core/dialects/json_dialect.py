@@ -1,0 +1,82 @@
+"""What the protocols of JSON objects have in common: how one is told, and how errors and text are wrapped."""
+
+from abc import abstractmethod
+from typing import Any
+
+from progress_core.dialects.base import Dialect
+from progress_core.dialects.transcript import Transcript
+from progress_core.events import DATA_MODELS
+from progress_core.frame import Frame
+from progress_core.json_values import load
+
+Json = dict[str, Any]
+
+
+class JsonDialect(Dialect):
+    """Each frame is an object that says what it is. An SSE name, where there is one, only repeats that."""
+
+    @classmethod
+    def recognises(cls, frame: Frame) -> bool:
+        event = frame.data
+        is_native = frame.name in DATA_MODELS or isinstance(event.get("event"), str)
+        names = None, "message", event.get("type"), event.get("kind"), event.get("object")
+        return not is_native and frame.name in names and cls.tells(event)
+
+    @staticmethod
+    @abstractmethod
+    def tells(event: Json) -> bool:
+        """Whether no other protocol would send this."""
+
+    @abstractmethod
+    def take(self, event: Json) -> None:
+        """Write down what the event says."""
+
+    def read(self, frame: Frame) -> None:
+        event = frame.data
+        if "type" in event:
+            self.take(event)
+        elif event.get("error"):  # from a gateway in between
+            report_error(self.run, event)
+        elif event:
+            self.take(event if frame.name in (None, "message") else {**event, "type": frame.name})
+
+
+def fields(value: Any) -> Json:
+    """For the objects that servers leave out, or send as null."""
+    return value if isinstance(value, dict) else {}
+
+
+def text_of(content: Any) -> str:
+    """The text in a string or in a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
+    if content is None or isinstance(content, str):
+        return content or ""
+    raise TypeError("neither text nor parts")
+
+
+def total(*counts: Any) -> int | None:
+    """The sum of those counts that were sent."""
+    sent = [count for count in counts if isinstance(count, int)]
+    return sum(sent) if sent else None
+
+
+def report_error(run: Transcript, error: Any) -> None:
+    run.fail(*message_and_code(error))
+
+
+def message_and_code(error: Any) -> tuple[Any, Any]:
+    """Each proxy on the way may wrap an error once more, as an object or as JSON in a string."""
+    code = None
+    for _ in range(8):
+        if isinstance(error, str) and isinstance(inner := load(error.encode(errors="replace")), dict):
+            error = inner
+        if not isinstance(error, dict):
+            break
+        codes = error.get("code"), error.get("type"), code
+        code = next((found for found in codes if found not in (None, "", "error")), None)
+        wrapped = fields(error.get("error")) or error.get("message") or error.get("error")
+        if not wrapped:
+            break
+        error = wrapped
+    return error, code

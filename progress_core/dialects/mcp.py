@@ -1,0 +1,77 @@
+"""MCP: the reply to one `tools/call`, with its progress."""
+
+from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
+from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.frame import Frame
+
+_RESULT_TYPES: Reasons = {None: "success", "complete": "success", "input_required": "needs_input"}
+_RESULT_FIELDS = frozenset({"content", "structuredContent", "isError", "inputRequests", "requestState"})
+_REQUESTS = "elicitation/create", "sampling/createMessage", "roots/list"
+_CANCELLED, _URL_ELICITATION = -32800, -32042
+
+
+class Mcp(JsonDialect):
+    name = "mcp"
+    hides_thinking = False  # a tool's output is data
+
+    @staticmethod
+    def tells(event: Json) -> bool:
+        if "method" in event:
+            return event["method"] in ("notifications/progress", "notifications/message", *_REQUESTS)
+        return "jsonrpc" in event and ("error" in event or _answers_a_call(event["result"]))
+
+    def read(self, frame: Frame) -> None:
+        self.take(frame.data)
+
+    def take(self, event: Json) -> None:
+        match event:  # the server's own requests have ids too, so `method` is looked at first
+            case {"method": "notifications/progress"}:
+                self._progress(event["params"])
+            case {"method": method} if method in _REQUESTS:  # held: the call goes on once it is answered
+                self.run.stop("needs_input", _question(event), hold=True)
+            case {"method": _}:
+                pass
+            case {"error": error} if error:
+                self._error(error)
+            case {"result": result} if _answers_a_call(result):
+                self._result(result)
+
+    def _progress(self, params: Json) -> None:
+        call_id = str(params.get("progressToken", "call"))
+        label = params.get("message") or (None if self.run.is_open(call_id) else "Tool call")
+        self.run.progress(call_id, label, completed=params["progress"], total=params.get("total"))
+
+    def _error(self, error: Json) -> None:
+        code, message = fields(error).get("code"), fields(error).get("message")
+        if code == _CANCELLED or (code, message) == (0, "Request cancelled"):
+            self.run.stop("cancelled", message)
+        elif code == _URL_ELICITATION:
+            self.run.stop("needs_input", message)
+        else:
+            report_error(self.run, error)
+
+    def _result(self, result: Json) -> None:
+        content = result.get("content") or []
+        texts = [part["text"] for part in content if part["type"] == "text"]
+        kind = "task" if "task" in result else result.get("resultType")
+        if result.get("isError"):
+            self.run.fail("\n".join(texts) or result.get("structuredContent"))
+        elif _RESULT_TYPES.get(kind) == "success":
+            self.run.replace_text(texts)
+            for call_id in self.run.open_calls:
+                self.run.finish(call_id)
+            structured = result.get("structuredContent")
+            self.run.succeed(("\n\n".join(texts) or content or "") if structured is None else structured)
+        else:
+            questions = map(_question, fields(result.get("inputRequests")).values())
+            conclude(self.run, _RESULT_TYPES, kind, message="\n".join(questions))
+
+
+def _answers_a_call(result: Json) -> bool:
+    """A log of a whole session also has the replies to `initialize` and `tools/list`."""
+    is_task = "taskId" in result or "taskId" in fields(result.get("task"))
+    return not _RESULT_FIELDS.isdisjoint(result) or (is_task and "kind" not in result)
+
+
+def _question(request: Json) -> str:
+    return fields(request.get("params")).get("message") or f"The server asks for {request.get('method')}."
