@@ -1,0 +1,40 @@
+// A validated result, which the server has laid out in parts.
+
+import { element } from "./dom.js";
+
+export function resultNodes({ parts, json }) {
+  const nodes = parts.map(resultPart);
+  if (json) {
+    const summary = element("summary", {}, "As JSON");
+    nodes.push(element("details", { open: !parts.length }, summary, element("pre", {}, json)));
+  }
+  return nodes;
+}
+
+function resultPart(part) {
+  const name = part.name == null ? [] : [element("h4", { dir: "auto" }, part.name)];
+  if (part.columns) {
+    const more = part.more ? [element("p", { className: "aside" }, `And ${part.more} more, in the JSON.`)] : [];
+    return element("div", { className: "part" }, ...name, recordTable(part), ...more);
+  }
+  if (part.code) return element("div", { className: "part" }, ...name, element("pre", {}, part.code));
+  const text = element("p", { className: "prose", dir: "auto" }, part.text);
+  return element("div", { className: name.length ? "part pair" : "part" }, ...name, text);
+}
+
+/** Where there is no room for the table, the stylesheet turns each row into a card. */
+function recordTable({ columns, numeric, rows }) {
+  const className = (index) => (numeric[index] ? "number" : "");
+  const heading = (name, index) => element("th", { scope: "col", className: className(index) }, name);
+  const cell = (text, index) => {
+    const node = element("td", { className: className(index) }, element("bdi", {}, text));
+    node.dataset.column = columns[index];
+    return node;
+  };
+  return element(
+    "table",
+    {},
+    element("thead", {}, element("tr", {}, ...columns.map(heading))),
+    element("tbody", {}, ...rows.map((row) => element("tr", {}, ...row.map(cell)))),
+  );
+}

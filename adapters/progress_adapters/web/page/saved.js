@@ -1,0 +1,64 @@
+// The saved page: shows how each run ended, and replays the steps that led there.
+
+import { byId, setText, setup } from "./dom.js";
+import { chosenId, drawList } from "./list.js";
+import { clearRun, drawRun } from "./run.js";
+
+const FRAME_MS = 50;
+const slider = byId("position");
+let story, folded, playing;
+
+function choose() {
+  story = setup.runs.find((run) => run.id === chosenId()) ?? setup.runs[0];
+  folded = null;
+  stopPlaying();
+  clearRun();
+  byId("player").hidden = !story.steps.length;
+  slider.max = story.steps.length + 1; // the last place is the ending
+  drawList(setup.runs.map(({ id, screen }) => ({ id, status: screen.view.status })), story.id);
+  showPlace(Number(slider.max));
+}
+
+function showPlace(place) {
+  slider.value = place;
+  if (place > story.steps.length) return drawRun(story.screen, null);
+  if (!folded || place < folded.place) folded = { place: 0, stages: new Map(), text: "" };
+  for (; folded.place < place; folded.place++) {
+    const { stage, changes, delta, reset } = story.steps[folded.place];
+    if (changes) folded.stages.set(stage, { ...folded.stages.get(stage), ...changes });
+    else folded.text = reset ? delta : folded.text + delta;
+  }
+  const { view, title } = story.screen;
+  const status = place ? "running" : "idle";
+  const stages = view.stages.map(({ key }) => folded.stages.get(key)).filter(Boolean);
+  const soFar = { status, stages, text: folded.text, started_at: view.started_at };
+  drawRun({ view: soFar, title, headline: setup.words[status] }, story.steps[place - 1]?.at);
+}
+
+function play() {
+  let place = slider.valueAsNumber > story.steps.length ? 0 : slider.valueAsNumber;
+  const began = performance.now() - (story.cues[place - 1] ?? 0);
+  byId("play").textContent = "Pause";
+  showPlace(place);
+  playing = setInterval(() => {
+    while (story.cues[place] <= performance.now() - began) place++;
+    if (place !== slider.valueAsNumber) showPlace(place);
+    if (place > story.steps.length) stopPlaying();
+  }, FRAME_MS);
+}
+
+function stopPlaying() {
+  clearInterval(playing);
+  playing = null;
+  byId("play").textContent = "Replay";
+}
+
+byId("play").addEventListener("click", () => (playing ? stopPlaying() : play()));
+slider.addEventListener("input", () => {
+  stopPlaying();
+  showPlace(slider.valueAsNumber);
+});
+addEventListener("hashchange", choose);
+setText(byId("note"), setup.note);
+setText(byId("problem"), setup.problems.join(" "));
+choose();

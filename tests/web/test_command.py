@@ -1,0 +1,64 @@
+import signal
+import subprocess
+
+import pytest
+
+from progress_adapters.web.server import demo_server, listen
+from tests.support import FIXTURES, command, sse, wait_until
+from tests.web.serving import RUNNING, client_of, frames, serve_command, statuses
+
+
+def test_it_bridges_a_post_in_another_dialect():
+    with (
+        demo_server() as agent,
+        serve_command(f"{agent}/stream?paced=0", "-d", '{"input": "one two"}') as (_, url),
+    ):
+        bridged = command("watch", f"{url}/runs/1/events", "-f", "json")
+    assert bridged.returncode == 0
+    assert b'"dialect":"native"' in bridged.stdout
+    assert b'"result":"Your input has 2 words."' in bridged.stdout
+
+
+def test_the_rules_and_the_token_come_from_the_options():
+    arguments = [FIXTURES / "unknown-event.sse", "--strict", "--allow-origin", "HTTP://App.example:80/"]
+    with (
+        serve_command(*arguments, env={"AGENT_PROGRESS_TOKEN": "s3cret"}) as (_, url),
+        client_of(url) as client,
+    ):
+        assert client.get("/runs").status_code == 401
+        client.headers.update({"authorization": "Bearer s3cret", "origin": "http://app.example"})
+        wait_until(lambda: statuses(client) == {"1": "failed"})
+
+
+def test_ctrl_c_closes_the_streams_and_ends_no_run():
+    with serve_command("-", stdin=subprocess.PIPE) as (process, url), client_of(url) as client:
+        process.stdin.write(sse(RUNNING))
+        process.stdin.flush()
+        with client.stream("GET", "/runs/1/events") as response:
+            events = frames(response)
+            assert next(events)["event"] == "progress"
+            process.send_signal(signal.SIGINT)
+            assert list(events) == []
+        assert process.wait(30) == 130
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--host", "0.0.0.0"], "needs --token"),
+        (["--token", ""], "--token takes"),
+        (["--allow-origin", "localhost:5173"], "--allow-origin takes"),
+        (["missing.sse"], "Cannot read missing.sse"),
+    ],
+)
+def test_a_wrong_call_is_refused(arguments, words):
+    done = command("serve", "--port", 0, *arguments)
+    assert done.returncode == 2
+    assert words in done.stderr.decode()
+
+
+def test_a_port_in_use_is_named():
+    with listen("127.0.0.1", 0) as taken:
+        done = command("serve", "--port", taken.getsockname()[1])
+    assert done.returncode == 2
+    assert done.stderr.decode().endswith("Address already in use.\n")
