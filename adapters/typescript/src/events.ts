@@ -33,6 +33,7 @@ export type Payload =
   | { readonly type: "usage"; readonly usage: Partial<Usage> }
   | Result
   | Halt
+  | { readonly type: "lost_data"; readonly message: string }
   | { readonly type: "rejected"; readonly code: "invalid_event" | "unknown_event"; readonly message: string };
 
 /** What a stream sent, validated. */
@@ -40,6 +41,8 @@ export type StreamEvent = Payload & {
   readonly id: string | null;
   readonly run: string | null;
   readonly at: number | null;
+  /** The bytes that it took, if it came as bytes. */
+  readonly size?: number;
 };
 
 /** What the reader knows and the stream did not say. These are not counted. */

@@ -40,12 +40,14 @@ export class Minagent {
     const { name, data } = unwrap(frame);
     const problem = whyUnreadable(frame);
     if (name === "error") return problem ? remoteError(frame.text) : failure(data);
-    if (typeof name === "string" && !TELLING_FIELDS.has(name)) return null;
+    const isGarbledLine = frame.name === null && problem !== null;
+    if (!TELLING_FIELDS.has(name) && !isGarbledLine) return null;
 
-    const payload = !problem && isObject(data) ? this.#payloadOf(name, data) : undefined;
+    const payload = problem ? undefined : this.#payloadOf(name, isObject(data) ? data : {});
     if (payload !== undefined) return payload;
     const message = `${where} is invalid: ${problem ?? "a field is missing or has the wrong type"}.`;
-    this.#firstLoss ??= message;
+    const isLogLine = frame.name === null && !frame.text.trimStart().startsWith("{");
+    if (!isLogLine) this.#firstLoss ??= message;
     return { type: "rejected", code: "invalid_event", message };
   }
 
@@ -88,7 +90,7 @@ export class Minagent {
 
   #final(content: unknown): Payload {
     if (content === null && this.#firstLoss) {
-      return { type: "halt", code: "lost_data", message: `The text may have a gap. ${this.#firstLoss}` };
+      return { type: "lost_data", message: `The text may have a gap. ${this.#firstLoss}` };
     }
     return { type: "result", value: content ?? this.#text, mayHoldJson: true };
   }
@@ -96,7 +98,7 @@ export class Minagent {
 
 function failure(data: unknown): Payload {
   if (!isObject(data) || !("detail" in data)) return remoteError(data);
-  return remoteError(data.detail ? { message: asText(data.detail) } : null);
+  return remoteError(asText(data.detail) ? { message: asText(data.detail) } : null);
 }
 
 function unwrap({ name, value }: Frame): { name: unknown; data: unknown } {

@@ -28,15 +28,14 @@ export function readNative(frame: Frame, where: string): StreamEvent {
     typeof name === "string" && !(problem && isEventName(name))
       ? parsePayload(name, value, where)
       : badPayload(name, text, `${where} is invalid: ${problem}.`);
-  return { ...payload, id, run: null, at: null };
+  return { ...payload, id, run: isEnvelope ? runOf(value) : null, at: null };
 }
 
 function fromEnvelope(value: unknown, frameId: string | null, where: string): StreamEvent {
   const envelope = isObject(value) ? value : {};
   const id = idOf(envelope.id) || frameId;
-  const run = typeof envelope.run === "string" ? envelope.run.toWellFormed() : null;
   const at = Number.isFinite(envelope.at) ? (envelope.at as number) : null;
-  return { ...payloadOf(envelope, where), id, run, at };
+  return { ...payloadOf(envelope, where), id, run: runOf(envelope), at };
 }
 
 function payloadOf({ id, event, data, run, at }: JsonObject, where: string): Payload {
@@ -48,6 +47,11 @@ function payloadOf({ id, event, data, run, at }: JsonObject, where: string): Pay
     if (at != null && !Number.isFinite(at)) return invalid("at must be a number of seconds");
   }
   return parsePayload(event, data, where);
+}
+
+function runOf(envelope: unknown): string | null {
+  const { event, run } = isObject(envelope) ? envelope : ({} as JsonObject);
+  return typeof event === "string" && typeof run === "string" && run ? run.toWellFormed() : null;
 }
 
 function idOf(value: unknown): string | null {

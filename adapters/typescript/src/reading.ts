@@ -1,10 +1,10 @@
 import type { RunEvent } from "./events.ts";
-import type { Frame } from "./frame.ts";
+import { type Frame, whyUnreadable } from "./frame.ts";
 import { Framer } from "./framer.ts";
-import { type Limits, pastLimit } from "./limits.ts";
+import { pastLimit } from "./limits.ts";
 import { isMinagent, Minagent } from "./minagent.ts";
 import { isNativeLine, readNative } from "./native.ts";
-import { isForAnotherRun, reduce } from "./reducer.ts";
+import { reduce } from "./reducer.ts";
 import { initialState, type RunOptions, type RunState } from "./state.ts";
 import type { ErrorCode } from "./view.ts";
 
@@ -14,8 +14,11 @@ export class Reading<T> {
   readonly framer: Framer;
   readonly #initial: RunState<T>;
   #minagent: Minagent | null = null;
+  /** The frames that came before any told the dialect. */
+  readonly #undecided: Frame[] = [];
   #frames = 0;
-  #bytes = 0;
+  /** Frames that give no event add their bytes to the next that does. */
+  #unbilledBytes = 0;
   /** The first byte that is not white space, to say what came in place of events. */
   #firstByte: number | undefined;
 
@@ -32,43 +35,48 @@ export class Reading<T> {
       this.#read(frame);
       if (this.state.outcome) return;
     }
-    if (this.framer.hasOverflowed) this.#exceed("frameBytes");
+    if (this.framer.hasOverflowed) {
+      this.abort("limit_exceeded", pastLimit(this.state.rules.limits, "frameBytes"));
+    }
   }
 
   close(): void {
     if (this.state.outcome) return;
     const last = this.framer.close();
     if (last) this.#read(last);
-    this.apply({ type: "end_of_input", instead: this.#whatCame() });
+    this.#apply({ type: "end_of_input", instead: this.#whatCame() });
   }
 
   abort(code: ErrorCode, message: string): void {
-    this.apply({ type: "abort", code, message });
-  }
-
-  apply(event: RunEvent): void {
-    this.state = reduce(this.state, event);
+    this.#apply({ type: "abort", code, message });
   }
 
   #read(frame: Frame): void {
-    if (this.state.dialect === null && isMinagent(frame)) {
-      // What was rejected so far was judged by the wrong protocol.
-      this.state = { ...this.#initial, dialect: "minagent" };
-      this.#minagent = new Minagent();
-    }
-    if (frame.isTorn && !(this.#minagent && frame.value !== undefined))
-      return this.apply({ type: "torn_frame" });
+    if (this.state.dialect !== null) this.#undecided.length = 0;
+    else if (isMinagent(frame)) this.#restartAsMinagent();
+    else this.#undecided.push(frame);
+
+    const isWholeEnough = this.#minagent && (!whyUnreadable(frame) || frame.text === "[DONE]");
+    if (frame.isTorn && !isWholeEnough) return this.#apply({ type: "torn_frame" });
 
     const where = `Frame ${++this.#frames}`;
     const event = this.#minagent ? this.#minagent.read(frame, where) : readNative(frame, where);
-    if (!event || isForAnotherRun(this.state, event)) return;
-    this.#bytes += frame.size;
-    if (this.#bytes > this.state.rules.limits.runBytes) this.#exceed("runBytes");
-    else this.apply(event);
+    this.#unbilledBytes += frame.size;
+    if (!event) return;
+    this.#apply({ ...event, size: this.#unbilledBytes });
+    this.#unbilledBytes = 0;
   }
 
-  #exceed(limit: keyof Limits): void {
-    this.abort("limit_exceeded", pastLimit(this.state.rules.limits, limit));
+  /** The frames so far were judged by the wrong protocol, so they are read again. */
+  #restartAsMinagent(): void {
+    this.state = { ...this.#initial, dialect: "minagent" };
+    this.#minagent = new Minagent();
+    this.#frames = this.#unbilledBytes = 0;
+    for (const frame of this.#undecided.splice(0)) this.#read(frame);
+  }
+
+  #apply(event: RunEvent): void {
+    this.state = reduce(this.state, event);
   }
 
   #whatCame(): string {

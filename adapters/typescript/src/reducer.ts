@@ -8,7 +8,7 @@ import { advance, endStages, newStage } from "./stages.ts";
 import type { RunState } from "./state.ts";
 import { append, NO_ANSWER, settle } from "./text.ts";
 import { get, put } from "./tree.ts";
-import { type Counts, ENDINGS, type ErrorCode, type Outcome, type Warning } from "./view.ts";
+import { type Counts, ENDINGS, type ErrorCode, type Warning } from "./view.ts";
 
 const NO_USAGE = { input_tokens: null, output_tokens: null, cost_usd: null };
 
@@ -27,21 +27,22 @@ export function reduce<T>(state: RunState<T>, event: RunEvent): RunState<T> {
     case "end_of_input": // 9
       if (state.counts.applied > 0) return abort(state, "no_result", "The stream ended without a result.");
       return abort(state, "no_events", `No events arrived${event.instead ? `: ${event.instead}` : ""}.`);
-    default:
-      if (isForAnotherRun(state, event)) return state;
-      return receive(event.run === null ? state : { ...state, runId: event.run }, event);
+    default: {
+      const runId = state.runId ?? event.run;
+      if (event.run !== null && event.run !== runId) return state;
+      return receive({ ...state, runId, bytes: state.bytes + (event.size ?? 0) }, event);
+    }
   }
 }
 
-export function isForAnotherRun({ runId }: RunState, { run }: StreamEvent): boolean {
-  return run !== null && runId !== null && run !== runId;
-}
-
 function receive<T>(state: RunState<T>, event: StreamEvent): RunState<T> {
+  const { limits } = state.rules;
   const { applied, duplicate, stale, rejected } = state.counts;
-  if (applied + duplicate + stale + rejected >= state.rules.limits.events) return exceed(state, "events");
+  if (state.bytes > limits.runBytes) return exceed(state, "runBytes", event.at);
+  if (applied + duplicate + stale + rejected >= limits.events) return exceed(state, "events", event.at);
 
   if (event.type === "rejected") return reject(state, event.code, event.message); // 6
+  if (event.type === "lost_data") return abort(state, "lost_data", event.message);
   if (event.type === "result") return finish(accept(state, event), event, event.at);
   if (event.type === "halt") return halt(accept(state, event), event, event.at);
   if (event.type === "progress" && isUnlisted(state, event)) {
@@ -88,8 +89,8 @@ function addStage<T>(state: RunState<T>, event: Progress & StreamEvent): RunStat
   const { stages, stageCount, rules } = state;
   const parent = event.parent ? get(stages, event.parent) : undefined;
   const stage = advance(newStage(event.stage, parent?.view, stageCount), event);
-  if (stageCount >= rules.limits.stages) return exceed(state, "stages");
-  if (stage.view.depth > rules.limits.depth) return exceed(state, "depth");
+  if (stageCount >= rules.limits.stages) return exceed(state, "stages", event.at);
+  if (stage.view.depth > rules.limits.depth) return exceed(state, "depth", event.at);
   if (event.parent && !parent) {
     state = warn(state, "unknown_parent", `The stage "${event.stage}" came before its parent.`); // 5
   }
@@ -100,45 +101,30 @@ function addStage<T>(state: RunState<T>, event: Progress & StreamEvent): RunStat
 function finish<T>(state: RunState<T>, event: Result, at: number | null): RunState<T> {
   const { validator, strict } = state.rules;
   const checked = validate(event, validator);
-  if ("problem" in checked)
-    return abort(state, "invalid_result", `The result is invalid: ${checked.problem}`, at);
+  if ("problem" in checked) return abort(state, "invalid_result", checked.problem, at);
   const [warning] = state.warnings;
   if (strict && warning) return abort(state, "protocol_error", `Strict mode: ${warning.message}`, at); // 7
-  const validated_by = validator?.name ?? "json";
-  return end(
-    state,
-    { status: "succeeded", ended: true, result: checked.value, validated_by, error: null },
-    null,
-    at,
-  );
+  const result = { result: checked.value, validated_by: validator?.name ?? "json" };
+  return { ...end(state, null, at), outcome: { status: "succeeded", ended: true, ...result, error: null } };
 }
 
-function exceed<T>(state: RunState<T>, limit: keyof Limits): RunState<T> {
-  return abort(state, "limit_exceeded", pastLimit(state.rules.limits, limit)); // 10
+function exceed<T>(state: RunState<T>, limit: keyof Limits, at: number | null): RunState<T> {
+  return abort(state, "limit_exceeded", pastLimit(state.rules.limits, limit), at); // 10
 }
 
-function abort<T>(
-  state: RunState<T>,
-  code: ErrorCode,
-  message: string,
-  at: number | null = null,
-): RunState<T> {
-  return halt(state, { type: "halt", code, message }, at);
+function abort<T>(state: RunState<T>, code: ErrorCode, message: string, at?: number | null): RunState<T> {
+  return halt(state, { type: "halt", code, message }, at ?? null);
 }
 
 function halt<T>(state: RunState<T>, cause: Halt, at: number | null): RunState<T> {
-  const error = { code: cause.code, message: cause.message, remote_code: cause.remoteCode ?? null };
-  return end(
-    state,
-    { status: ENDINGS[cause.code], ended: true, result: null, validated_by: null, error },
-    cause,
-    at,
-  );
+  const { code, message, remoteCode = null } = cause;
+  const error = { code, message, remote_code: remoteCode };
+  const outcome = { status: ENDINGS[code], ended: true, result: null, validated_by: null, error } as const;
+  return { ...end(state, cause, at), outcome };
 }
 
-function end<T>(state: RunState<T>, outcome: Outcome<T>, cause: Halt | null, at: number | null): RunState<T> {
-  const stages = endStages(state.stages, cause, at); // 8
-  return { ...state, outcome, stages, answer: settle(state.answer), endedAt: at };
+function end<T>(state: RunState<T>, cause: Halt | null, at: number | null): RunState<T> {
+  return { ...state, stages: endStages(state.stages, cause, at), answer: settle(state.answer), endedAt: at }; // 8
 }
 
 function reject<T>(state: RunState<T>, code: Warning["code"], message: string): RunState<T> {

@@ -12,35 +12,36 @@ export interface Validator<T> {
 
 const MAX_LEVELS = 128;
 
-export function validate<T>(
-  event: Result,
-  validator: Validator<T> | null,
-): { value: T } | { problem: string } {
-  const outcome = check(event.value, validator);
-  if ("value" in outcome || !event.mayHoldJson || typeof event.value !== "string") return outcome;
-  const structured = parseJson(event.value);
-  return structured === undefined ? outcome : check(structured, validator);
+type Checked<T> = { value: T } | { problem: string };
+
+export function validate<T>({ value, mayHoldJson }: Result, validator: Validator<T> | null): Checked<T> {
+  const checked = check(value, validator);
+  if ("value" in checked || !mayHoldJson || typeof value !== "string") return checked;
+  const structured = parseJson(value);
+  return structured === undefined ? checked : check(structured, validator);
 }
 
-function check<T>(sent: unknown, validator: Validator<T> | null): { value: T } | { problem: string } {
+function check<T>(sent: unknown, validator: Validator<T> | null): Checked<T> {
   try {
-    if (sent == null) return { problem: "it is null" };
+    if (sent == null) throw new Error("it is null");
     const json = cleanCopy(sent, []);
-    if (!validator) return { value: json as T };
-
-    // A predicate or an async function says no without throwing, which must not pass for a yes.
-    const value = validator.parse(json);
-    if (value instanceof Promise) {
-      value.catch(() => {});
-      return { problem: `the validator ${validator.name} is async, so it cannot be used` };
-    }
-    const isVerdict = value == null || (typeof value === "boolean" && typeof json !== "boolean");
-    return isVerdict
-      ? { problem: `the validator ${validator.name} returned ${value}, not the result` }
-      : { value };
+    return { value: validator ? parseWith(validator, json) : (json as T) };
   } catch (error) {
-    return { problem: shorten(describe(error), 500) };
+    return { problem: `The result is invalid: ${shorten(describe(error), 500)}` };
   }
+}
+
+/** A predicate or an async function says no without throwing, which must not pass for a yes. */
+function parseWith<T>(validator: Validator<T>, json: unknown): T {
+  const value = validator.parse(json);
+  if (value instanceof Promise) {
+    value.catch(() => {});
+    throw new Error(`the validator ${validator.name} is async, so it cannot be used`);
+  }
+  if (value == null || (typeof value === "boolean" && value !== json)) {
+    throw new Error(`the validator ${validator.name} returned ${value}, not the result`);
+  }
+  return value;
 }
 
 function cleanCopy(value: unknown, path: (string | number)[]): unknown {

@@ -74,7 +74,9 @@ function culprit(stages: Tree<Stage>, named: string | undefined): StageView | un
 
 function move(stage: StageView, status: StageStatus, at: number | null): StageView {
   if (status === stage.status || status === "pending") return stage;
-  return status === "running" ? { ...stage, status, started_at: at } : { ...stage, status, ended_at: at };
+  return status === "running"
+    ? { ...stage, status, started_at: at }
+    : { ...stage, status, ended_at: at ?? stage.ended_at };
 }
 
 function hasEnded(status: StageStatus): boolean {

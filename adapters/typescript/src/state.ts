@@ -35,6 +35,7 @@ export interface RunState<T = unknown> {
   readonly answer: Answer;
   readonly usage: Usage | null;
   readonly counts: Counts;
+  readonly bytes: number;
   readonly warnings: readonly Warning[];
   /** Null until the run ends. */
   readonly outcome: Outcome<T> | null;
@@ -62,6 +63,7 @@ export function initialState<T = unknown>(options: RunOptions<T> = {}): RunState
     answer: NO_ANSWER,
     usage: null,
     counts: { applied: 0, duplicate: 0, stale: 0, rejected: 0 },
+    bytes: 0,
     warnings: [],
     outcome: null,
     startedAt: null,
