@@ -2,6 +2,7 @@
 
 import click
 
+from progress_adapters.cli.check import check
 from progress_adapters.cli.demo import demo
 from progress_adapters.cli.run import run
 from progress_adapters.cli.schema import schema
@@ -10,7 +11,8 @@ from progress_adapters.cli.watch import watch
 
 
 @click.group(
-    commands=[watch, run, demo, serve, schema], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[watch, run, demo, check, serve, schema],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="agent-progress")
 def main() -> None:

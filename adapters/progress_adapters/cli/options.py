@@ -42,16 +42,19 @@ output_options = _together(
     click.option("--timings", is_flag=True, help="Put times in the json, ndjson and events formats."),
     click.option("--record", metavar="FILE", help="Keep the raw stream in a new file."),
 )
-rule_options = _together(
+stream_options = _together(
     click.option("--dialect", metavar="NAME", help="The protocol, or module:Name. Recognised by default."),
     click.option(
         "--stages", metavar="A,B,C", help="Show these from the start, and reject other top-level stages."
     ),
-    click.option("--strict", is_flag=True, help="A run with any warning cannot succeed."),
     click.option("--result-schema", metavar="FILE", help="A JSON Schema that the result must satisfy."),
     click.option("--result-model", metavar="MODULE:CLASS", help="A type that the result must satisfy."),
-    click.option("--tool-details", is_flag=True, help="Show tools' arguments, and why they failed."),
     click.option("--limit", metavar="NAME=VALUE", multiple=True, help=f"Set {', '.join(LIMIT_NAMES)}."),
+)
+rule_options = _together(
+    stream_options,
+    click.option("--strict", is_flag=True, help="A run with any warning cannot succeed."),
+    click.option("--tool-details", is_flag=True, help="Show tools' arguments, and why they failed."),
 )
 clock_options = _together(
     click.option("--timeout", type=POSITIVE, metavar="SECONDS", help="Give up after this long in all."),
