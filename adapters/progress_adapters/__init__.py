@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from progress_adapters.emitter.emitter import Emitter
     from progress_adapters.emitter.errors import DeliveryError, PublicError
+    from progress_adapters.emitter.live import run_live
+    from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
     from progress_adapters.watching import awatch, watch
 
-__all__ = ["DeliveryError", "Emitter", "OpenStage", "PublicError", "awatch", "watch"]
+# ProgressResponse is public too, but `import *` must work without the [serve] extra.
+__all__ = ["DeliveryError", "Emitter", "OpenStage", "PublicError", "awatch", "run_live", "watch"]
 
 # Imported on first use, so that the command starts without asyncio.
 _HOMES = {
     "DeliveryError": "emitter.errors",
     "Emitter": "emitter.emitter",
     "OpenStage": "emitter.stages",
+    "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
     "awatch": "watching",
+    "run_live": "emitter.live",
     "watch": "watching",
 }
 

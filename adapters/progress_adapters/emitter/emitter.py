@@ -1,18 +1,20 @@
 """`Emitter`: one run, from its first stage to its one ending."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Self
+from typing import Any, Self, Unpack, overload
 
 from pydantic_core import to_jsonable_python
 
 from progress_adapters.emitter.errors import DeliveryError, InvalidResultError, ending_for, logger
+from progress_adapters.emitter.following import Following, FollowOptions
 from progress_adapters.emitter.outlet import Ending, Outlet
 from progress_adapters.emitter.rows import Rows
 from progress_adapters.emitter.sink import Destination, Sink, sink_for
 from progress_adapters.emitter.stages import OpenStage, StageBlock, Stages
-from progress_core import RunState, results
+from progress_adapters.watching import feed_for
+from progress_core import RunState, RunView, results
 from progress_core.events import MAX_NAME, Error, Result, Stop, Text, Usage
 from progress_core.json_values import checked_copy
 
@@ -90,6 +92,39 @@ class Emitter:
             for field, amount in more.model_dump(exclude_none=True).items():
                 self._usage[field] = self._usage.get(field, 0) + amount
             self._outlet.send(Usage(**self._usage))
+
+    @overload
+    def follow(
+        self,
+        stream: AsyncIterable[Any],
+        name: str = ...,
+        label: str | None = ...,
+        **options: Unpack[FollowOptions],
+    ) -> Coroutine[Any, Any, RunView]: ...
+
+    @overload
+    def follow(
+        self,
+        stream: Iterable[Any],
+        name: str = ...,
+        label: str | None = ...,
+        **options: Unpack[FollowOptions],
+    ) -> RunView: ...
+
+    def follow(
+        self, stream: Any, name: str = "model", label: str | None = None, **options: Unpack[FollowOptions]
+    ) -> Any:
+        """Read a stream of any dialect as one stage, and return its final view. Await this for an async one.
+
+        Its usage is added to the run's, and so is its text unless `text` is false. However the stream ends,
+        the run goes on. `result_type` and `dialect` are those of `Tracker`.
+        """
+        if isinstance(stream, str) or not isinstance(stream, Iterable | AsyncIterable):
+            raise TypeError(f"Cannot follow a {type(stream).__name__}. Give a stream of events or bytes.")
+        block = self.stage(name, label, parent=options.pop("parent", None))
+        text = options.pop("text", True)
+        following = Following(self, block, feed_for(stream, options), text=text)
+        return following.to_the_end_async() if isinstance(stream, AsyncIterable) else following.to_the_end()
 
     def result(self, value: Any) -> None:
         """End the run with its result, which is sent once no stage is open.
