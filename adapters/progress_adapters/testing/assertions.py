@@ -1,0 +1,90 @@
+"""Assertions on a view, which fail with a diff."""
+
+import difflib
+import json
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from progress_adapters.renderers import wording
+from progress_core import RunStatus, RunView, StageStatus
+from progress_core.view import result_as_json
+
+UPDATE_VARIABLE = "AGENT_PROGRESS_UPDATE"
+
+
+def assert_run(
+    view: RunView,
+    status: RunStatus = "succeeded",
+    *,
+    stages: Mapping[str, StageStatus] | None = None,
+    text: str | None = None,
+    result: Any = None,
+    error: str | None = None,
+    warnings: Collection[str] = (),
+) -> None:
+    """Assert the run's status, that it has just these `warnings` (codes), and whatever else is given.
+
+    `stages` holds every stage's status by key, in any order. `error` is the error's code, or the server's.
+    """
+    __tracebackhide__ = True  # pytest shows the caller's line instead
+    if isinstance(warnings, str):
+        raise TypeError("warnings takes a list of codes, not one string.")
+    codes = [view.error.remote_code, view.error.code] if view.error else []
+    pairs: dict[str, tuple[Any, Any]] = {
+        "status": (status, view.status),
+        "error": (error, error if error in codes else next(filter(None, codes), None)),
+        "stages": (stages and dict(sorted(stages.items())), dict(sorted(_statuses(view).items()))),
+        "text": (text, view.text),
+        "result": (result_as_json(result), result_as_json(view.result)),
+        "warnings": (sorted(set(warnings)), sorted(warning.code for warning in view.warnings)),
+    }
+    expected = {name: wanted for name, (wanted, _) in pairs.items() if wanted is not None}
+    actual = {name: pairs[name][1] for name in expected}
+    if not _same(expected, actual):
+        causes = [f"Error: {wording.cause(view)}"] if view.error else []
+        causes += [f"Warning: {warning}" for warning in wording.warnings(view)]
+        raise AssertionError("\n".join(["The run is not as expected.", _diff(expected, actual), *causes]))
+
+
+def assert_stored_view(view: RunView, path: str | os.PathLike[str], *, update: bool | None = None) -> None:
+    """Assert that the view's JSON is what `path` holds, or with `update` write it there.
+
+    By default `update` is on when the environment has AGENT_PROGRESS_UPDATE=1.
+    """
+    __tracebackhide__ = True
+    file, actual = Path(path), view.model_dump(mode="json")
+    if os.environ.get(UPDATE_VARIABLE) == "1" if update is None else update:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(f"{_pretty(actual)}\n".encode())
+        return
+    advice = f"To store this view, run the test with {UPDATE_VARIABLE}=1."
+    try:
+        stored = json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError) as problem:
+        raise AssertionError(f"{file} holds no view: {problem}\n{advice}") from None
+    if not _same(stored, actual):
+        raise AssertionError(f"The view differs from {file}.\n{_diff(stored, actual)}\n{advice}")
+
+
+def _statuses(view: RunView) -> dict[str, StageStatus]:
+    return {stage.key: stage.status for stage in view.stages}
+
+
+def _same(expected: Any, actual: Any) -> bool:
+    """As in JSON: 1 is 1.0, but is not true."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return expected.keys() == actual.keys() and all(_same(expected[key], actual[key]) for key in actual)
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(expected) == len(actual) and all(map(_same, expected, actual))
+    return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
+
+
+def _pretty(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _diff(expected: Any, actual: Any) -> str:
+    old, new = _pretty(expected).split("\n"), _pretty(actual).split("\n")
+    return "\n".join(difflib.unified_diff(old, new, "expected", "actual", lineterm=""))

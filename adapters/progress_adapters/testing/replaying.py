@@ -1,0 +1,60 @@
+"""From a stream at rest to its final view."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol, TypedDict, Unpack, runtime_checkable
+
+from progress_core import Dialect, EndOfInput, Limits, RunView, Tracker
+from progress_core.not_a_stream import gist
+
+
+@runtime_checkable
+class Response(Protocol):
+    """Of Starlette's `TestClient`, httpx2, httpx or requests."""
+
+    @property
+    def status_code(self) -> int: ...
+
+
+Stream = str | os.PathLike[str] | bytes | Response
+
+
+class RunOptions(TypedDict, total=False):
+    result_type: Any
+    stages: Iterable[str] | None
+    strict: bool
+    limits: Limits | None
+    run_id: str | None
+    dialect: str | type[Dialect] | None
+    tool_details: bool
+
+
+def replay(stream: Stream | Iterable[object], **options: Unpack[RunOptions]) -> RunView:
+    """The final view of a path, bytes, a test client's response, or an iterable of chunks or events.
+
+    The options are those of `Tracker`. If the stream holds several runs, `run_id` picks one.
+    """
+    tracker = Tracker(**options)
+    if isinstance(stream, Response) and not 200 <= stream.status_code < 300:
+        message = f"HTTP {stream.status_code}: {gist(bytes_of(stream))}"
+        tracker.push(EndOfInput(message, code="http_status"))
+        return tracker.view
+    for item in [bytes_of(stream)] if isinstance(stream, str | os.PathLike | bytes | Response) else stream:
+        if isinstance(item, bytes | str):
+            tracker.feed(item)
+        else:
+            tracker.push(item)
+    tracker.close()
+    return tracker.view
+
+
+def bytes_of(stream: Stream) -> bytes:
+    if isinstance(stream, bytes):
+        return stream
+    if isinstance(stream, str) and "\n" in stream:
+        raise ValueError("A string is a path. Give the stream itself as bytes.")
+    if isinstance(stream, str | os.PathLike):
+        return Path(stream).read_bytes()
+    response: Any = stream
+    return bytes(response.read() if hasattr(response, "read") else response.content)  # it may be streaming
