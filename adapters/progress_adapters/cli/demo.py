@@ -12,11 +12,13 @@ from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import show
 from progress_adapters.sources import source_at
 from progress_adapters.sources.request import Request
-from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS, Products
+from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS, SEVERAL, Products
 
 
 @click.command(short_help="Play a made-up product search.")
-@click.argument("scenario", metavar="[SCENARIO]", type=click.Choice(SCENARIOS), default="normal")
+@click.argument(
+    "scenario", metavar="[SCENARIO]", type=click.Choice([*SCENARIOS, "several"]), default="normal"
+)
 @click.option("--http", is_flag=True, help="Start a server on loopback, and watch the scenario through it.")
 @options.output_options
 @options.rule_options
@@ -36,6 +38,7 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
       needs-input     the agent asks for approval
       cancelled       the server stops the run
       invalid-result  the result fails validation
+      several         five of these at once
 
     \b
     Examples:
@@ -47,12 +50,13 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
     settings = settings_from(given)
     settings = replace(settings, options={"result_type": Products, **settings.options})
     paced = sys.stdout is not None and sys.stdout.isatty()
+    names = SEVERAL if scenario == "several" else [scenario]
     if not http:
-        show([Demo(scenario, paced=paced)], settings, given, DISCLAIMER)
+        show([Demo(name, paced=paced) for name in names], settings, given, DISCLAIMER)
     try:
         from progress_adapters.web.server import demo_server
     except ModuleNotFoundError as error:
         raise missing_extra("serve", "--http") from error
     with demo_server() as url:
-        source = source_at(f"{url}/demo/{scenario}{'' if paced else '?paced=0'}", Request(use_proxy=False))
-        show([source], settings, given, DISCLAIMER)
+        urls = [f"{url}/demo/{name}{'' if paced else '?paced=0'}" for name in names]
+        show([source_at(each, Request(use_proxy=False)) for each in urls], settings, given, DISCLAIMER)

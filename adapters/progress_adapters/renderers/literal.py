@@ -5,7 +5,7 @@ import re
 _UNSAFE = re.compile(
     r"""
       (?:\x1b\[|\x9b) [0-?]* [ -/]* [@-~]  # colours, cursor moves
-    | (?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f]) [^\x07\x1b\x90\x98\x9c-\x9f\n]* (?:\x07|\x1b\\|\x9c)  # titles, links
+    | (?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f]) [^\x07\x1b\x90\x98\x9c-\x9f\n]* (?:\x07|\x1b\\|\x9c)  # titles
     | [\x00-\x08\x0b-\x1f\x7f-\x9f]  # all controls but tab and line feed
     | [\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]  # bidi marks and overrides
     """,

@@ -1,6 +1,5 @@
 """The `plain` format, for CI logs and screen readers: words, whole lines, and nothing is ever redrawn."""
 
-import json
 import time
 from typing import TextIO
 
@@ -13,7 +12,6 @@ from progress_core import Event, RunView, Stage
 from progress_core.events import Progress, Text
 from progress_core.json_values import mend
 from progress_core.stage_rules import updated
-from progress_core.view import result_as_json
 
 _UPDATE_SECONDS = 2  # between two lines for one stage, while its status stays the same
 _LONGEST_HELD_LINE = 2000
@@ -186,8 +184,4 @@ def _quoted(text: str) -> list[str]:
 
 
 def _result(view: RunView) -> list[str]:
-    if view.status != "succeeded":
-        return []
-    if isinstance(view.result, str):
-        return [] if view.text.rstrip().endswith(view.result.rstrip()) else ["Result:", *_quoted(view.result)]
-    return ["Result:", *_quoted(json.dumps(result_as_json(view.result), ensure_ascii=False, indent=2))]
+    return ["Result:", *_quoted(wording.result_text(view))] if wording.result_adds_to_text(view) else []

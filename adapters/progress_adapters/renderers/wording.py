@@ -1,8 +1,13 @@
 """The words and symbols that the formats for people share. Text from the stream is not yet made safe here."""
 
+import json
+
+from progress_adapters.feed import Run
 from progress_adapters.sources.base import Source
 from progress_core import RunStatus, RunView, Stage, StageStatus
+from progress_core.view import result_as_json
 
+LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
 RUN_SYMBOLS: dict[RunStatus, str] = {
     "idle": "○",
     "running": "●",
@@ -36,9 +41,28 @@ def headline(view: RunView) -> str:
     if view.status == "incomplete":
         return f"{word}: Result not completely returned"
     if view.status == "succeeded":
-        check = "as JSON" if view.validated_by == "json" else f"by {view.validated_by}"
-        return f"{word}: result validated {check}"
+        return f"{word}: result {validation(view)}"
     return word
+
+
+def validation(view: RunView) -> str:
+    return "validated as JSON" if view.validated_by == "json" else f"validated by {view.validated_by}"
+
+
+def result_adds_to_text(view: RunView) -> bool:
+    """Whether there is a result, and it is more than the end of the text again."""
+    repeats = isinstance(view.result, str) and view.text.rstrip().endswith(view.result.rstrip())
+    return view.status == "succeeded" and not repeats
+
+
+def result_text(view: RunView) -> str:
+    value = result_as_json(view.result)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def hint(run: Run) -> str | None:
+    """Why nothing is moving."""
+    return run.notice or (run.waiting and f"Still waiting for {run.waiting} s") or None
 
 
 def cause(view: RunView) -> str | None:
@@ -87,7 +111,7 @@ def counter(stage: Stage) -> str | None:
 
 
 def duration(seconds: float) -> str:
-    seconds = max(seconds, 0)
+    seconds = min(max(seconds, 0), LONGEST_SECONDS)
     if seconds < 59.95:
         return f"{seconds:.1f}s"
     minutes, whole_seconds = divmod(round(seconds), 60)

@@ -66,6 +66,35 @@ _COMPOSE = [
     (0.3, "result", {"products": _PRODUCTS}),
 ]
 _NORMAL = [*_UNDERSTAND, *_QUERY, _stage(0.4, "query", "done", completed=3), *_COMPOSE]
+_RESEARCH = [
+    *_UNDERSTAND,
+    _stage(0.1, "query", "running", "Querying three shops"),
+    _stage(0.1, "north", "running", "North Market", parent="query", completed=0, total=40),
+    _stage(0.1, "harbour", "running", "Harbour Goods", parent="query"),
+    _stage(0.1, "teahouse", "running", "Teahouse 茶馆", parent="query"),
+    _stage(0, "catalogue", "running", "Reading the catalogue", parent="teahouse"),
+    _stage(0, "reviews", "pending", "Weighing reviews"),
+    _stage(0, "compose", "pending", "Composing the answer 整理结果"),
+    *_words("Looking in three shops for gifts that suit a commuter."),
+    _stage(0.1, "north", "running", completed=12),
+    _stage(0.2, "catalogue", "done", detail="2 pages"),
+    _stage(0, "stock", "running", "Checking stock", parent="teahouse"),
+    _stage(0.2, "harbour", "failed", detail="429 Too Many Requests"),
+    _stage(0.4, "stock", "done"),
+    _stage(0, "teahouse", "done", detail="6 products"),
+    _stage(0.1, "north", "running", completed=21),
+    _stage(0.3, "harbour", "running"),
+    *_words("Harbour Goods turned the first request down, so I am asking again."),
+    (0, "usage", {"input_tokens": 268, "output_tokens": 27, "cost_usd": 0.0012}),
+    _stage(0.1, "north", "running", completed=29),
+    _stage(0.6, "north", "done", completed=40),
+    _stage(0.5, "harbour", "done", detail="11 products"),
+    _stage(0.1, "query", "done", detail="57 products"),
+    *(_stage(0.2, "reviews", "running", completed=count, total=120) for count in (0, 45, 90)),
+    _stage(0.2, "reviews", "done", completed=120),
+    (0, "text", {"delta": "\n\n"}),
+    *_COMPOSE,
+]
 _SHOP_DOWN = {"message": "The product service is unavailable 商品服务不可用", "code": "tool_failed"}
 
 _SCRIPTS: dict[str, list[_Step]] = {
@@ -75,26 +104,11 @@ _SCRIPTS: dict[str, list[_Step]] = {
     "split": _NORMAL,
     "merged": _NORMAL,
     "truncated": _NORMAL,
-    "parallel": [
-        *_UNDERSTAND,
-        _stage(0.1, "query", "running", "Querying three shops"),
-        _stage(0.1, "north", "running", "North Market", parent="query", completed=0, total=40),
-        _stage(0.1, "harbour", "running", "Harbour Goods", parent="query"),
-        _stage(0.1, "teahouse", "running", "Teahouse 茶馆", parent="query"),
-        _stage(0, "compose", "pending", "Composing the answer 整理结果"),
-        _stage(0.5, "north", "running", completed=12),
-        _stage(0.3, "harbour", "failed", detail="429 Too Many Requests"),
-        _stage(0.3, "teahouse", "done", detail="6 products"),
-        _stage(0.2, "north", "running", completed=27),
-        _stage(0.4, "harbour", "running"),
-        _stage(0.5, "north", "done", completed=40),
-        _stage(0.7, "harbour", "done", detail="11 products"),
-        _stage(0.1, "query", "done"),
-        *_COMPOSE,
-    ],
+    "parallel": _RESEARCH,
     "needs-input": [
         *_UNDERSTAND,
         _stage(0.1, "order", "running", "Placing the order"),
+        *_words("The tea sampler is rated best and is in stock. I need your approval to pay for it."),
         (0.8, "stop", {"reason": "needs_input", "message": "Pay $18.90 for the tea sampler?"}),
     ],
     "cancelled": [
@@ -105,6 +119,7 @@ _SCRIPTS: dict[str, list[_Step]] = {
     "invalid-result": [*_NORMAL[:-1], (0.3, "result", {"products": [{**_PRODUCTS[0], "price": "ask us"}]})],
 }
 SCENARIOS = tuple(_SCRIPTS)
+SEVERAL = ("parallel", "normal", "tool-failure", "needs-input", "truncated")  # played side by side
 
 
 def chunks(scenario: str, after_id: int = 0) -> list[Chunk]:

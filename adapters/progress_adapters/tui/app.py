@@ -1,0 +1,212 @@
+"""The app around the panel: it runs sessions, and decides when to leave."""
+
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from io import StringIO
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.widgets import Static
+
+from progress_adapters.feed import Run
+from progress_adapters.renderers.base import Renderer
+from progress_adapters.renderers.literal import one_line
+from progress_adapters.session import Plan, Session
+from progress_adapters.tui.keys import Confirm, Help, footer
+from progress_adapters.tui.lines import QUIET, STRONG
+from progress_adapters.tui.pane import Pane
+from progress_adapters.tui.panel import RunPanel
+from progress_adapters.tui.run_list import RunList
+from progress_core import Event, RunView
+
+_ROOM_FOR_A_TITLE = 20
+
+
+class ProgressApp(App[None], Renderer):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = ".dialog"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", f"quit({signal.SIGINT:d})", priority=True),
+        Binding("q", "quit"),
+        Binding("x", "cancel"),
+        Binding("r", "again"),
+        Binding("f", "failure"),
+        Binding("question_mark", "help"),
+        # The panel's own, for when the list of runs has the focus.
+        Binding("slash", "panel('search')"),
+        Binding("n", "panel('match(1)')"),
+        Binding("N", "panel('match(-1)')"),
+        Binding("c", "panel('copy')"),
+    ]
+
+    def __init__(self, plan: Plan, *, stay: bool = False) -> None:
+        super().__init__()
+        self.theme = "ansi-dark"  # the terminal's own colours, on its own background, be that light or dark
+        self.session = Session(plan, self)
+        self.cancelled_here: set[Run] = set()
+        self.printed = StringIO(), StringIO()  # to standard output and error, by a script whose run this is
+        self._stay = stay
+        self._touched = False
+        self._following = True
+        self._afterwards: Callable[[], None] | None = None
+        self._title, self._footer = Static(id="title"), Static(id="footer")
+        self._runs, self._panel = RunList(), RunPanel()
+        self._message: str | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._title
+        yield Container(self._runs, self._panel)
+        yield self._footer
+
+    def on_mount(self) -> None:
+        sys.stdout, sys.stderr = self.printed  # Textual would drop it. It puts both back when it ends.
+        self._follow()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.paint, self.session)
+
+    def on_pane_moved(self) -> None:
+        self._touched = True
+        self.paint(self.session)
+
+    def on_key(self, event: events.Key) -> None:
+        self._touched |= event.key in ("tab", "shift+tab")
+
+    def changed(self, session: Session, run: Run, events: list[Event]) -> None:
+        if run.ended:
+            self._runs.endings[run.view.status] += 1
+            if session.cancelled:
+                self.cancelled_here.add(run)
+
+    def paint(self, session: Session) -> None:
+        runs = self._runs
+        runs.runs = session.runs
+        if not self._touched and runs.runs[runs.selected].ended:
+            runs.selected = next((n for n, run in enumerate(runs.runs) if not run.ended), runs.selected)
+        self._title.display = self.size.height >= _ROOM_FOR_A_TITLE
+        runs.place(self.size.width, self.size.height - 1 - 2 * self._title.display)
+        if runs.display:
+            runs.paint()
+        run = runs.runs[runs.selected]
+        self._panel._show(run, cancelled_here=run in self.cancelled_here)
+        self._paint_bars(run)
+        screen = self.screen_stack[0]
+        if screen.focused is None or not (self._touched and screen.focused.display):
+            screen.set_focus(self._main_pane())
+
+    def notify(self, message: str, **_: Any) -> None:
+        """In the footer, since a toast would cover the verdict."""
+        self._message = message
+        self.paint(self.session)
+        self.set_timer(2, lambda: self._withdraw(message))
+
+    def stop(self, signal: int | None = None) -> None:
+        """Cancel what is open and leave, once the sources are closed. Asked twice, it does not wait."""
+        if self._afterwards == self.exit:
+            self._following = False
+        self._end_session(self.exit, signal)
+
+    async def action_quit(self, signal: int | None = None) -> None:
+        self.stop(signal)
+
+    def action_cancel(self) -> None:
+        if self._following:
+            self._touched = True
+            self.session.cancel()
+
+    def action_again(self) -> None:
+        def answered(yes: bool | None) -> None:
+            if yes:
+                self._end_session(self._restart)
+
+        repeats = {source.repeat for source in self.session.plan.sources}
+        if "never" in repeats:
+            self.notify("This source can be read only once")
+        elif "ask" in repeats:
+            self._touched = True
+            self.push_screen(Confirm(), answered)
+        else:
+            self._end_session(self._restart)
+
+    async def action_failure(self) -> None:
+        """The panel has no further failed stage, or was not asked: go to the next run that went wrong."""
+        runs, self._touched = self._runs, True
+        order = [*range(runs.selected + 1, len(runs.runs)), *range(runs.selected + 1)]
+        runs.selected = next((n for n in order if _went_wrong(runs.runs[n].view)), runs.selected)
+        self.paint(self.session)
+        if not await self.run_action("failure", self._panel):
+            self.notify("No stage has failed")
+
+    def action_help(self) -> None:
+        self._touched = True
+        self.push_screen(Help())
+
+    async def action_panel(self, action: str) -> None:
+        await self._panel.run_action(action)
+
+    def _follow(self) -> None:
+        async def follow() -> None:
+            await self.session.follow()
+            self._following = False
+            self.paint(self.session)
+            self._go_on()
+
+        self._following, self._afterwards = True, None
+        self.run_worker(follow())
+
+    def _end_session(self, afterwards: Callable[[], None], signal: int | None = None) -> None:
+        self._afterwards = afterwards
+        if self._following or signal:
+            self.session.cancel(signal)
+        if not self._following:
+            self._go_on()
+
+    def _go_on(self) -> None:
+        if self._afterwards:
+            self._afterwards()
+        elif not (self._stay or self._touched):
+            self.exit()
+
+    def _restart(self) -> None:
+        self.session = Session(replace(self.session.plan, recording=None), self)
+        self.cancelled_here.clear()
+        self._runs.endings.clear()
+        self._runs.selected, self._stay = 0, True
+        self._follow()
+
+    def _main_pane(self) -> Pane | None:
+        """What the arrow keys move until the user says otherwise."""
+        panes = self.screen_stack[0].query(Pane)
+        return next((pane for pane in panes if pane.display and pane.allow_focus()), None)
+
+    def _withdraw(self, message: str) -> None:
+        if self._message == message:
+            self._message = None
+            self.paint(self.session)
+
+    def _paint_bars(self, run: Run) -> None:
+        plan = self.session.plan
+        name = Text(one_line(run.name or run.source.name), STRONG)
+        useless = {
+            "copy": run.view.status != "succeeded",
+            "cancel": not self._following,
+            "again": any(source.repeat == "never" for source in plan.sources),
+        }
+        keys = footer(self.size.width - 2, [word for word in useless if useless[word]])
+        for bar, text in [
+            (self._title, Text.assemble(name, (f"  {plan.note or ''}", QUIET))),
+            (self._footer, Text(self._message) if self._message else keys),
+        ]:
+            if bar.content != text:
+                bar.update(text, layout=False)
+
+
+def _went_wrong(view: RunView) -> bool:
+    return view.status in ("failed", "incomplete") or any(stage.status == "failed" for stage in view.stages)

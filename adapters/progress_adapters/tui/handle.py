@@ -1,0 +1,56 @@
+"""One run in a `RunPanel`, as the app that started it holds it."""
+
+from asyncio import Task
+
+from progress_adapters.feed import Feed
+from progress_core import EndOfInput, RunView
+
+
+class RunHandle:
+    """What `RunPanel.start` returns. Once the run has ended or another has started, its methods do nothing.
+
+    Call it from the app's thread. The panel paints ten times a second, however often it is fed.
+    """
+
+    def __init__(self, feed: Feed, reader: Task[None] | None) -> None:
+        self._feed = feed
+        self._reader = reader
+        self._cancelled = False
+
+    @property
+    def view(self) -> RunView:
+        """This run's view, also after the panel has moved on."""
+        return self._feed.first_run.view
+
+    @property
+    def alive(self) -> bool:
+        """Whether the run still takes events."""
+        return not self._feed.first_run.ended
+
+    def feed(self, chunk: bytes | str) -> None:
+        """Take the next piece of the stream, cut anywhere."""
+        self._feed.take(chunk)
+
+    def push(self, event: object) -> None:
+        """Take one decoded event: a dict, or an SDK's pydantic object."""
+        self._feed.take(event)
+
+    def close(self) -> None:
+        """The input has ended. Without an ending, the run is `incomplete`."""
+        self._feed.take(EndOfInput())
+        self._stop_reading()
+
+    def fail(self, message: str) -> None:
+        """End the run as `failed`, because something went wrong on this side."""
+        self._feed.take(EndOfInput(str(message), code="local_error"))
+        self._stop_reading()
+
+    def cancel(self) -> None:
+        """End the run as `cancelled`, and close its source."""
+        self._cancelled |= self.alive
+        self._feed.abandon()
+        self._stop_reading()
+
+    def _stop_reading(self) -> None:
+        if self._reader and not self._reader.cancelling():
+            self._reader.cancel()

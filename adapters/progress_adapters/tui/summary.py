@@ -1,0 +1,71 @@
+"""What stays in the scrollback: each run's stages, its answer, and last its verdict."""
+
+from collections import Counter
+from collections.abc import Container, Iterator
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+
+from progress_adapters.feed import Run
+from progress_adapters.renderers.literal import one_line
+from progress_adapters.session import Session
+from progress_adapters.tui import stage_lines, verdict_lines
+from progress_adapters.tui.answer import heading_note
+from progress_adapters.tui.lines import QUIET, STRONG, Line, rule, tally
+from progress_adapters.tui.outline import Outline
+from progress_adapters.tui.result_lines import result_lines
+from progress_adapters.tui.run_list import run_line
+from progress_adapters.tui.wrapping import wrap
+
+_STAGE_ROWS = 40  # beyond these, streaks of finished stages are counted instead of listed
+_WIDEST = 120
+
+
+def print_summary(session: Session, cancelled_here: Container[Run], console: Console) -> None:
+    lines = _summary(session, cancelled_here, min(console.width - 1, _WIDEST))
+    segments = (segment for line in lines for segment in (*_trimmed(line), Segment.line()))
+    console.print(Segments(segments), crop=False)
+
+
+def _summary(session: Session, cancelled_here: Container[Run], width: int) -> Iterator[Line]:
+    if session.plan.note:
+        yield from ([Segment(line, QUIET)] for line in wrap(session.plan.note, width))
+    runs = session.runs
+    for run in runs:
+        if len(runs) > 1:
+            yield from ([], rule([Segment(one_line(run.name or run.source.name), STRONG)], width, "━"))
+        yield from _run(run, width, cancelled_here=run in cancelled_here)
+    if len(runs) > 1:
+        yield []
+        yield rule([Segment("Runs", STRONG), *tally(Counter(run.view.status for run in runs))], width, "━")
+        yield from (run_line(run, width) for run in sorted(runs, key=lambda run: bool(run.view.error)))
+
+
+def _run(run: Run, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+    view, outline = run.view, Outline()
+    outline.update(view.stages)
+    if outline.nodes and len(outline.nodes) <= _STAGE_ROWS:  # no key can unfold them afterwards
+        for node in outline.nodes.values():
+            outline.fold(node, False)
+    if rows := outline.rows(_STAGE_ROWS):
+        columns = stage_lines.columns_for(view, rows, width, run.now)
+        yield stage_lines.heading(Segment("Stages", STRONG), outline, columns)
+        yield from (stage_lines.row_line(row, columns, run.now) for row in rows)
+        yield []
+    if view.text.strip():
+        yield rule([Segment("Answer", STRONG), heading_note(view)], width)
+        yield from ([Segment(line)] for line in wrap(view.text.rstrip(), width))
+        yield []
+    if result := result_lines(view, width):
+        yield from (*result, [])
+    yield from verdict_lines.footnotes(view, width)
+    yield from verdict_lines.warnings(view, width)
+    yield from verdict_lines.failures(outline, width)
+    yield from verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here)
+
+
+def _trimmed(line: Line) -> Line:
+    """Spaces at the end would wrap when the terminal is made narrower."""
+    while line and not line[-1].text.strip():
+        line = line[:-1]
+    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else line

@@ -1,0 +1,45 @@
+"""The foot of the panel: how the run stands, the stage under the cursor in full, and the small print."""
+
+from rich.segment import Segment
+
+from progress_adapters.feed import Run
+from progress_adapters.tui import verdict_lines
+from progress_adapters.tui.lines import Line, cells, rule
+from progress_adapters.tui.outline import Node, Outline
+from progress_adapters.tui.pane import Pane
+
+
+class Verdict(Pane):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[Line] = []
+        self._essential = 0
+
+    def update(self, run: Run, outline: Outline, selected: Node | None, *, cancelled_here: bool) -> None:
+        width = self.line_width
+        self.lines = [
+            *verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here),
+            *(verdict_lines.described(selected, width) if selected else ()),
+            *(verdict_lines.failures(outline, width) if run.ended and not selected else ()),
+            *verdict_lines.warnings(run.view, width),
+        ]
+        self._essential = len(self.lines)
+        footnotes = list(verdict_lines.footnotes(run.view, width))
+        if len(footnotes) == 1 and (gap := width - cells(self.lines[0]) - cells(footnotes[0])) >= 0:
+            self.lines[0] += [Segment(" " * gap), *footnotes[0]]
+        else:
+            self.lines += footnotes
+
+    def wish(self, roomy: bool) -> int:
+        """On a small screen, usage is left to be scrolled to."""
+        return len(self.lines) if roomy else self._essential
+
+    def allow_focus(self) -> bool:
+        return len(self.lines) > self.room > 0
+
+    def paint(self) -> None:
+        heading = rule([self.title("Verdict")] if self.has_focus else [], self.line_width)
+        self.draw(heading, self.lines[self.window(len(self.lines))], len(self.lines))
+
+    def move(self, lines: int) -> None:
+        self.top += lines

@@ -1,0 +1,65 @@
+"""Draw how a run stands: what it is doing, or how it ended and why."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from rich.segment import Segment
+from rich.style import Style
+
+from progress_adapters.feed import Run
+from progress_adapters.renderers import wording
+from progress_adapters.renderers.literal import one_line
+from progress_adapters.tui.lines import BAD, CAUTION, COLOURS, PLAIN, QUIET, STRONG, Line, clipped, symbol
+from progress_adapters.tui.outline import Node, Outline
+from progress_adapters.tui.stage_lines import elapsed, path
+from progress_adapters.tui.wrapping import wrap
+from progress_core import RunView
+
+_FAILURES_REPEATED = 5
+
+
+def verdict(run: Run, outline: Outline, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+    view = run.view
+    seconds = elapsed(view, run.now)
+    took = Segment("" if seconds is None else f"  {wording.duration(seconds)}", QUIET)
+    style = COLOURS[view.status] + STRONG
+    if not view.ended:
+        step = Segment(f"  {path(outline.current)}" if outline.current else "")
+        yield clipped([symbol(view.status), Segment(wording.headline(view), style), took, step], width)
+        yield from _indented(wording.hint(run), CAUTION if run.notice else QUIET, width)
+        return
+    headline = wrap(one_line(wording.headline(view)), width - 2)
+    if len(headline) > 1:  # the word, then its phrase in one piece
+        word, _, phrase = one_line(wording.headline(view)).partition(": ")
+        headline = [word, *wrap(phrase, width - 2)]
+    for number, words in enumerate(headline):
+        line = [Segment("  ") if number else symbol(view.status), Segment(words, style)]
+        yield [*line, took] if not number and len(words) + 2 + len(took.text) <= width else line
+    yield from _indented(wording.cause(view), PLAIN, width)
+    yield from _indented(wording.advice(view, run.source, cancelled_here=cancelled_here), QUIET, width)
+
+
+def failures(outline: Outline, width: int) -> Iterator[Line]:
+    """The last stages to fail and say why, in full: their rows may have had to clip it."""
+    explained = (node for node in reversed(outline.failed.values()) if node.stage.detail)
+    for node in reversed(list(islice(explained, _FAILURES_REPEATED))):
+        yield from described(node, width)
+
+
+def described(node: Node, width: int) -> Iterator[Line]:
+    words = ": ".join(filter(None, [path(node), node.stage.detail]))
+    return _indented(words, BAD if node.stage.status == "failed" else PLAIN, width)
+
+
+def warnings(view: RunView, width: int) -> Iterator[Line]:
+    for warning in wording.warnings(view):
+        yield from _indented(f"Warning: {one_line(warning)}", QUIET, width)
+
+
+def footnotes(view: RunView, width: int) -> Iterator[Line]:
+    return _indented(" · ".join(wording.footnotes(view)), QUIET, width)
+
+
+def _indented(text: str | None, style: Style, width: int) -> Iterator[Line]:
+    """The margin is the verdict's alone, so that no text from the stream can pass for one."""
+    return ([Segment("  "), Segment(line, style)] for line in (wrap(text, width - 2) if text else ()))

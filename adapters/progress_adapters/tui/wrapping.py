@@ -1,0 +1,72 @@
+"""Break text into lines of a width. Rich's wrapping takes a second a megabyte, and starts from the top."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len, chop_cells
+
+from progress_adapters.renderers.literal import literal
+
+_LONGEST_ESCAPE = 256
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Text from a stream, made safe, as lines."""
+    return [piece.rstrip() for piece in _pieces(_safe(text), width)]
+
+
+class GrowingText:
+    """A text that is wrapped as it grows. `lines` keep their spaces and line ends, so they join up again."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.lines: list[str] = []
+        self._text = ""
+        self._taken = 0  # characters that need no second look
+        self._whole_lines = 0
+        self._open_line = ""
+
+    def update(self, text: str) -> None:
+        if text is self._text:
+            return
+        if not text.startswith(self._text):
+            self._taken, self._whole_lines, self._open_line = 0, 0, ""
+        self._text = text
+        # An escape sequence near the end may be half here, so it is read again with what follows it.
+        escape = text.find("\x1b", max(self._taken, len(text) - _LONGEST_ESCAPE))
+        settled = len(text) if escape < 0 else escape
+        *whole, self._open_line = _pieces(self._open_line + _safe(text[self._taken : settled]), self.width)
+        rest = _pieces(self._open_line + _safe(text[settled:]), self.width)
+        self.lines[self._whole_lines :] = [*whole, *filter(None, rest)]
+        self._taken, self._whole_lines = settled, self._whole_lines + len(whole)
+
+
+def _safe(text: str) -> str:
+    return literal(text).replace("\t", "    ")
+
+
+def _pieces(text: str, width: int) -> Iterator[str]:
+    width = max(width, 2)  # the widest character
+    *paragraphs, last = text.split("\n")
+    for paragraph in paragraphs:
+        *whole, rest = _broken(paragraph, width)
+        yield from whole
+        yield rest + "\n"
+    yield from _broken(last, width)
+
+
+def _broken(paragraph: str, width: int) -> Iterator[str]:
+    start = 0
+    while (end := start + _fitting(paragraph[start : start + 2 * width], width)) < len(paragraph):
+        space = paragraph.rfind(" ", start + 1, end + 1)
+        if space >= 0 and cell_len(paragraph[end]) < 2:  # Chinese and Japanese break anywhere
+            end = space + 1
+        if end == len(paragraph):
+            break
+        yield paragraph[start:end]
+        start = end
+    yield paragraph[start:]
+
+
+def _fitting(text: str, width: int) -> int:
+    """How many characters fill a line."""
+    return width if text[: width + 1].isascii() else max(len(chop_cells(text, width)[0]), 1)
