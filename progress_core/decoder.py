@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from progress_core import not_a_stream
+from progress_core import not_a_stream, text_series
 from progress_core.dialects import DIALECTS, NAMES, native
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.translator import Translator, recognises
@@ -34,16 +34,15 @@ class Decoder:
         return self.framer.framing == "sse" or self._translator is not None
 
     def feed(self, chunk: bytes | str) -> list[Event]:
-        frames = self.framer.feed(chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk)
-        reconnects = self.framer.reconnects
-        events: list[Event] = []
-        for frame in frames:
-            if reconnects and reconnects[0] <= frame.number:
-                reconnects[:] = [number for number in reconnects if number > frame.number]
-                if self._translator:
-                    self._translator.reconnected()
-            if frame.name not in native.KEEP_ALIVES and (frame._raw or frame.name != "message"):
-                events += self._read(frame)
+        whole = self.framer.take(chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk)
+        if (
+            self.dialect == "native"
+            and self.framer.framing == "sse"
+            and len(whole) <= self._limits.frame_bytes
+        ):
+            events = self._read_native(whole)
+        else:
+            events = self._read_frames(whole)
         if self.framer.overflowed:
             message = explain(self._limits, "frame_bytes")
             if self.framer.framing is None:
@@ -65,6 +64,28 @@ class Decoder:
         if unexplained and (self.framer.count == 0 or (self.framer.head and self.dialect is None)):
             end = replace(end, message=not_a_stream.describe(self.framer.head))
         return [*events, signal(end)]
+
+    def _read_native(self, whole: bytes) -> list[Event]:
+        events: list[Event] = []
+        for index, stretch in enumerate(text_series.SERIES.split(whole)):
+            if index % 2 and (series := text_series.read(stretch)):
+                self.framer.passed(len(series), str(series[-1].id))
+                events += series
+            elif stretch:
+                events += self._read_frames(stretch)
+        return events
+
+    def _read_frames(self, whole: bytes) -> list[Event]:
+        reconnects = self.framer.reconnects
+        events: list[Event] = []
+        for frame in self.framer.frames(whole):
+            if reconnects and reconnects[0] <= frame.number:
+                reconnects[:] = [number for number in reconnects if number > frame.number]
+                if self._translator:
+                    self._translator.reconnected()
+            if frame.name not in native.KEEP_ALIVES and (frame._raw or frame.name != "message"):
+                events += self._read(frame)
+        return events
 
     def _read_last(self, frame: Frame) -> list[Event]:
         """Rule 9: a last line needs no line end, but a native SSE frame needs its blank line."""

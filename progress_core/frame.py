@@ -28,7 +28,9 @@ class Frame:
     @property
     def data(self) -> Any:
         """The frame's JSON, decoded. Raises `ValueError` if it has none."""
-        if isinstance(value := self._value(), Unreadable):
+        if (value := self._loaded) is _NOT_LOADED:
+            value = self._loaded = load(self._raw)
+        if type(value) is Unreadable:
             raise ValueError(f"its data {value.reason}")
         return value
 

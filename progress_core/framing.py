@@ -13,8 +13,8 @@ from progress_core.frame import Frame
 RECONNECTED = b": agent-progress reconnected\n\n"
 
 _DECIDING_LINE = re.compile(rb"^(?:(?P<field>data|event|id|retry):|[ \t]*\{).*\n", re.MULTILINE)
-_SEPARATORS = {"sse": re.compile(rb"\n\n+"), "lines": re.compile(rb"\n+")}
-_USUAL_FRAME = re.compile(rb"(?:id: ([^\n\0]*)\n)?(?:event: (.+)\n)?data: (.*)")
+# A block of lines. If it is laid out as nearly every server does it, its id, name and data too.
+_BLOCK = re.compile(rb"((?:id: ([^\n\0]+)\n)?+(?:event: (.+)\n)?+data: (.++)|.++(?:\n.++)*+)\n\n")
 _MARKER = RECONNECTED.rstrip()
 _HEAD_BYTES = 1024
 
@@ -39,8 +39,12 @@ class Framer:
 
     def feed(self, chunk: bytes) -> list[Frame]:
         """The frames that this chunk completes. After one that is too large, `overflowed` is set."""
+        return self.frames(self.take(chunk))
+
+    def take(self, chunk: bytes) -> bytes:
+        """The bytes of the frames that this chunk completes, with plain line ends."""
         if not chunk or self.overflowed:
-            return []
+            return b""
         if len(self.head) < _HEAD_BYTES:
             self.head += chunk[: _HEAD_BYTES - len(self.head)]
         searched = len(self._buffer)  # never search old bytes again, or a large frame would be quadratic
@@ -48,13 +52,20 @@ class Framer:
         if self.framing is None:
             self._skip_preamble(searched)
             searched = 0
-        frames = self._split(self.framing, searched) if self.framing else []
+        whole = self._cut(b"\n\n" if self.framing == "sse" else b"\n", searched) if self.framing else b""
         pending = len(self._buffer) - self._buffer.endswith(b"\n")
         if max(pending, 0 if self.framing else self._skipped) > self._max_frame:
             self.overflowed = True
-        if self.overflowed:
             self._buffer.clear()
-        return frames
+        return whole
+
+    def frames(self, whole: bytes) -> list[Frame]:
+        return self._sse_frames(whole) if self.framing == "sse" else self._lines(whole)
+
+    def passed(self, count: int, last_id: str) -> None:
+        """Frames that were taken have been read elsewhere."""
+        self.count += count
+        self.last_event_id, self._may_have_bom = last_id, False
 
     def close(self) -> Frame | None:
         """What was left unterminated, if it could have been an event."""
@@ -64,13 +75,13 @@ class Framer:
         rest = bytes(self._buffer).strip(b"\n")
         self._buffer.clear()
         if self.framing == "lines":
-            return self._line(rest)
+            return next(iter(self._lines(rest)), None)
         if self.framing is None or all(line[:1] in (b"", b":") for line in rest.split(b"\n")):
             return None
         cursor = self.last_event_id
-        frame = self._sse_frame(rest) or Frame(self.count + 1, "message", None, b"", len(rest))
+        frames = self._sse_frames(rest + b"\n\n")
         self.last_event_id = cursor  # only a whole frame moves the cursor
-        return frame
+        return frames[0] if frames else Frame(self.count + 1, "message", None, b"", len(rest))
 
     def _with_plain_line_ends(self, chunk: bytes) -> bytes:
         if self._after_cr:
@@ -96,48 +107,55 @@ class Framer:
         self._skipped += end - kept
         del self._buffer[: end - kept]
 
-    def _split(self, framing: str, searched: int) -> list[Frame]:
-        terminator = b"\n\n" if framing == "sse" else b"\n"
+    def _cut(self, terminator: bytes, searched: int) -> bytes:
         end = self._buffer.rfind(terminator, max(searched - 1, 0))
         if end < 0:
             if self._buffer.startswith(b"\n"):
                 del self._buffer[0]
-            return []
-        blocks = _SEPARATORS[framing].split(bytes(self._buffer[:end]).strip(b"\n"))
-        del self._buffer[: end + len(terminator)]
-        read = self._sse_frame if framing == "sse" else self._line
+            return b""
+        whole = bytes(self._buffer[: end + len(terminator)])
+        del self._buffer[: len(whole)]
+        return whole
+
+    def _lines(self, whole: bytes) -> list[Frame]:
         frames = []
-        for block in blocks:
-            if len(block) > self._max_frame:
+        for line in whole.split(b"\n"):
+            if len(line) > self._max_frame:
                 self.overflowed = True
                 break
-            if frame := read(block):
-                frames.append(frame)
+            if line.strip():
+                self.count += 1
+                unmarked = line.removeprefix(BOM_UTF8)  # files get concatenated
+                frames.append(Frame(self.count, None, None, unmarked, len(line)))
         return frames
 
-    def _line(self, line: bytes) -> Frame | None:
-        if not line.strip():
-            return None
-        self.count += 1
-        return Frame(self.count, None, None, line.removeprefix(BOM_UTF8), len(line))  # files get concatenated
-
-    def _sse_frame(self, block: bytes) -> Frame | None:
-        if self._may_have_bom and block:
-            block, self._may_have_bom = block.removeprefix(BOM_UTF8), False
-        if block.endswith(_MARKER):
-            self.reconnects.append(self.count + 1)
-            self._may_have_bom = True
-            return None
-        usual = _USUAL_FRAME.fullmatch(block)
-        raw_id, raw_name, data = usual.groups() if usual else self._fields(block)
-        frame_id = None
-        if raw_id is not None:
-            self.last_event_id = frame_id = raw_id.decode("utf-8", "surrogateescape")
-        name = raw_name.decode("utf-8", "replace") if raw_name else "message"
-        if data is None and name not in ENDINGS:  # the standard would drop an empty ending, and so a failure
-            return None
-        self.count += 1
-        return Frame(self.count, name, frame_id, data or b"", len(block))
+    def _sse_frames(self, whole: bytes) -> list[Frame]:
+        frames = []
+        for block, raw_id, raw_name, data in _BLOCK.findall(whole):
+            if (size := len(block)) > self._max_frame:
+                self.overflowed = True
+                break
+            if block.endswith(_MARKER):
+                self.reconnects.append(self.count + 1)
+                self._may_have_bom = True
+                continue
+            if not data:
+                raw_id, raw_name, data = self._fields(
+                    block.removeprefix(BOM_UTF8) if self._may_have_bom else block
+                )
+            elif not raw_id:
+                raw_id = None
+            self._may_have_bom = False
+            frame_id = None
+            if raw_id is not None:
+                self.last_event_id = frame_id = raw_id.decode("utf-8", "surrogateescape")
+            name = raw_name.decode("utf-8", "replace") if raw_name else "message"
+            if (
+                data is not None or name in ENDINGS
+            ):  # the standard would drop an empty ending, and so a failure
+                self.count += 1
+                frames.append(Frame(self.count, name, frame_id, data or b"", size))
+        return frames
 
     def _fields(self, block: bytes) -> tuple[bytes | None, bytes | None, bytes | None]:
         """The id, name and data of any frame, as the WHATWG HTML standard reads them."""

@@ -22,7 +22,7 @@ class Unreadable:
 def load(raw: bytes) -> Any:
     """Decode JSON, or say why not with an `Unreadable`."""
     try:
-        return from_json(raw)
+        return from_json(raw, cache_strings="keys")
     except ValueError:
         pass  # pydantic also refuses the half emoji that JavaScript servers send, so ask again
     text = raw.decode(errors="replace")

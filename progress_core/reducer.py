@@ -1,6 +1,8 @@
 """The rules of a run. The numbers are those in docs/rules.md."""
 
 from collections.abc import Callable, Iterable
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from progress_core import results
@@ -25,6 +27,7 @@ from progress_core.lifecycle import OPEN_STATUSES, RUN_MOVES, ErrorCode
 from progress_core.limits import explain
 from progress_core.parsing import parse_event
 from progress_core.stage_rules import new_row, settled, updated
+from progress_core.stages import Row
 from progress_core.state import Run, RunState, state_of
 from progress_core.text import TextBlocks
 from progress_core.view import RunError
@@ -46,23 +49,50 @@ def reduce(state: RunState, event: Event | EndOfInput) -> RunState:
 def fold(state: RunState, events: Iterable[Event]) -> tuple[RunState, list[Event]]:
     """Reduce many events on one draft. Also gives the events that were applied."""
     run = state._run.draft()
-    applied = []
+    applied: list[Event] = []
     touched = False
-    for event in events:
-        if run.status not in OPEN_STATUSES:  # Rule 1: an ended run never changes.
-            break
-        if event.run is not None and event.run != run.run_id:
-            if run.run_id is not None:
-                continue
-            run.run_id = event.run
-        touched = True
-        if _take(run, event):
-            applied.append(event)
-    if not touched:
+    for name, group in groupby(events, attrgetter("name")):
+        alike = list(group)
+        if name == "text" and len(alike) > 1 and _took_plain_text(run, alike):
+            applied += alike
+            continue
+        for event in alike:
+            if run.status in OPEN_STATUSES and _belongs(run, event):  # Rule 1: an ended run never changes.
+                touched = True
+                if _take(run, event):
+                    applied.append(event)
+    if not (touched or applied):
         return state, applied
     if run.deltas:
         run.text, run.deltas = run.text.plus("".join(run.deltas)), []
     return state_of(run), applied
+
+
+def _belongs(run: Run, event: Event) -> bool:
+    """A run takes the first name that it sees, and ignores the events of other runs."""
+    if run.run_id is None:
+        run.run_id = event.run
+    return event.run is None or event.run == run.run_id
+
+
+def _took_plain_text(run: Run, events: list[Event]) -> bool:
+    """Most of a stream is text to which no rule applies, and that is appended in one step."""
+    _, texts, ids, run_ids, times, sizes = zip(*events, strict=True)
+    size = run.size + sum(sizes)
+    if (
+        run.status == "running"
+        and (run.started_at is not None or set(times) == {None})
+        and set(run_ids) <= {None, run.run_id}
+        and size <= run.limits.run_bytes
+        and len(events) <= _room(run)
+        and len(deltas := [text.delta for text in texts if type(text) is Text and not text.reset]) == len(ids)
+        and run.seen.add_all(ids)
+    ):
+        run.deltas += deltas
+        run.size = size
+        run.applied += len(events)
+        return True
+    return False
 
 
 def _take(run: Run, event: Event) -> bool:
@@ -143,12 +173,11 @@ def _on_progress(run: Run, event: Event, progress: Progress) -> bool:
             run.warn(
                 "unknown_parent", f'The parent of "{quote(progress.stage, 60)}" has not appeared before it.'
             )
-    if isinstance(event.id, int):
-        if event.id < row.last_id:  # Rule 4: a late update changes nothing.
-            run.stale += 1
-            return False
-        row = row._replace(last_id=event.id)
-    run.stages = run.stages.put(row._replace(stage=updated(row.stage, progress, event.at)))
+    last_id = event.id if isinstance(event.id, int) else row.last_id
+    if last_id < row.last_id:  # Rule 4: a late update changes nothing.
+        run.stale += 1
+        return False
+    run.stages = run.stages.put(Row(updated(row.stage, progress, event.at), row.position, last_id))
     return _accept(run, event)
 
 

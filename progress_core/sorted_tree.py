@@ -29,8 +29,9 @@ class SortedTree(NamedTuple):
         keys: tuple[Any, ...]
         start = bisect_left(self.keys, key)
         if self.is_leaf:
-            end = start + (self.keys[start : start + 1] == (key,))
-            keys, items = (key,), (value,)
+            if self.keys[start : start + 1] == (key,):
+                return (SortedTree(self.keys, (*self.items[:start], value, *self.items[start + 1 :])),)
+            keys, items, end = (key,), (value,), start
         else:
             start = min(start, len(self.keys) - 1)
             end = start + 1

@@ -30,7 +30,7 @@ def updated(stage: Stage, progress: Progress, at: float | None) -> Stage:
     for field in _FIELDS_THAT_UPDATE:
         if (value := getattr(progress, field)) is not None:
             changes[field] = value
-    return stage.model_copy(update=changes)
+    return _with(stage, changes)
 
 
 def settled(table: StageTable, at: float | None, error: Error | None) -> StageTable:
@@ -45,7 +45,7 @@ def settled(table: StageTable, at: float | None, error: Error | None) -> StageTa
                 endings[stage.key] = "failed"
     for key, status in endings.items():
         row = table.rows[key]
-        table = table.put(row._replace(stage=row.stage.model_copy(update=_moved(row.stage, status, at))))
+        table = table.put(row._replace(stage=_with(row.stage, _moved(row.stage, status, at))))
     return table
 
 
@@ -70,3 +70,9 @@ def _moved(stage: Stage, reported: StageStatus, at: float | None) -> dict[str, A
     if status == "running":
         changes["started_at"] = at
     return changes
+
+
+def _with(stage: Stage, changes: dict[str, Any]) -> Stage:
+    """Building a stage anew takes half the time of `model_copy`."""
+    changed: Stage = Stage.__pydantic_validator__.validate_python(stage.__dict__ | changes)
+    return changed

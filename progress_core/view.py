@@ -15,7 +15,7 @@ def result_as_json(result: Any) -> Any:
 
 
 def _keep_tuple(stages: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """The reducer's tuple is not copied, so that a view costs the same however many stages stayed the same."""
+    """The reducer's tuple is kept, not copied: stages that did not change cost a view nothing."""
     is_built = type(stages) is tuple and (not stages or isinstance(stages[0], Stage))
     return stages if is_built else validate(stages)
 

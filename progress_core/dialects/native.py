@@ -1,8 +1,6 @@
 """The native protocol. Its frames are events already, so they need validating but no translating."""
 
-from pydantic import ValidationError
-
-from progress_core.events import DATA_MODELS, Event, Text
+from progress_core.events import DATA_MODELS, Event
 from progress_core.frame import Frame
 from progress_core.parsing import read_data, read_envelope, read_id
 
@@ -14,14 +12,7 @@ def recognises(line: Frame) -> bool:
 
 
 def read(frame: Frame) -> list[Event]:
-    name = frame.name
-    if name == "text":  # most of any stream: parse and validate in one step
-        try:
-            text = Text.__pydantic_validator__.validate_json(frame._raw)
-            return [Event(name, text, read_id(frame.id), None, None, frame._size)]
-        except ValidationError:
-            pass
-    where = f"Frame {frame.number}"
+    name, where = frame.name, f"Frame {frame.number}"
     if name is not None and name != "message":
         return [
             Event(name, read_data(name, frame._value(), where), read_id(frame.id), None, None, frame._size)

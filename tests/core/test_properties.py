@@ -113,3 +113,14 @@ def test_seen_ids_agree_with_a_set(ids):
         assert (event_id in seen) == (event_id in model)
         seen.add(event_id)
         model.add(event_id)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2000), st.integers(1, 600)), max_size=5))
+def test_ids_added_together_agree_with_a_set(spans):
+    seen, model = SeenIds(), set()
+    for first, count in spans:
+        ids = tuple(range(first, first + count))
+        added = seen.add_all(ids)
+        assert added == (first > max(model, default=-1))
+        model.update(ids if added else ())
+    assert {number for number in range(2700) if number in seen} == model
