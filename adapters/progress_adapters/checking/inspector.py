@@ -66,19 +66,24 @@ class Inspector(Feed):
     def _route(self, events: list[Event], at: float | None) -> Changes:
         for event in events:
             match event.data:
-                case Recognised(dialect=dialect):  # the frames so far were held to the wrong protocol's rules
+                case Recognised(dialect):  # the frames so far were held to the wrong protocol's rules
                     self.findings.start_over(dialect)
-                case Rejected(code, message) if event.name not in ENDINGS and not self._is_over(event):
-                    self._note(code, message, event.run)
                 case Caution(code, message):  # also when no run is open to be warned
                     self._note(code, message, event.run)
                     continue
-                case EndOfInput(message, code="limit_exceeded") if self.settled:
-                    self._note("limit_exceeded", message or "", None)
+                case EndOfInput(message, code=code):
+                    if code == "limit_exceeded" and self.settled:  # with no run left to fail
+                        self._note(code, message or "", None)
+                case _ if self._is_late(event):
+                    # Other protocols have trailers, and may follow an error with a normal finish.
+                    if self.dialect == "native" or isinstance(event.data, Text | Progress):
+                        self._note("after_ending", "An event came after the run had ended.", event.run)
+                case Rejected(code, message) if event.name not in ENDINGS:
+                    self._note(code, message, event.run)
             super()._route([event], at)
         return {}
 
-    def _is_over(self, event: Event) -> bool:
+    def _is_late(self, event: Event) -> bool:
         """Whether the event is for a run that has ended. A stray line is for none."""
         if self._decoder.holds_one_run:
             return self.has_ended(None)
@@ -87,18 +92,9 @@ class Inspector(Feed):
     def _fold(self, key: RunKey, events: list[Event]) -> None:
         for event in events:
             before = self._states[key]
-            if before.ended:
-                self._after_the_ending(event, before._run)
-                continue
             super()._fold(key, [event])
             if self._states[key] is not before:
                 self._compare(event, before._run, self._states[key]._run)
-
-    def _after_the_ending(self, event: Event, run: Run) -> None:
-        """Other protocols have trailers, and may follow an error with a normal finish."""
-        counts = event.name or isinstance(event.data, Rejected)
-        if counts if self.dialect == "native" else isinstance(event.data, Text | Progress):
-            self._note("after_ending", "An event came after the run had ended.", run.run_id)
 
     def _compare(self, event: Event, before: Run, after: Run) -> None:
         def note(code: str, message: str) -> None:

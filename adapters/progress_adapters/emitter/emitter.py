@@ -53,7 +53,7 @@ class Emitter:
         self._result_type = result_type
         self._result: Result | None = None
         self._usage: dict[str, Any] = {}
-        self._has_text = False
+        self._text_length = 0
 
     @property
     def ended(self) -> bool:
@@ -76,7 +76,7 @@ class Emitter:
         with self._outlet.while_open():
             if delta or reset:
                 self._outlet.send(text)
-                self._has_text = bool(delta)
+                self._text_length = len(delta) + (0 if reset else self._text_length)
 
     def add_usage(
         self,

@@ -1,6 +1,5 @@
 """A model call, or any other stream, as one stage of an outer run."""
 
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, aclosing, closing
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -8,7 +7,7 @@ from progress_adapters.emitter.errors import logger
 from progress_adapters.emitter.stages import OpenStage
 from progress_adapters.feed import Feed, Update
 from progress_adapters.reading import read, read_blocking
-from progress_core import Dialect, Event, RunStatus, RunView, StageStatus
+from progress_core import Dialect, RunStatus, RunView, StageStatus
 from progress_core.events import Progress, Text
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ class Following:
         self._block = block
         self._feed = feed
         self._passes_text = text
-        self._has_spoken = False
+        self._said = 0  # characters
         self._steps: dict[str, str] = {}  # the labels of the stream's own running stages
 
     def to_the_end(self) -> RunView:
@@ -56,23 +55,22 @@ class Following:
             return self._end(stage)
 
     def _pass_on(self, stage: OpenStage, updates: list[Update]) -> None:
-        for event in self._events(updates):
+        for event in dict(updates).get(self._feed.first_run, ()):
             if isinstance(event.data, Text) and self._passes_text:
                 self._say(event.data)
             elif isinstance(event.data, Progress):
                 self._show_step(stage, event.data)
 
-    def _events(self, updates: list[Update]) -> Iterable[Event]:
-        return (event for run, events in updates if run is self._feed.first_run for event in events)
-
     def _say(self, text: Text) -> None:
-        """A reset starts a new paragraph: the outer run's text is not this stream's to take back."""
-        if text.reset:
-            self._has_spoken = False
-        if text.delta:
-            apart = self._emit._has_text and not self._has_spoken
-            self._emit.text("\n\n" + text.delta if apart else text.delta)
-            self._has_spoken = True
+        """Only the run's one speaker can take its text back. Any other starts a paragraph."""
+        emit = self._emit
+        with emit._outlet.lock:
+            resets = bool(text.reset) and emit._text_length == self._said and not emit._outlet.joining
+            if text.reset:
+                self._said = 0
+            apart = text.delta and emit._text_length and not (self._said or resets)
+            emit.text("\n\n" + text.delta if apart else text.delta, reset=resets)
+            self._said += len(text.delta)
 
     def _show_step(self, stage: OpenStage, step: Progress) -> None:
         before = next(reversed(self._steps.values()), "")

@@ -60,12 +60,12 @@ class Outlet:
     def update(self, progress: Progress) -> None:
         """Send now, or else soon, merged with whatever follows for the same stage."""
         key = progress.stage
-        progress = self._with_held(progress)
-        if time.monotonic() - self._updated_at.get(key, float("-inf")) >= UPDATE_SECONDS:
+        since_the_last = time.monotonic() - self._updated_at.get(key, float("-inf"))
+        if since_the_last >= UPDATE_SECONDS and key not in self._held:
             self._updated_at[key] = time.monotonic()
             self.send(progress)
             return
-        self._held[key] = progress
+        self._held[key] = self._with_held(progress)
         if self._timer is None:
             self._timer = threading.Timer(UPDATE_SECONDS, self._send_held)
             self._timer.daemon = True

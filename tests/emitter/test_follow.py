@@ -1,0 +1,162 @@
+import asyncio
+import json
+
+import anthropic
+import httpx2
+import openai
+import pytest
+
+from progress_adapters import Emitter
+from progress_adapters.testing import assert_run
+from progress_core import Tracker
+from tests.support import FIXTURES, sse
+
+ASK = {"model": "any", "messages": [{"role": "user", "content": "Weather?"}], "max_tokens": 9}
+
+
+def client(kind, *bodies):
+    """A real SDK client, whose requests are answered with these bodies in turn."""
+    answers = iter(bodies)
+    transport = httpx2.MockTransport(
+        lambda request: httpx2.Response(
+            200, headers={"content-type": "text/event-stream"}, content=next(answers)
+        )
+    )
+    http = httpx2.AsyncClient if kind.__name__.startswith("Async") else httpx2.Client
+    return kind(api_key="none", base_url="http://127.0.0.1", http_client=http(transport=transport))
+
+
+def chat(text, *, tool=None, error=None):
+    call = {
+        "index": 0,
+        "id": "c",
+        "type": "function",
+        "function": {"name": tool, "arguments": '{"in": "Oslo"}'},
+    }
+    delta = {"role": "assistant", "content": text} | ({"tool_calls": [call]} if tool else {})
+    chunks = [
+        {"choices": [{"index": 0, "delta": delta}]},
+        {"error": error} if error else {"choices": []},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if tool else "stop"}]},
+        {"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}},
+    ]
+    common = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "any"}
+    return "".join(f"data: {json.dumps(common | chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+
+
+def message(text, *, tool=None):
+    start = {"id": "1", "type": "message", "role": "assistant", "model": "any", "content": []}
+    call = {"type": "tool_use", "id": "c", "name": tool, "input": {}}
+    arguments = {"type": "input_json_delta", "partial_json": '{"in": "Oslo"}'}
+    calling = [
+        ("content_block_start", {"index": 1, "content_block": call}),
+        ("content_block_delta", {"index": 1, "delta": arguments}),
+        ("content_block_stop", {"index": 1}),
+    ]
+    stop = {"stop_reason": "tool_use" if tool else "end_turn"}
+    events = [
+        ("message_start", {"message": start | {"usage": {"input_tokens": 10, "output_tokens": 0}}}),
+        ("content_block_start", {"index": 0, "content_block": {"type": "text", "text": ""}}),
+        ("content_block_delta", {"index": 0, "delta": {"type": "text_delta", "text": text}}),
+        ("content_block_stop", {"index": 0}),
+        *(calling if tool else []),
+        ("message_delta", {"delta": stop, "usage": {"output_tokens": 2}}),
+        ("message_stop", {}),
+    ]
+    return sse(*((name, {"type": name} | data) for name, data in events))
+
+
+@pytest.mark.parametrize(
+    "kind", [openai.OpenAI, openai.AsyncOpenAI, anthropic.Anthropic, anthropic.AsyncAnthropic]
+)
+async def test_a_tool_loop_is_one_run(kind):
+    body = chat if "OpenAI" in kind.__name__ else message
+    sdk = client(kind, body("Let me look.", tool="weather"), body("It rains."))
+    create = sdk.chat.completions.create if body is chat else sdk.messages.create
+
+    async def turn():
+        if kind.__name__.startswith("Async"):
+            return await emit.follow(await create(**ASK, stream=True))
+        return emit.follow(create(**ASK, stream=True))
+
+    with Emitter(tracker := Tracker()) as emit:
+        while (view := await turn()).status == "needs_input":
+            with emit.stage(view.stages[0].label):
+                pass
+        emit.result(view.result)
+    assert_run(
+        tracker.view,
+        stages={"model": "done", "weather": "done", "model#2": "done"},
+        text="Let me look.\n\nIt rains.",
+        result="It rains.",
+    )
+    assert (tracker.view.usage.input_tokens, tracker.view.usage.output_tokens) == (20, 4)
+
+
+def test_the_sdks_helpers_still_give_the_tool_calls():
+    with Emitter(tracker := Tracker()) as emit:
+        with client(anthropic.Anthropic, message("A", tool="t")).messages.stream(**ASK) as stream:
+            emit.follow(stream)
+            assert stream.get_final_message().content[1].input == {"in": "Oslo"}
+        with client(openai.OpenAI, chat("B", tool="t")).chat.completions.stream(**ASK) as stream:
+            emit.follow(stream)
+            (call,) = stream.get_final_completion().choices[0].message.tool_calls
+            assert call.function.arguments == '{"in": "Oslo"}'
+        emit.result(1)
+    assert_run(tracker.view, text="A\n\nB")
+
+
+def test_a_providers_error_is_returned_and_logged_but_not_sent(caplog):
+    sdk = client(openai.OpenAI, chat("", error={"message": "Bad key hunter2"}), chat("Hello"))
+    with Emitter(tracker := Tracker()) as emit:
+        failed = emit.follow(sdk.chat.completions.create(**ASK, stream=True))
+        assert (failed.status, tracker.view.stages[0].status) == ("failed", "failed")
+        assert "hunter2" in failed.error.message
+        assert "hunter2" in caplog.text
+        assert "hunter2" not in tracker.view.model_dump_json()
+        emit.result(emit.follow(sdk.chat.completions.create(**ASK, stream=True)).result)
+    assert_run(tracker.view, stages={"model": "done"}, text="Hello")
+    assert tracker.view.stages[0].attempt == 2
+
+
+def test_a_cut_stream_is_unfinished_and_its_text_can_be_kept_back():
+    with Emitter(tracker := Tracker()) as emit, emit.stage("outer"):
+        view = emit.follow([(FIXTURES / "minagent-cut.sse").read_bytes()], "helper", text=False)
+        emit.result(1)
+    assert (view.status, bool(view.text)) == ("incomplete", True)
+    assert_run(tracker.view, stages={"outer": "done", "outer/helper": "unfinished"}, text="")
+    assert tracker.view.stages[1].detail == "no_result"
+
+
+async def test_cancelling_closes_the_stream_which_shows_its_step_meanwhile():
+    waiting, closed = asyncio.Event(), []
+
+    async def stream():
+        try:
+            yield {"event": "tool_call", "data": {"id": "1", "name": "search"}}
+            waiting.set()
+            await asyncio.Event().wait()
+        finally:
+            closed.append(True)
+
+    with Emitter(tracker := Tracker()) as emit:
+        task = asyncio.create_task(emit.follow(stream()))
+        await waiting.wait()
+        assert tracker.view.stages[0].detail == "search"
+        task.cancel()
+        await asyncio.wait([task])
+        assert (tracker.view.stages[0].status, closed) == ("unfinished", [True])
+
+
+@pytest.mark.parametrize(("before", "expected"), [("", "Final"), ("Mine", "Mine\n\nDraft\n\nFinal")])
+def test_a_stream_takes_back_only_its_own_text(before, expected):
+    stream = sse(("text", {"delta": "Draft"}), ("text", {"delta": "Final", "reset": True}), ("result", 1))
+    with Emitter(tracker := Tracker()) as emit:
+        emit.text(before)
+        emit.result(emit.follow(stream).result)
+    assert_run(tracker.view, text=expected)
+
+
+def test_what_is_no_stream_is_refused():
+    with Emitter(Tracker()) as emit, pytest.raises(TypeError, match="Cannot follow a function"):
+        emit.follow(asyncio.sleep)
