@@ -35,14 +35,12 @@ class Decoder:
 
     def feed(self, chunk: bytes | str) -> list[Event]:
         whole = self.framer.take(chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk)
-        if (
-            self.dialect == "native"
-            and self.framer.framing == "sse"
-            and len(whole) <= self._limits.frame_bytes
-        ):
+        if self.framer.framing != "sse" or len(whole) > self._limits.frame_bytes:
+            events = self._read_frames(whole)
+        elif self.dialect == "native":
             events = self._read_native(whole)
         else:
-            events = self._read_frames(whole)
+            events = self._read_lookalikes(whole) or self._read_frames(whole)
         if self.framer.overflowed:
             message = explain(self._limits, "frame_bytes")
             if self.framer.framing is None:
@@ -73,6 +71,13 @@ class Decoder:
                 events += series
             elif stretch:
                 events += self._read_frames(stretch)
+        return events
+
+    def _read_lookalikes(self, whole: bytes) -> list[Event]:
+        if not self._translator or self.framer.reconnects:
+            return []
+        if events := self._translator.read_lookalikes(whole):
+            self.framer.passed(len(events), self.framer.last_event_id)
         return events
 
     def _read_frames(self, whole: bytes) -> list[Event]:
@@ -133,7 +138,7 @@ class Decoder:
         if dialect is None:
             self.dialect, self._read = "native", native.read
         else:
-            self._translator = Translator(dialect, tool_details=self._tool_details)
+            self._translator = Translator(dialect, tool_details=self._tool_details, limits=self._limits)
             self.dialect, self._read = dialect.name, self._translate_first
 
     def _translate_first(self, frame: Frame) -> list[Event]:

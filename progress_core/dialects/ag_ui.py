@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from progress_core.dialects.json_dialect import Json, JsonDialect, fields, text_of, total
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of, total
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 
@@ -10,7 +10,7 @@ _OUTCOMES: Reasons = {"success": "success", "interrupt": "needs_input", "cancell
 _FAMILIES = "TEXT_MESSAGE_", "TOOL_CALL_"
 
 
-class AgUi(JsonDialect):
+class AgUi(TypedDialect):
     name = "ag-ui"
 
     def __init__(self, run: Transcript) -> None:

@@ -42,8 +42,7 @@ class Answer:
     def _begin(self, text: str) -> str:
         if text == "":
             return text
-        if self._shown.tell():
-            text = "\n\n" + text
+        text = ("\n\n" if self._shown.tell() else "") + text
         self._shown.write(text)
         self.place = "text"
         return text

@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
-from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error, total
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error, total
+from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -21,8 +22,9 @@ CALL_BLOCKS = "tool_use", "server_tool_use", "mcp_tool_use"
 _INPUT_COUNTS = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
 
 
-class Anthropic(JsonDialect):
+class Anthropic(TypedDialect):
     name = "anthropic"
+    _text_field = TextField(("delta", "text"))
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import ClassVar
 
+from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -16,6 +17,7 @@ class Dialect(ABC):
 
     name: ClassVar[str]
     hides_thinking: ClassVar[bool] = True  # whether a <think> block that opens a message is left out
+    _text_field: ClassVar[TextField | None] = None
 
     def __init__(self, run: Transcript) -> None:
         self.run = run

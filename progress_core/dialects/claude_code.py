@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 from progress_core.dialects.anthropic import CALL_BLOCKS, STOP_REASONS, finish_call, report_usage
-from progress_core.dialects.json_dialect import Json, JsonDialect, fields, text_of, total
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of, total
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -31,7 +31,7 @@ _TASK_ENDINGS: dict[str | None, Literal["done", "failed", "unfinished"]] = {
 _INPUT_COUNTS = "inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"
 
 
-class ClaudeCode(JsonDialect):
+class ClaudeCode(TypedDialect):
     name = "claude-code"
 
     def __init__(self, run: Transcript) -> None:

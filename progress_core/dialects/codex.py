@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from progress_core.dialects.json_dialect import Json, JsonDialect, fields, message_and_code, report_error
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code, report_error
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -16,7 +16,7 @@ _TOOLS = {
 }
 
 
-class Codex(JsonDialect):
+class Codex(TypedDialect):
     name = "codex"
 
     def __init__(self, run: Transcript) -> None:

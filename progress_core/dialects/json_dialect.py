@@ -32,6 +32,13 @@ class JsonDialect(Dialect):
         """Write down what the event says."""
 
     def read(self, frame: Frame) -> None:
+        self.take(frame.data)
+
+
+class TypedDialect(JsonDialect):
+    """Each event has a `type`."""
+
+    def read(self, frame: Frame) -> None:
         event = frame.data
         if "type" in event:
             self.take(event)

@@ -2,7 +2,6 @@
 
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
 from progress_core.dialects.reasons import Reasons, conclude
-from progress_core.frame import Frame
 
 _RESULT_TYPES: Reasons = {None: "success", "complete": "success", "input_required": "needs_input"}
 _RESULT_FIELDS = frozenset({"content", "structuredContent", "isError", "inputRequests", "requestState"})
@@ -19,9 +18,6 @@ class Mcp(JsonDialect):
         if "method" in event:
             return event["method"] in ("notifications/progress", "notifications/message", *_REQUESTS)
         return "jsonrpc" in event and ("error" in event or _answers_a_call(event["result"]))
-
-    def read(self, frame: Frame) -> None:
-        self.take(frame.data)
 
     def take(self, event: Json) -> None:
         match event:  # the server's own requests have ids too, so `method` is looked at first
@@ -69,8 +65,10 @@ class Mcp(JsonDialect):
 
 def _answers_a_call(result: Json) -> bool:
     """A log of a whole session also has the replies to `initialize` and `tools/list`."""
-    is_task = "taskId" in result or "taskId" in fields(result.get("task"))
-    return not _RESULT_FIELDS.isdisjoint(result) or (is_task and "kind" not in result)
+    match result.get("task", result):
+        case {"taskId": _, "status": str()}:
+            return True
+    return not _RESULT_FIELDS.isdisjoint(result)
 
 
 def _question(request: Json) -> str:

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions, and the many servers that are more or less compatible with it."""
 
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error, text_of
+from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -25,6 +26,7 @@ _REASONS: Reasons = {
 
 class OpenAIChat(JsonDialect):
     name = "openai-chat"
+    _text_field = TextField(("choices", 0, "delta", "content"))
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
@@ -45,11 +47,9 @@ class OpenAIChat(JsonDialect):
                 return "delta" in choice or "finish_reason" in choice
         return False
 
-    def read(self, frame: Frame) -> None:
-        event = frame.data  # the SDK's `stream()` wraps each chunk, and then repeats it in events of its own
-        self.take(event["chunk"] if event.get("type") == "chunk" else event)
-
     def take(self, event: Json) -> None:
+        if event.get("type") == "chunk":  # the SDK's `stream()` wraps each, then repeats it in other events
+            event = event["chunk"]
         if usage := event.get("usage") or ("x_groq" in event and fields(event["x_groq"]).get("usage")):
             self._usage(fields(usage))
         for choice in event.get("choices") or ():

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 
-from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error, text_of
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error, text_of
+from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -34,8 +35,9 @@ _LABELS = {"mcp_list_tools": "List MCP tools", "computer_call": "Computer use"}
 _ARGUMENTS = "arguments", "input", "action", "actions", "queries", "code", "operation"
 
 
-class OpenAIResponses(JsonDialect):
+class OpenAIResponses(TypedDialect):
     name = "openai-responses"
+    _text_field = TextField(("delta",), id_key="sequence_number")
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
@@ -50,8 +52,11 @@ class OpenAIResponses(JsonDialect):
         return kind.startswith("response.") or (kind == "error" and "sequence_number" in event)
 
     def event_id(self, frame: Frame) -> Hashable | None:
-        kind, number = frame.data.get("type"), frame.data.get("sequence_number")
-        return (kind, number) if number or kind == "response.created" else None  # proxies may send only 0
+        event = frame.data
+        kind, number = event.get("type"), event.get("sequence_number")
+        if not number and kind != "response.created":  # some proxies send only 0
+            return None
+        return number if kind == "response.output_text.delta" else (kind, number)  # and some reuse numbers
 
     def take(self, event: Json) -> None:
         match event["type"]:

@@ -1,6 +1,8 @@
 """Tell what a server sends again after a reconnect, where SSE ids may repeat or be absent."""
 
 from array import array
+from collections.abc import Iterable
+from itertools import repeat
 from typing import Literal
 
 from progress_core.frame import Frame
@@ -30,6 +32,11 @@ class Replays:
             self._first_id = frame.id if position == 0 else self._first_id
             self._last_id, self._after_last_id = frame.id, position + 1
         return "new"
+
+    def add_new(self, name: str | None, raws: Iterable[bytes]) -> None:
+        """Frames without ids that follow a new one."""
+        self._hashes.extend(map(hash, zip(repeat(None), repeat(name), raws)))
+        self._position = len(self._hashes)
 
     def _line_up(self, frame: Frame, digest: int) -> int:
         if digest in self._hashes[self._after_last_id : self._after_last_id + 1]:

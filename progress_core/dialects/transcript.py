@@ -21,7 +21,7 @@ class Transcript:
 
     def __init__(self, *, tool_details: bool = False, hides_thinking: bool = True) -> None:
         self._tool_details = tool_details
-        self._written: list[Data] = []
+        self._written: list[Data | str] = []  # a delta is kept bare, since most of a stream is that
         self._answer = Answer(hides_thinking)
         self._calls = Calls()
         self._usage: dict[str, Any] = {}
@@ -31,9 +31,12 @@ class Transcript:
 
     def text(self, delta: str) -> None:
         """Add to the answer."""
-        if self._held and delta:
+        if delta == "":
+            return
+        if self._held:
             self._go_on()
-        self._show(self._answer.add(delta))
+        if shown := self._answer.add(delta):
+            self._written.append(shown)
 
     def new_message(self) -> None:
         """Set any further text apart by a blank line."""
@@ -174,8 +177,8 @@ class Transcript:
         self._end(unknown if reason == "unknown" else Stop(reason=reason, message=text), hold)
 
     def _show(self, text: str) -> None:
-        if text != "":
-            self._written.append(Text(delta=text))
+        if text:
+            self._written.append(text)
 
     def _go_on(self) -> None:
         if _is_orderly(self._held):

@@ -1,13 +1,18 @@
 """Drive a dialect over a stream, with the safety that no dialect should have to write for itself."""
 
 from collections.abc import Hashable
+from itertools import count, repeat
+
+from pydantic import TypeAdapter
 
 from progress_core.dialects.base import Dialect
+from progress_core.dialects.lookalikes import Lookalikes
 from progress_core.dialects.replays import Replays
 from progress_core.dialects.transcript import Transcript
-from progress_core.events import DATA_MODELS, EndOfInput, Error, Event, Rejected, Replayed, signal
+from progress_core.events import DATA_MODELS, EndOfInput, Error, Event, Rejected, Replayed, Text, signal
 from progress_core.frame import Frame
 from progress_core.json_values import Unreadable
+from progress_core.limits import Limits
 from progress_core.parsing import read_error
 
 _NAMES: dict[type, str] = {model: name for name, model in DATA_MODELS.items()}
@@ -21,30 +26,57 @@ def recognises(dialect: type[Dialect], frame: Frame) -> bool:
 
 
 class Translator:
-    def __init__(self, dialect: type[Dialect], *, tool_details: bool) -> None:
+    def __init__(self, dialect: type[Dialect], *, tool_details: bool, limits: Limits) -> None:
         self._run = Transcript(tool_details=tool_details, hides_thinking=dialect.hides_thinking)
+        self._written = self._run._written
         self._dialect = dialect(self._run)
         self._replays = Replays()
         self._own_ids: set[Hashable] = set()
         self._last_id = 0
-        self._size = 0
+        self._size = 0  # of the frames since the last event
+        self._max_size = limits.run_bytes
+        self._as_text = TypeAdapter(Text).validator.validate_python
+        self._as_texts = TypeAdapter(list[Text]).validator.validate_python
+        self._lookalikes = Lookalikes(dialect._text_field) if dialect._text_field else None
+        self._sample: tuple[Frame, str] | None = None  # the last frame, if it only added this text
 
     def reconnected(self) -> None:
         self._replays.reconnected()
 
     def read(self, frame: Frame) -> list[Event]:
+        written = self._written
         self._size += frame._size
-        match self._replays.judge(frame) if frame.name else "new":
-            case "replayed":
-                self._run._written.append(Replayed())
-            case "diverged":
-                message = "After a reconnect, the server sent a different stream from the one it had begun."
-                self._run._written.append(EndOfInput(message, code="lost_data"))
-            case _ if frame._raw == b"[DONE]":
-                self._run._release()
-            case _:
-                self._translate(frame)
+        verdict = self._replays.judge(frame) if frame.name else "new"
+        if verdict == "replayed":
+            written.append(Replayed())
+        elif verdict == "diverged":
+            message = "After a reconnect, the server sent a different stream from the one it had begun."
+            written.append(EndOfInput(message, code="lost_data"))
+        elif frame._raw.rstrip() == b"[DONE]":
+            self._run._release()
+        else:
+            self._translate(frame)
+        if self._size > self._max_size:  # frames that make no event count too, and an event must say so
+            written.append(EndOfInput())
+        if self._lookalikes:
+            self._sample = (frame, written[0]) if len(written) == 1 and isinstance(written[0], str) else None
         return self._events()
+
+    def read_lookalikes(self, whole: bytes) -> list[Event]:
+        """One event for each SSE frame in `whole`, if they all go on with the text. Otherwise none."""
+        if not (self._lookalikes and self._sample) or self._run._held:
+            return []
+        series = self._lookalikes.read(whole, *self._sample)
+        if not series or not self._own_ids.isdisjoint(series.ids):
+            return []
+        self._own_ids |= series.ids
+        self._replays.add_new(self._sample[0].name, series.raws)
+        self._run._answer.add("".join(series.deltas))
+        texts = self._as_texts([{"delta": delta} for delta in series.deltas])
+        sizes = [len(raw) + series.overhead for raw in series.raws]
+        rows = zip(repeat("text"), texts, count(self._last_id + 1), repeat(None), repeat(None), sizes)
+        self._last_id += len(texts)
+        return list(map(tuple.__new__, repeat(Event), rows))
 
     def close(self) -> list[Event]:
         self._run._release()
@@ -58,7 +90,7 @@ class Translator:
         return signal(Rejected("invalid_event", message))
 
     def _translate(self, frame: Frame) -> None:
-        written = self._run._written
+        written = self._written
         try:
             if (own_id := self._dialect.event_id(frame)) in self._own_ids:
                 written.append(Replayed())
@@ -82,9 +114,11 @@ class Translator:
     def _events(self) -> list[Event]:
         """What the dialect has written, numbered, since other protocols' ids do not name events."""
         events = []
-        for data in self._run._written:
+        for written in self._written:
             self._last_id += 1
-            events.append(Event(_NAMES.get(type(data), ""), data, self._last_id, None, None, self._size))
+            data = self._as_text({"delta": written}) if isinstance(written, str) else written
+            row = _NAMES.get(type(data), ""), data, self._last_id, None, None, self._size
+            events.append(tuple.__new__(Event, row))  # twice as fast as calling a NamedTuple
             self._size = 0
-        self._run._written.clear()
+        self._written.clear()
         return events

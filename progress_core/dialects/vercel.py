@@ -1,6 +1,6 @@
 """The Vercel AI SDK's UI message stream."""
 
-from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -15,7 +15,7 @@ _REASONS: Reasons = {
 }
 
 
-class Vercel(JsonDialect):
+class Vercel(TypedDialect):
     name = "vercel"
 
     def __init__(self, run: Transcript) -> None:
