@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import lacking, require
 from tests.typescript.client import HERE
+from tests.web.serving import serve_command
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +33,9 @@ def ask(node):
         return json.loads(done.stdout)
 
     return call
+
+
+@pytest.fixture(scope="module")
+def demo_url():
+    with serve_command() as (_, url):
+        yield url.rstrip("/")

@@ -19,11 +19,9 @@ async function fromUrl(url: string, body: string | undefined): Promise<RunView> 
   const interrupt = new AbortController();
   process.once("SIGINT", () => interrupt.abort());
   const json = body === undefined ? undefined : JSON.parse(body);
-  for await (const view of watch(url, { json, signal: interrupt.signal })) {
-    showActivity(view);
-    if (view.ended) return view;
-  }
-  throw new Error("The last view has always ended.");
+  let view!: RunView;
+  for await (view of watch(url, { json, signal: interrupt.signal })) showActivity(view);
+  return view;
 }
 
 async function fromFile(path: string): Promise<RunView> {

@@ -66,7 +66,8 @@ export class Framer {
 }
 
 function isKeepAlive({ name, text, value, isTorn }: Frame): boolean {
+  if (isTorn && !text) return false;
   if (name !== null && name !== "message") return isKeepAliveName(name);
   if (isObject(value)) return isKeepAliveName(value.event);
-  return name === null ? /^[ \t\v\f]*$/.test(text) : !text && !isTorn;
+  return name === null ? /^[ \t\v\f]*$/.test(text) : !text;
 }

@@ -21,7 +21,9 @@ const DEFAULTS: Limits = {
 export function withDefaults(given: Partial<Limits> = {}): Limits {
   for (const [name, value] of Object.entries(given)) {
     if (!Object.hasOwn(DEFAULTS, name)) {
-      throw new TypeError(`${name} is no limit. The limits are ${Object.keys(DEFAULTS).join(", ")}.`);
+      throw new TypeError(
+        `limits.${name} does not exist. The limits are ${Object.keys(DEFAULTS).join(", ")}.`,
+      );
     }
     if (!Number.isInteger(value) || value < 1) {
       throw new TypeError(`limits.${name} must be a whole number above zero.`);

@@ -15,6 +15,10 @@ const TELLING_FIELDS = new Map<unknown, string>([
   ["error", "detail"],
 ]);
 
+export function hasMinagentName(frame: Frame): boolean {
+  return TELLING_FIELDS.has(unwrap(frame).name);
+}
+
 export function isMinagent(frame: Frame): boolean {
   const { name, data } = unwrap(frame);
   const field = TELLING_FIELDS.get(name);

@@ -2,7 +2,7 @@ import type { RunEvent } from "./events.ts";
 import { type Frame, whyUnreadable } from "./frame.ts";
 import { Framer } from "./framer.ts";
 import { pastLimit } from "./limits.ts";
-import { isMinagent, Minagent } from "./minagent.ts";
+import { hasMinagentName, isMinagent, Minagent } from "./minagent.ts";
 import { isNativeLine, readNative } from "./native.ts";
 import { reduce } from "./reducer.ts";
 import { initialState, type RunOptions, type RunState } from "./state.ts";
@@ -14,8 +14,8 @@ export class Reading<T> {
   readonly framer: Framer;
   readonly #initial: RunState<T>;
   #minagent: Minagent | null = null;
-  /** The frames that came before any told the dialect. */
-  readonly #undecided: Frame[] = [];
+  /** Frames that have minagent's names but did not prove that it is speaking. */
+  readonly #undecided: [frame: Frame, where: string][] = [];
   #frames = 0;
   /** Frames that give no event add their bytes to the next that does. */
   #unbilledBytes = 0;
@@ -51,15 +51,15 @@ export class Reading<T> {
     this.#apply({ type: "abort", code, message });
   }
 
-  #read(frame: Frame): void {
-    if (this.state.dialect !== null) this.#undecided.length = 0;
-    else if (isMinagent(frame)) this.#restartAsMinagent();
-    else this.#undecided.push(frame);
+  #read(frame: Frame, where = `Frame ${++this.#frames}`): void {
+    if (this.state.dialect === null && hasMinagentName(frame)) {
+      if (isMinagent(frame)) this.#restartAsMinagent();
+      else this.#undecided.push([frame, where]);
+    }
 
     const isWholeEnough = this.#minagent && (!whyUnreadable(frame) || frame.text === "[DONE]");
     if (frame.isTorn && !isWholeEnough) return this.#apply({ type: "torn_frame" });
 
-    const where = `Frame ${++this.#frames}`;
     const event = this.#minagent ? this.#minagent.read(frame, where) : readNative(frame, where);
     this.#unbilledBytes += frame.size;
     if (!event) return;
@@ -67,12 +67,11 @@ export class Reading<T> {
     this.#unbilledBytes = 0;
   }
 
-  /** The frames so far were judged by the wrong protocol, so they are read again. */
+  /** What came so far was judged by the wrong protocol. A damaged first token must still count as lost. */
   #restartAsMinagent(): void {
     this.state = { ...this.#initial, dialect: "minagent" };
     this.#minagent = new Minagent();
-    this.#frames = this.#unbilledBytes = 0;
-    for (const frame of this.#undecided.splice(0)) this.#read(frame);
+    for (const [frame, where] of this.#undecided.splice(0)) this.#read(frame, where);
   }
 
   #apply(event: RunEvent): void {

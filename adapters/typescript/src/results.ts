@@ -38,7 +38,7 @@ function parseWith<T>(validator: Validator<T>, json: unknown): T {
     value.catch(() => {});
     throw new Error(`the validator ${validator.name} is async, so it cannot be used`);
   }
-  if (value == null || (typeof value === "boolean" && value !== json)) {
+  if (value == null || value === false || (value === true && json !== true)) {
     throw new Error(`the validator ${validator.name} returned ${value}, not the result`);
   }
   return value;
@@ -47,7 +47,9 @@ function parseWith<T>(validator: Validator<T>, json: unknown): T {
 function cleanCopy(value: unknown, path: (string | number)[]): unknown {
   if (typeof value === "string") return value.toWellFormed();
   if (value === null || typeof value === "boolean" || Number.isFinite(value)) return value;
-  if (typeof value !== "object") throw new Error(at(path, "NaN, Infinity and the like are not JSON"));
+  if (!Array.isArray(value) && !isPlain(value)) {
+    throw new Error(at(path, typeof value === "number" ? "NaN and Infinity are not JSON" : "it is not JSON"));
+  }
   if (path.length >= MAX_LEVELS) throw new Error(`it has over ${MAX_LEVELS} levels`);
   const copy = (item: unknown, key: string | number) => {
     path.push(key);
@@ -59,6 +61,10 @@ function cleanCopy(value: unknown, path: (string | number)[]): unknown {
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [key.toWellFormed(), copy(item, key)]),
   );
+}
+
+function isPlain(value: unknown): value is object {
+  return Object.prototype.toString.call(value) === "[object Object]";
 }
 
 /** Zod and its kind throw a list of `issues`, of which the first is enough. */

@@ -64,7 +64,13 @@ async function* chunks(request: Request, reading: Reading<unknown>, options: Wat
     const isFirst = resumedFrom.size === 0;
     const { applied } = reading.state.counts;
     const connection = new Connection(signal, idleTimeoutMs);
-    yield* connection.read(isFirst ? request : resuming(request, sse.lastEventId));
+    // A torn frame stays until other bytes come: if none do, the stream ended in it.
+    let followsDrop = !isFirst;
+    for await (const chunk of connection.read(isFirst ? request : resuming(request, sse.lastEventId))) {
+      if (followsDrop) reading.framer.reconnect();
+      followsDrop = false;
+      yield chunk;
+    }
     const { status, wasSilent } = connection;
     if (signal?.aborted) return stop(reading, signal);
     if (isFirst && !connection.wasAccepted && !wasSilent) return refuse(reading, connection);
@@ -78,7 +84,6 @@ async function* chunks(request: Request, reading: Reading<unknown>, options: Wat
       return;
     }
     resumedFrom.add(sse.lastEventId);
-    reading.framer.reconnect();
     await sleep(retryDelay(sse.retryMs ?? FIRST_RETRY_MS, fruitless), signal);
   }
 }
@@ -97,7 +102,7 @@ function isFinal(status: number | null): boolean {
 }
 
 function refuse(reading: Reading<unknown>, { status, cause }: Connection): void {
-  if (status === null) return reading.abort("connection", `The server could not be reached: ${cause}`);
+  if (status === null) return reading.abort("connection", `No answer came from the server: ${cause}`);
   // The body is left out, since an error page may echo the request's credentials. Browsers hide a redirect as 0.
   const message =
     status < 400
