@@ -64,6 +64,10 @@ class A2A(JsonDialect):
     def _write(self, holder: Json, append: object = False) -> None:
         key = holder.get("artifactId") or holder.get("messageId", "")
         text, others = _content(holder)
+        if append and key == self._writing and not others:  # the usual chunk
+            self.run.text(text)
+            self._texts[key].append(text)
+            return
         is_new = key not in self._texts
         if is_new or not append:
             self._texts[key], self._others[key] = [], []

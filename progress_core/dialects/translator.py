@@ -16,6 +16,9 @@ from progress_core.limits import Limits
 from progress_core.parsing import read_error
 
 _NAMES: dict[type, str] = {model: name for name, model in DATA_MODELS.items()}
+_DIVERGED = EndOfInput(
+    "After a reconnect, the server sent a different stream from the one it had begun.", code="lost_data"
+)
 
 
 def recognises(dialect: type[Dialect], frame: Frame) -> bool:
@@ -30,6 +33,7 @@ class Translator:
         self._run = Transcript(tool_details=tool_details, hides_thinking=dialect.hides_thinking)
         self._written = self._run._written
         self._dialect = dialect(self._run)
+        self._event_id = None if dialect.event_id is Dialect.event_id else self._dialect.event_id
         self._replays = Replays()
         self._own_ids: set[Hashable] = set()
         self._last_id = 0
@@ -46,14 +50,8 @@ class Translator:
     def read(self, frame: Frame) -> list[Event]:
         written = self._written
         self._size += frame._size
-        verdict = self._replays.judge(frame) if frame.name else "new"
-        if verdict == "replayed":
-            written.append(Replayed())
-        elif verdict == "diverged":
-            message = "After a reconnect, the server sent a different stream from the one it had begun."
-            written.append(EndOfInput(message, code="lost_data"))
-        elif frame._raw.rstrip() == b"[DONE]":
-            self._run._release()
+        if frame.name and (verdict := self._replays.judge(frame)) != "new":
+            written.append(Replayed() if verdict == "replayed" else _DIVERGED)
         else:
             self._translate(frame)
         if self._size > self._max_size:  # frames that make no event count too, and an event must say so
@@ -91,8 +89,11 @@ class Translator:
 
     def _translate(self, frame: Frame) -> None:
         written = self._written
+        if frame._raw.rstrip() == b"[DONE]":
+            self._run._release()
+            return
         try:
-            if (own_id := self._dialect.event_id(frame)) in self._own_ids:
+            if (own_id := self._event_id and self._event_id(frame)) in self._own_ids:
                 written.append(Replayed())
                 return
             self._dialect.read(frame)
@@ -116,8 +117,11 @@ class Translator:
         events = []
         for written in self._written:
             self._last_id += 1
-            data = self._as_text({"delta": written}) if isinstance(written, str) else written
-            row = _NAMES.get(type(data), ""), data, self._last_id, None, None, self._size
+            if isinstance(written, str):
+                name, data = "text", self._as_text({"delta": written})
+            else:
+                name, data = _NAMES.get(type(written), ""), written
+            row = name, data, self._last_id, None, None, self._size
             events.append(tuple.__new__(Event, row))  # twice as fast as calling a NamedTuple
             self._size = 0
         self._written.clear()

@@ -1,0 +1,117 @@
+"""The dialects against the SDKs' own stream accumulators: their speed, and what they make of a bad stream."""
+
+import json
+from functools import partial
+
+import httpx
+from anthropic import Anthropic
+from httpx_sse import connect_sse
+from openai import OpenAI
+
+from progress_core import Tracker
+from tests.benchmarks.measure import in_chunks
+from tests.dialects import streams
+from tests.support import sse
+
+DELTAS = [f"word{number % 100} " for number in range(20_000)]
+PROMPT = [{"role": "user", "content": "Hi"}]
+
+
+def chat_text(client):
+    with client.chat.completions.stream(model="model", messages=PROMPT) as stream:
+        return stream.get_final_completion().choices[0].message.content
+
+
+def responses_text(client):
+    with client.responses.stream(model="model", input="Hi") as stream:
+        return stream.get_final_response().output_text
+
+
+def anthropic_text(client):
+    with client.messages.stream(model="model", max_tokens=1, messages=PROMPT) as stream:
+        return stream.get_final_text()
+
+
+ACCUMULATORS = {
+    "openai-chat": (OpenAI, chat_text),
+    "openai-responses": (OpenAI, responses_text),
+    "anthropic": (Anthropic, anthropic_text),
+}
+
+
+def pairs():
+    """(name, ours, theirs): each call folds the same deltas and returns the text.
+
+    A dialect whose SDK has no accumulator in Python is set against openai's chat accumulator, on a chat
+    stream of the same deltas. Codex has no deltas, so each is a whole message. MCP sends its text in one
+    piece, and is left out.
+    """
+    for dialect in [name for name in streams.ANSWERS if name != "mcp"]:
+        peer = dialect if dialect in ACCUMULATORS else "openai-chat"
+        name = dialect if peer == dialect else f"{dialect} (against openai's chat accumulator)"
+        kind, accumulate = ACCUMULATORS[peer]
+        ours = partial(_tracked_text, _chunks(dialect))
+        yield name, ours, partial(accumulate, streams.sdk(kind, *_chunks(peer)))
+
+
+def peers():
+    """(peer, what happened when cut, what happened when duplicated), for the answer "one two three"."""
+    deltas = ["one ", "two ", "three"]
+    for dialect, (kind, accumulate) in ACCUMULATORS.items():
+        bodies = _damaged(streams.on_the_wire(dialect, streams.ANSWERS[dialect](deltas)))
+        yield (
+            f"{dialect} SDK",
+            *(_outcome(partial(accumulate, streams.sdk(kind, body))) for body in bodies),
+        )
+        yield f"agent-progress on {dialect}", *map(_verdict, bodies)
+    bodies = _damaged(sse(*(("text", {"delta": delta}) for delta in deltas), ("result", "".join(deltas))))
+    yield "httpx-sse loop on native", *(_outcome(partial(_loop_text, body)) for body in bodies)
+    yield "agent-progress on native", *map(_verdict, bodies)
+
+
+def _chunks(dialect):
+    return in_chunks(streams.on_the_wire(dialect, streams.ANSWERS[dialect](DELTAS)))
+
+
+def _tracked(chunks):
+    tracker = Tracker()
+    for chunk in chunks:
+        tracker.feed(chunk)
+    tracker.close()
+    return tracker.view
+
+
+def _tracked_text(chunks):
+    view = _tracked(chunks)
+    assert view.status == "succeeded", view.error
+    return view.text
+
+
+def _damaged(body):
+    """The stream cut after the second delta's frame, and the stream with that frame sent twice."""
+    frames = [frame + b"\n\n" for frame in body.split(b"\n\n")[:-1]]
+    second = next(number for number, frame in enumerate(frames) if b'"two "' in frame)
+    head = b"".join(frames[: second + 1])
+    return head, head + b"".join(frames[second:])
+
+
+def _loop_text(body):
+    """The plain loop over httpx-sse's frames, collecting text."""
+    reply = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body)
+    client = httpx.Client(transport=httpx.MockTransport(lambda request: reply))
+    with client, connect_sse(client, "GET", "http://127.0.0.1") as source:
+        return "".join(
+            json.loads(frame.data)["delta"] for frame in source.iter_sse() if frame.event == "text"
+        )
+
+
+def _outcome(read):
+    try:
+        return f'no error, text "{read()}"'
+    except Exception as error:
+        return f"raised {type(error).__name__}"
+
+
+def _verdict(body):
+    view = _tracked([body])
+    return f'{view.status}, text "{view.text}"'
