@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -136,3 +137,19 @@ def test_json_and_the_options_that_tighten():
 def test_a_wrong_call():
     done = command("check", "missing.sse")
     assert (done.returncode, done.stdout) == (2, b"")
+
+
+@pytest.mark.parametrize(("seconds_apart", "expected"), [(0.001, []), (0.5, ["buffered"])])
+def test_a_streams_own_times_tell_a_slow_start_from_buffering(seconds_apart, expected):
+    envelopes = [
+        {"id": number, "event": name, "data": data, "at": number * seconds_apart}
+        for number, (name, data) in enumerate([RUNNING, DONE, RESULT])
+    ]
+
+    def late():
+        time.sleep(1.1)
+        yield "".join(json.dumps(envelope) + "\n" for envelope in envelopes).encode()
+
+    report = Report(Items(late()), Settings())
+    report.make()
+    assert [problem.code for problem in report.problems] == expected

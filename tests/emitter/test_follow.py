@@ -157,6 +157,7 @@ def test_a_stream_takes_back_only_its_own_text(before, expected):
     assert_run(tracker.view, text=expected)
 
 
-def test_what_is_no_stream_is_refused():
-    with Emitter(Tracker()) as emit, pytest.raises(TypeError, match="Cannot follow a function"):
-        emit.follow(asyncio.sleep)
+@pytest.mark.parametrize("wrong", [None, "http://127.0.0.1", openai.types.chat.ChatCompletion.construct()])
+def test_what_is_no_stream_is_refused(wrong):
+    with Emitter(Tracker()) as emit, pytest.raises(TypeError, match="Cannot follow"):
+        emit.follow(wrong)

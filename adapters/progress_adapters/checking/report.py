@@ -53,7 +53,7 @@ class Report:
         framer = inspector.framer
         if headers is not None and (fault := wrong_content_type(headers.get("content-type"), framer.framing)):
             inspector.findings.add("content_type", fault)
-        if inspector.is_live and (fault := arrivals.buffering(framer.count)):
+        if inspector.is_live and (fault := arrivals.buffering(framer.count, inspector.views.values())):
             inspector.findings.add("buffered", fault)
 
 

@@ -1,8 +1,10 @@
 """Faults in how a stream travels, which its bytes do not show."""
 
 import time
+from collections.abc import Iterable
 
 from progress_adapters.sources.base import Delivery
+from progress_core import RunView
 
 LONG_WAIT_SECONDS = 1
 _AT_ONCE = 0.05  # of the wait
@@ -28,10 +30,13 @@ class Arrivals:
             else:
                 self._later_waits += waited
 
-    def buffering(self, frames: int) -> str | None:
+    def buffering(self, frames: int, views: Iterable[RunView]) -> str | None:
         wait = self._first_wait or 0
         if wait < LONG_WAIT_SECONDS or frames < _FEWEST_FRAMES or self._later_waits > wait * _AT_ONCE:
             return None
+        times = [at for view in views for at in (view.started_at, view.ended_at) if at is not None]
+        if len(times) > 1 and max(times) - min(times) < LONG_WAIT_SECONDS:
+            return None  # by its own clock, the producer was slow to start and then quick
         return f"Nothing arrived for {wait:.1f} s, and then all {frames:,} frames came at once."
 
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, Unpack, overload
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from progress_adapters.emitter.errors import DeliveryError, InvalidResultError, ending_for, logger
@@ -119,7 +120,8 @@ class Emitter:
         Its usage is added to the run's, and so is its text unless `text` is false. However the stream ends,
         the run goes on. `result_type` and `dialect` are those of `Tracker`.
         """
-        if isinstance(stream, str) or not isinstance(stream, Iterable | AsyncIterable):
+        # A whole response can be iterated too, but gives only its fields.
+        if isinstance(stream, str | dict | BaseModel) or not isinstance(stream, Iterable | AsyncIterable):
             raise TypeError(f"Cannot follow a {type(stream).__name__}. Give a stream of events or bytes.")
         block = self.stage(name, label, parent=options.pop("parent", None))
         text = options.pop("text", True)
