@@ -20,8 +20,9 @@ T = TypeVar("T")
 Watchable = str | os.PathLike[str] | bytes | Iterable[object] | AsyncIterable[object]
 
 
-class WatchOptions(TypedDict, total=False):
-    # As for `Tracker`
+class RunOptions(TypedDict, total=False):
+    """Those of `Tracker`."""
+
     result_type: Any
     stages: Iterable[str] | None
     strict: bool
@@ -29,6 +30,9 @@ class WatchOptions(TypedDict, total=False):
     run_id: str | None
     dialect: str | type[Dialect] | None
     tool_details: bool
+
+
+class WatchOptions(RunOptions, total=False):
     # For a URL
     method: str | None
     headers: Mapping[str, str]

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Protocol, TypedDict, Unpack, runtime_checkable
+from typing import Any, Protocol, Unpack, runtime_checkable
 
-from progress_core import Dialect, EndOfInput, Limits, RunView, Tracker
+from progress_adapters.watching import RunOptions
+from progress_core import EndOfInput, RunView, Tracker
 from progress_core.not_a_stream import gist
 
 
@@ -18,16 +19,6 @@ class Response(Protocol):
 
 
 Stream = str | os.PathLike[str] | bytes | Response
-
-
-class RunOptions(TypedDict, total=False):
-    result_type: Any
-    stages: Iterable[str] | None
-    strict: bool
-    limits: Limits | None
-    run_id: str | None
-    dialect: str | type[Dialect] | None
-    tool_details: bool
 
 
 def replay(stream: Stream | Iterable[object], **options: Unpack[RunOptions]) -> RunView:
