@@ -92,7 +92,7 @@ class Board:
     def _route(self, events: list[Event], at: float | None) -> Changes:
         events = self._clock.stamp(events, at)
         if events and (self._one_run or self._decoder.holds_one_run):
-            self._closed |= isinstance(events[-1].data, EndOfInput)
+            self._closed |= isinstance(events[-1].data, EndOfInput) and events[-1].run is None
             self._deliver(None, events)
         else:
             for (has_a_run, key), group in groupby(events, _address):

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,11 @@ from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError, missing_extra
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.sources import sources_from
+from progress_adapters.feed import Settings
+from progress_adapters.sources import is_redis_url
+
+if TYPE_CHECKING:
+    from progress_adapters.web.runs import Runs
 
 
 @click.command(short_help="Show runs in a browser, and serve them over HTTP.")
@@ -44,6 +49,7 @@ def serve(
       python agent.py | agent-progress serve -
       agent-progress serve run.jsonl --allow-origin http://localhost:5173
       agent-progress serve http://localhost:8000/stream -d '{"input": "2 + 3"}'
+      agent-progress serve redis://localhost/0
     """
     try:
         from progress_adapters.web import server
@@ -57,7 +63,9 @@ def serve(
     if token is not None and not re.fullmatch("[!-~]+", token):
         raise CallError("--token takes ASCII letters, digits and punctuation, without spaces.")
     access = Access(token=token, origins=[_origin(origin) for origin in origins])
-    sources, settings = sources_from(locations, given), settings_from(given)
+    settings = settings_from(given)
+    relay = _relay(locations, settings) if any(map(is_redis_url, locations)) else None
+    sources = sources_from(() if relay else locations, given)
     try:
         listener = server.listen(host, port)
     except OSError as error:
@@ -65,7 +73,7 @@ def serve(
         raise CallError(f"Cannot listen on {host}, port {port}: {cause}.") from error
     with listener:
         url = server.url_of(listener)
-        runs = SourceRuns(sources, settings) if sources else DemoRuns(settings, url, token)
+        runs = relay or (SourceRuns(sources, settings) if sources else DemoRuns(settings, url, token))
         try:
             click.echo(f"Serving on {url}")
             if token:
@@ -73,6 +81,20 @@ def serve(
             server.serve(listener, runs, access)
         except KeyboardInterrupt:
             sys.exit(130)
+
+
+def _relay(locations: tuple[str, ...], settings: Settings) -> "Runs":
+    if len(locations) > 1:
+        raise CallError("A Redis URL makes the server a relay, which takes no other source.")
+    try:
+        from progress_adapters.redis_streams.address import address_of
+        from progress_adapters.redis_streams.relay import Relay
+
+        return Relay(address_of(locations[0]), settings)
+    except ModuleNotFoundError as error:
+        raise missing_extra("redis", "A redis:// URL") from error
+    except (ValueError, ConnectionError) as error:
+        raise CallError(str(error)) from error
 
 
 def _origin(given: str) -> str:

@@ -25,8 +25,8 @@ _NO_RESULT = Error(message="The agent finished without a result.", code="no_resu
 class Emitter:
     """Sends one run, inside `with` or `async with`. Its methods may be called from any thread or task.
 
-    `to` is a path or an open file for JSON Lines, "-" for standard output, or a `Tracker`. The result must
-    satisfy `result_type`. `run_id` and, with `timings`, the time are put on each event.
+    `to` is a path or an open file for JSON Lines, "-" for standard output, a `Tracker` or a Redis URL. The
+    result must satisfy `result_type`. `run_id` and, with `timings`, the time are put on each event.
 
     With `part`, a name for this share of the work, the emitter adds stages and text to a run that another
     emitter owns and ends. `parent` is then the key of the stage to put them under.
@@ -49,7 +49,8 @@ class Emitter:
             raise ValueError("parent is a stage of another emitter's run, so it needs part.")
         RunState(result_type=result_type)  # refuses a type that pydantic cannot use
         joining = part is not None
-        self._outlet = Outlet(sink_for(to, joining=joining), run_id=run_id, joining=joining, timings=timings)
+        sink = sink_for(to, run_id=run_id, joining=joining)
+        self._outlet = Outlet(sink, run_id=run_id, joining=joining, timings=timings)
         self._stages = Stages(self._outlet, Rows(part, parent))
         self._result_type = result_type
         self._result: Result | None = None

@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from typing import IO, Any
 
-from progress_adapters.sources import is_url
+from progress_adapters.sources import is_redis_url, is_url
 from progress_core import Event, Tracker
 from progress_core.json_values import dump
 
@@ -30,7 +30,7 @@ class Sink(ABC):
 Destination = str | os.PathLike[str] | IO[str] | IO[bytes] | Tracker
 
 
-def sink_for(to: Destination | Sink, *, joining: bool) -> Sink:
+def sink_for(to: Destination | Sink, *, run_id: str | None, joining: bool) -> Sink:
     """`joining` says that the run is another emitter's, so what is there already must stay."""
     match to:
         case Sink():
@@ -39,6 +39,11 @@ def sink_for(to: Destination | Sink, *, joining: bool) -> Sink:
             return _ToTracker(to)
         case "-":
             return _Lines(sys.stdout)
+        case str() if is_redis_url(to):
+            from progress_adapters.redis_streams.address import address_of
+            from progress_adapters.redis_streams.sink import RedisSink
+
+            return RedisSink(address_of(to), run_id, joining=joining)
         case str() if is_url(to):
             raise ValueError(f"Cannot emit to a {to.partition(':')[0]}:// URL.")
         case str() | os.PathLike():

@@ -11,10 +11,19 @@ def is_url(location: str) -> bool:
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", location) is not None
 
 
+def is_redis_url(location: str) -> bool:
+    return location.lower().startswith(("redis://", "rediss://"))
+
+
 def source_at(location: str, request: Request | None = None) -> Source:
     """The source for a URL or a path. Raises `ValueError` for a URL that none can read."""
     if not is_url(location):
         return File(location)
+    if is_redis_url(location):
+        from progress_adapters.redis_streams.address import address_of
+        from progress_adapters.redis_streams.source import RedisSource
+
+        return RedisSource(address_of(location))
     scheme = location.partition(":")[0].lower()
     if scheme in ("http", "https"):
         from progress_adapters.sources.http import Http

@@ -1,6 +1,7 @@
 """A stream over HTTP. A GET that drops is resumed; no other method is ever sent twice."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
@@ -38,12 +39,13 @@ class Http(Source):
     def __init__(self, url: str, request: Request) -> None:
         self.name = printable_url(url)
         self.response_headers = httpx2.Headers()
+        shown = re.sub("://.*@", "://", self.name)  # a stray / in a password is what breaks many a URL
         try:
             self._url = httpx2.URL(url)
-        except httpx2.InvalidURL as error:
-            raise ValueError(f"The URL {self.name} is not valid.") from error
+        except httpx2.InvalidURL:
+            raise ValueError(f"The URL {shown} is not valid.") from None
         if not self._url.host or (self._url.port or 0) > 65535:
-            raise ValueError(f"The URL {self.name} has no valid host and port.")
+            raise ValueError(f"The URL {shown} has no valid host and port.")
         self._request = request
         self._headers = httpx2.Headers(request.headers, encoding="utf-8")
         self._headers.setdefault("accept", "text/event-stream, application/x-ndjson, application/json")

@@ -1,0 +1,150 @@
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from progress_adapters import DeliveryError, Emitter, watch
+from progress_adapters.redis_streams.layout import EVENTS, INDEX, STATE
+from tests.redis_streams.processes import RedisServer
+from tests.support import free_port, wait_until
+
+
+def final(url):
+    return list(watch(url))[-1]
+
+
+def write(url, run_id, text="hi", **options):
+    with Emitter(url, run_id=run_id, **options) as emit:
+        emit.text(text)
+        emit.result("ok")
+
+
+def test_the_stored_format(server):
+    write(server.url, "a", timings=False)
+    client = server.client
+    prefix = b"agent-progress:v1:"
+    assert set(client.keys()) == {prefix + b"runs", prefix + b"events:a", prefix + b"state:a"}
+    assert [fields for _, fields in client.xrange(INDEX)] == [{b"run": b"a"}]
+    assert [fields for _, fields in client.xrange(EVENTS + "a")] == [
+        {b"n": b"1", b"event": b'{"event":"text","data":{"delta":"hi"}}'},
+        {b"n": b"2", b"event": b'{"event":"result","data":"ok"}', b"last": b"1"},
+    ]
+    state = client.hgetall(STATE + "a")
+    assert int(state.pop(b"heard_at")) == pytest.approx(time.time() * 1000, abs=60_000)
+    writer = b"writer:" + state.pop(b"owner")
+    assert state == {b"count": b"2", writer: b"2", b"silence": b"30000", b"ended": b"whole"}
+
+
+def test_several_workers_add_to_one_run(server):
+    def share(name):
+        with Emitter(server.url, run_id="a", part=name, parent="all") as emit, emit.stage("search"):
+            for _ in range(700):
+                emit.text(name)
+
+    with Emitter(server.url, run_id="a") as emit:
+        with emit.stage("all"), ThreadPoolExecutor() as pool:
+            wait_until(lambda: server.client.xlen(EVENTS + "a"))
+            list(pool.map(share, "xyz"))
+        emit.result("ok")
+    view = final(server.url + "?run=a")
+    assert (view.status, view.warnings, view.counts.duplicate) == ("succeeded", (), 0)
+    assert sorted(view.text) == sorted("xyz" * 700)
+    assert [(stage.parent, stage.status) for stage in view.stages[1:]] == [("all", "done")] * 3
+
+
+def test_a_write_whose_reply_was_lost_is_not_applied_twice(server):
+    lost = []
+
+    def forward(listener):
+        """Passes all on, but hangs up in place of the first reply to the text."""
+        for _ in range(2):
+            with (
+                listener.accept()[0] as worker,
+                socket.create_connection(("127.0.0.1", server.port)) as redis,
+            ):
+                while request := worker.recv(65536):
+                    redis.sendall(request)
+                    reply = redis.recv(65536)
+                    if b"only-once" in request and not lost:
+                        lost.append(reply)
+                        break
+                    worker.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        proxy = threading.Thread(target=forward, args=(listener,), daemon=True)
+        proxy.start()
+        write(f"redis://127.0.0.1:{listener.getsockname()[1]}", "a", "only-once")
+    view = final(server.url + "?run=a")
+    assert lost == [b"$2\r\nok\r\n"]
+    assert (view.status, view.text, view.counts.applied) == ("succeeded", "only-once", 2)
+
+
+def test_a_redis_that_stays_away_is_an_error():
+    port = free_port()
+    with pytest.raises(DeliveryError, match=f"Redis at 127.0.0.1:{port}/0 cannot be reached") as raised:
+        write(f"redis://:hunter2@127.0.0.1:{port}/0?wait=0.3", "a")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_backlog_is_bounded_and_the_run_then_fails(server):
+    def flood():
+        server.kill()
+        with Emitter(server.url + "?backlog_bytes=1000", run_id="a") as emit:
+            try:
+                for _ in range(100):
+                    emit.text("x" * 100)
+            finally:
+                server.start()
+
+    with pytest.raises(DeliveryError, match="backlog_bytes"):
+        flood()
+    view = final(server.url + "?run=a")
+    assert (view.status, view.error.remote_code) == ("failed", "delivery_failed")
+    assert 0 < len(view.text) <= 1000
+
+
+def test_a_run_has_one_owner_and_nothing_after_its_ending(server):
+    write(server.url, "a")
+    with pytest.raises(DeliveryError, match="another owner"):
+        write(server.url, "a")
+    with (
+        pytest.raises(DeliveryError, match="ended already"),
+        Emitter(server.url, run_id="a", part="p") as emit,
+    ):
+        emit.text("late")
+    assert server.client.xlen(EVENTS + "a") == 2
+
+
+def test_events_that_redis_forgot_are_reported_to_both_sides(tmp_path):
+    def work(server):
+        with Emitter(server.url, run_id="a") as emit:
+            emit.text("first")
+            wait_until(lambda: server.client.xlen(EVENTS + "a"))
+            emit.text("second")  # its being stored shows that the first was confirmed
+            wait_until(lambda: server.client.xlen(EVENTS + "a") == 2)
+            server.kill()
+            server.start()
+            emit.result("ok")
+
+    with RedisServer(tmp_path) as forgetful:
+        with pytest.raises(DeliveryError, match="has lost events"):
+            work(forgetful)
+        view = final(forgetful.url + "?run=a")
+    assert (view.status, view.error.code) == ("incomplete", "lost_data")
+
+
+def test_ended_runs_expire_and_leave_the_index(server):
+    write(server.url + "?keep=0.2", "old")
+    write(server.url + "?keep=100", "kept")
+    wait_until(lambda: not server.client.exists(EVENTS + "old", STATE + "old"))
+    write(server.url + "?keep=100", "new")
+    assert [fields[b"run"] for _, fields in server.client.xrange(INDEX)] == [b"kept", b"new"]
+    assert all(0 < server.client.ttl(key) <= 130 for key in server.client.scan_iter())
+
+
+@pytest.mark.parametrize(("query", "run_id"), [("", None), ("?run=a*", None), ("?run=a", "b")])
+def test_an_emitter_names_one_run(query, run_id):
+    with pytest.raises(ValueError, match="name one run"):
+        Emitter(f"redis://127.0.0.1:{free_port()}/0{query}", run_id=run_id)
