@@ -19,7 +19,8 @@ def visit(browser):
     pages, faults = [], []
 
     def open_page(url, *, width=1280, **options):
-        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+        # Spinners are costly without a GPU.
+        page = browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **options)
         pages.append(page)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog) or dialog.dismiss())

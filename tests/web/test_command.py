@@ -1,4 +1,5 @@
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -40,6 +41,18 @@ def test_ctrl_c_closes_the_streams_and_ends_no_run():
             process.send_signal(signal.SIGINT)
             assert list(events) == []
         assert process.wait(30) == 130
+
+
+def test_a_request_that_is_cut_short_gives_no_traceback():
+    with serve_command() as (process, url), client_of(url) as client:
+        address = ("127.0.0.1", client.base_url.port)
+        with socket.create_connection(address) as leaving, socket.create_connection(address) as stalling:
+            for connection in (leaving, stalling):
+                connection.sendall(b"POST /stream HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+            leaving.close()
+            assert statuses(client) == {}
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from progress_adapters.sources.scenarios import Chunk, chunks
 from progress_adapters.web.server import demo_server
 from tests.support import wait_until
 from tests.web.looking import DESKTOP, PHONE, expect_status, overflows, shows_green, stage_statuses
@@ -29,6 +30,20 @@ WITNESS = """() => {
 def url():
     with demo_server() as url:
         yield url
+
+
+@pytest.fixture
+def stall(monkeypatch):
+    """Makes scenarios hang after their first event, so that they are still running however slow the test is."""
+
+    def stall(*scenarios):
+        def script(name, *after):
+            return [chunks(name)[0], Chunk(600, b"")] if name in scenarios else chunks(name, *after)
+
+        for module in ("sources.demo", "web.demo_routes"):
+            monkeypatch.setattr(f"progress_adapters.{module}.chunks", script)
+
+    return stall
 
 
 def start(page, scenario, delivery="Replayed"):
@@ -64,7 +79,7 @@ def test_a_scenario_in_both_modes_at_both_sizes(scenario, url, visit):
         assert not overflows(page)
 
 
-def test_the_other_endings_and_a_retry(url, visit):
+def test_the_other_endings_and_a_retry(url, visit, stall):
     cases = [
         ("truncated", "incomplete", "Result not completely returned"),
         ("invalid-result", "failed", "products.0.price"),
@@ -78,11 +93,13 @@ def test_the_other_endings_and_a_retry(url, visit):
         expect_status(page, status)
         expect(page.locator("[aria-live]")).to_contain_text(words)
         assert not shows_green(page)
+    stall("truncated")
     pages[0].get_by_role("button", name="Retry").click()
     expect_status(pages[0], "running")
 
 
-def test_the_keyboard_starts_stops_and_resets(url, visit):
+def test_the_keyboard_starts_stops_and_resets(url, visit, stall):
+    stall("normal")
     page = visit(url)
     for key in ("Tab", "Tab", "ArrowRight", "Tab", "Enter"):
         page.keyboard.press(key)
@@ -99,7 +116,8 @@ def test_the_keyboard_starts_stops_and_resets(url, visit):
     assert page.url == f"{url}/"
 
 
-def test_an_old_run_never_reaches_the_new_one(url, visit):
+def test_an_old_run_never_reaches_the_new_one(url, visit, stall):
+    stall("parallel", "duplicates")
     page = visit(url)
     start(page, "normal")
     expect_status(page, "succeeded")
@@ -108,7 +126,7 @@ def test_an_old_run_never_reaches_the_new_one(url, visit):
     start(page, "parallel")
     assert page.locator("#run").is_hidden()
     assert page.locator("tbody tr").count() == 0
-    start(page, "split")
+    start(page, "duplicates")
     expect_status(page, "running")
     start(page, "needs-input")
     page.evaluate(WITNESS)

@@ -46,8 +46,12 @@ def test_a_cut_run_replays_to_the_same_ending(saved):
     page = saved("watch", FIXTURES / "no-result.sse")
     ending = page.inner_text("#run")
     assert "Result not completely returned" in ending
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
     page.get_by_role("button", name="Replay").click()
+    page.clock.run_for(500)
     expect_status(page, "running")
+    page.clock.run_for(5000)
     expect_status(page, "incomplete")
     assert page.inner_text("#run") == ending
     assert not shows_green(page)

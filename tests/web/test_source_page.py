@@ -34,6 +34,18 @@ def test_stages_and_text_update_in_place(visit):
         expect(page.locator("#result .pair > *")).to_have_text(["answer", "42"])
 
 
+def test_a_long_run_folds_finished_stages_but_no_other(visit):
+    finished = [("progress", {"stage": f"s{n}", "status": "done"}) for n in range(300)]
+    text = "".join(f"line {n}\n" for n in range(2000))
+    with serving(tap_with(sse(RUNNING, *finished, ("text", {"delta": text})))) as client:
+        page = visit(client.base_url)
+        expect(page.locator("#stages li")).to_have_count(201)
+        expect(page.locator("#stages li").first).to_have_attribute("data-status", "running")
+        page.get_by_role("button", name="earlier finished stages (100)").click()
+        expect(page.locator("#stages li")).to_have_count(301)
+        assert page.text_content("#text") == text
+
+
 def test_time_goes_on_while_nothing_arrives(visit, monkeypatch):
     monkeypatch.setattr("progress_adapters.web.screen.WAITING_HINT_SECONDS", 1)
     tap = tap_with(b'{"id":1,"event":"progress","data":{"stage":"a","status":"running"},"at":5}\n')

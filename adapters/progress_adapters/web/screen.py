@@ -9,7 +9,8 @@ from progress_adapters.renderers import wording
 from progress_core import RunView
 from progress_core.view import result_as_json
 
-_MOST_COLUMNS = 8
+_WIDEST_TABLE = 72  # characters; wider records are shown as cards
+_MOST_COLUMNS = 20
 _MOST_ROWS = 200
 
 Json = dict[str, Any]
@@ -57,19 +58,21 @@ def _result(view: RunView) -> Json | None:
 
 
 def _part(value: Any) -> Json:
-    if not (isinstance(value, list | dict) and value):
-        return {"text": _cell(value)}
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         records = value[:_MOST_ROWS]
         columns = list(dict.fromkeys(key for record in records for key in record))
         if 0 < len(columns) <= _MOST_COLUMNS:
-            return {
-                "columns": columns,
-                "numeric": [all(type(r.get(key, 0)) in (int, float) for r in records) for key in columns],
-                "rows": [[_cell(record.get(key, "")) for key in columns] for record in records],
-                "more": len(value) - len(records),
-            }
-    return {"code": _indented(value)}
+            return _table(records, columns) | {"more": len(value) - len(records)}
+    text = _cell(value)
+    is_bulky = isinstance(value, list | dict) and len(text) > _WIDEST_TABLE
+    return {"code": _indented(value)} if is_bulky else {"text": text}
+
+
+def _table(records: list[Json], columns: list[str]) -> Json:
+    rows = [[_cell(record.get(key, "")) for key in columns] for record in records]
+    width = sum(2 + max(map(len, cells)) for cells in zip(columns, *rows, strict=True))
+    numeric = [all(type(record.get(key, 0)) in (int, float) for record in records) for key in columns]
+    return {"columns": columns, "rows": rows, "numeric": numeric, "short": width <= _WIDEST_TABLE}
 
 
 def _cell(value: Any) -> str:

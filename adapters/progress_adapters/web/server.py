@@ -1,8 +1,10 @@
 """Put the routes together, and run them."""
 
+import logging
 import socket
 import sys
 import threading
+from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
 from progress_adapters.feed import Settings
@@ -87,7 +89,13 @@ def _server(runs: Runs, access: Access) -> uvicorn.Server:
     )
     app.state.runs = runs
     config = uvicorn.Config(app, log_level="warning", lifespan="on", ws="none", timeout_graceful_shutdown=1)
+    logging.getLogger("uvicorn.error").addFilter(_is_our_fault)
     return uvicorn.Server(config)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A request that its client or a shutdown cut short deserves no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ClientDisconnect | CancelledError))
 
 
 async def _as_json(request: Request, error: Exception) -> Response:

@@ -11,7 +11,8 @@ export class Refusal extends Error {}
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export async function ask(path, { method = "GET", signal = AbortSignal.timeout(SILENCE_MS) } = {}) {
-  const response = await fetch(path, { method, signal, headers: token ? { authorization: `Bearer ${token}` } : {} });
+  const headers = token ? { authorization: `Bearer ${token}` } : {};
+  const response = await fetch(path, { method, signal, headers });
   if (response.ok) return response;
   const { detail = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
   throw response.status < 500 ? new Refusal(detail) : new Error(detail);

@@ -22,8 +22,7 @@ function resultPart(part) {
   return element("div", { className: name.length ? "part pair" : "part" }, ...name, text);
 }
 
-/** Where there is no room for the table, the stylesheet turns each row into a card. */
-function recordTable({ columns, numeric, rows }) {
+function recordTable({ columns, numeric, rows, short }) {
   const className = (index) => (numeric[index] ? "number" : "");
   const heading = (name, index) => element("th", { scope: "col", className: className(index) }, name);
   const cell = (text, index) => {
@@ -33,7 +32,7 @@ function recordTable({ columns, numeric, rows }) {
   };
   return element(
     "table",
-    {},
+    { className: short ? "short" : "" },
     element("thead", {}, element("tr", {}, ...columns.map(heading))),
     element("tbody", {}, ...rows.map((row) => element("tr", {}, ...row.map(cell)))),
   );

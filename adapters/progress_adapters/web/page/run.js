@@ -5,12 +5,15 @@ import { resultNodes } from "./result.js";
 
 const DOT = " \u00b7 ";
 const SHORTEST_TIME = 0.1;
+const RECENT_STAGES = 200;
+const BLOCK_LENGTH = 4000;
 const drawnStages = new WeakMap(); // by row
 const runningRows = new Set();
 let drawn = null;
 let news = null;
+let unfolded = false;
 
-const drawStages = keyedList(byId("stages"), (stage) => stage.key, stageRow, drawStage);
+const drawRows = keyedList(byId("stages"), (stage) => stage.key, stageRow, drawStage);
 
 /** `now` is on the view's own clock. */
 export function drawRun(screen, now) {
@@ -41,8 +44,8 @@ export function drawRun(screen, now) {
 
 export function clearRun() {
   drawn = null;
+  unfolded = false;
   drawStages([]);
-  runningRows.clear();
   for (const id of ["text", "result", "announcer"]) byId(id).replaceChildren();
   byId("run").hidden = true;
   delete byId("run").dataset.status;
@@ -58,11 +61,28 @@ export function announce(text) {
   byId("announcer").textContent = text;
 }
 
+/** In a very long list, early stages that are done are left out until the user asks for them. */
+function drawStages(stages) {
+  const firstRecent = unfolded ? 0 : stages.length - RECENT_STAGES;
+  const shown = stages.filter((stage, index) => index >= firstRecent || stage.status !== "done");
+  const folded = stages.length - shown.length;
+  setText(byId("unfold"), folded ? `Show earlier finished stages (${folded.toLocaleString("en")})` : null);
+  drawRows(shown);
+  for (const row of runningRows) if (!row.isConnected) runningRows.delete(row);
+}
+
+/** Text grows in blocks of whole lines, since the browser lays a block out anew whenever it changes. */
 function drawText(text) {
+  const holder = byId("text");
   const before = drawn?.view.text ?? "";
-  const node = byId("text").firstChild;
-  if (!node || !text.startsWith(before)) byId("text").textContent = text;
-  else if (text !== before) node.appendData(text.slice(before.length));
+  const grows = text.startsWith(before);
+  if (!grows) holder.replaceChildren();
+  for (const line of text.slice(grows ? before.length : 0).match(/[^\n]*\n|[^\n]+/g) ?? []) {
+    const block = holder.lastChild?.firstChild;
+    const isFull = block?.length > BLOCK_LENGTH && block.data.endsWith("\n");
+    if (block && !isFull) block.appendData(line);
+    else holder.append(element("div", {}, line));
+  }
 }
 
 function stageRow(stage) {
@@ -109,5 +129,12 @@ function timeTaken({ started_at, ended_at }, now) {
   if (seconds < 59.95) return `${seconds.toFixed(1)}s`;
   const minutes = Math.floor(Math.round(seconds) / 60);
   const rest = (count) => String(count % 60).padStart(2, "0");
-  return minutes < 60 ? `${minutes}m${rest(Math.round(seconds))}s` : `${Math.floor(minutes / 60)}h${rest(minutes)}m`;
+  if (minutes < 60) return `${minutes}m${rest(Math.round(seconds))}s`;
+  return `${Math.floor(minutes / 60)}h${rest(minutes)}m`;
 }
+
+byId("unfold").addEventListener("click", () => {
+  unfolded = true;
+  byId("main").focus({ preventScroll: true });
+  drawStages(drawn.view.stages);
+});

@@ -25,6 +25,7 @@ function watch(id) {
   watched.controller.abort();
   watched = { id, controller: new AbortController() };
   clearRun();
+  byId("run").classList.remove("stale");
   problems.request = null;
   report("run", null);
   allowStop(false);
