@@ -84,7 +84,7 @@ export function remoteError(data: unknown): Halt {
     type: "halt",
     code: "remote_error",
     message: said || "The server sent an error with no message.",
-    remoteCode: typeof code === "string" || Number.isFinite(code) ? asText(code) : undefined,
+    remoteCode: typeof code === "string" || Number.isFinite(code) ? shorten(asText(code), 200) : undefined,
     stage: isName(stage) ? stage.toWellFormed() : undefined,
   };
 }
