@@ -31,7 +31,7 @@ def progress(key, status, **fields):
 
 
 class Watched(ProgressApp):
-    """The real app, fed and painted by hand. It encodes each frame for a terminal, as a headless app would not."""
+    """The real app, fed by hand. It encodes each frame for a terminal, as a headless app would not."""
 
     def _follow(self):
         pass

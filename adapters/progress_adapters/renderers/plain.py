@@ -1,6 +1,7 @@
 """The `plain` format, for CI logs and screen readers: words, whole lines, and nothing is ever redrawn."""
 
 import time
+from collections import Counter
 from typing import TextIO
 
 from progress_adapters.feed import Run
@@ -42,6 +43,15 @@ class Plain(StreamRenderer):
             log.tick()
             self._flush(run, log)
 
+    def finish(self, session: Session) -> None:
+        """Among several runs, a verdict may lie far up the log, so the bad ones are repeated."""
+        if len(runs := session.runs) > 1:
+            counts = Counter(wording.RUN_WORDS[run.view.status].lower() for run in runs)
+            self.write(f"{len(runs):,} runs: {', '.join(f'{n:,} {word}' for word, n in counts.items())}\n")
+            for run in runs:
+                if run.view.error:
+                    self._write_lines(run, _verdict(run.view)[:1])
+
     def _log(self, session: Session, run: Run) -> "_Log":
         if not self._begun and session.plan.note:
             self.write(session.plan.note + "\n")
@@ -52,9 +62,12 @@ class Plain(StreamRenderer):
 
     def _flush(self, run: Run, log: "_Log") -> None:
         if log.lines:
-            prefix = f"[{one_line(run.name)}] " if run.name else ""
-            self.write("".join(f"{prefix}{line}\n" for line in log.lines))
+            self._write_lines(run, log.lines)
             log.lines.clear()
+
+    def _write_lines(self, run: Run, lines: list[str]) -> None:
+        prefix = f"[{one_line(run.name)}] " if run.name else ""
+        self.write("".join(f"{prefix}{line}\n" for line in lines))
 
 
 class _Log:
@@ -108,9 +121,7 @@ class _Log:
         self.lines += [
             f"Failed stage: {self._name(s)}{_detail(s)}" for s in view.stages if s.status == "failed"
         ]
-        first, *more = literal(wording.cause(view) or "").split("\n")
-        joint = "" if not first else ". " if view.status == "incomplete" else ": "
-        self.lines += [one_line(wording.headline(view)) + joint + first, *(f"| {line}" for line in more)]
+        self.lines += _verdict(view)
         if advice := wording.advice(view, self._run.source, cancelled_here=cancelled_here):
             self.lines.append(advice)
 
@@ -173,6 +184,12 @@ class _Log:
         number = self._numbers.setdefault(stage.key, len(self._numbers) + 1)
         parent = f"{one_line(self._stages[stage.parent].label)} > " if stage.parent else ""
         return f"#{number} {parent}{one_line(stage.label)}"
+
+
+def _verdict(view: RunView) -> list[str]:
+    first, *more = literal(wording.cause(view) or "").split("\n")
+    joint = "" if not first else ". " if view.status == "incomplete" else ": "
+    return [one_line(wording.headline(view)) + joint + first, *(f"| {line}" for line in more)]
 
 
 def _detail(stage: Stage) -> str:

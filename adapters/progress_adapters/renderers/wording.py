@@ -3,6 +3,7 @@
 import json
 
 from progress_adapters.feed import Run
+from progress_adapters.renderers.literal import escaped
 from progress_adapters.sources.base import Source
 from progress_core import RunStatus, RunView, Stage, StageStatus
 from progress_core.view import result_as_json
@@ -57,7 +58,7 @@ def result_adds_to_text(view: RunView) -> bool:
 
 def result_text(view: RunView) -> str:
     value = result_as_json(view.result)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    return value if isinstance(value, str) else escaped(json.dumps(value, ensure_ascii=False, indent=2))
 
 
 def hint(run: Run) -> str | None:

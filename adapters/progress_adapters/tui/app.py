@@ -5,9 +5,11 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from io import StringIO
+from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.text import Text
+from rich.traceback import Traceback
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
@@ -28,8 +30,12 @@ from progress_core import Event, RunView
 _ROOM_FOR_A_TITLE = 20
 
 
+class Body(Container):
+    BLANK = True  # its children cover it, so a frame need not draw it
+
+
 class ProgressApp(App[None], Renderer):
-    CSS_PATH = "app.tcss"
+    CSS_PATH = Path(__file__).with_name("app.tcss")
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = ".dialog"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -47,7 +53,7 @@ class ProgressApp(App[None], Renderer):
     ]
 
     def __init__(self, plan: Plan, *, stay: bool = False) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # the terminal's own colours, on its own background, be that light or dark
         self.session = Session(plan, self)
         self.cancelled_here: set[Run] = set()
@@ -62,7 +68,7 @@ class ProgressApp(App[None], Renderer):
 
     def compose(self) -> ComposeResult:
         yield self._title
-        yield Container(self._runs, self._panel)
+        yield Body(self._runs, self._panel)
         yield self._footer
 
     def on_mount(self) -> None:
@@ -151,6 +157,9 @@ class ProgressApp(App[None], Renderer):
     async def action_panel(self, action: str) -> None:
         await self._panel.run_action(action)
 
+    def _fatal_error(self) -> None:
+        self.panic(Traceback())  # Textual's own report lists local variables, which may hold credentials
+
     def _follow(self) -> None:
         async def follow() -> None:
             await self.session.follow()
@@ -183,7 +192,7 @@ class ProgressApp(App[None], Renderer):
 
     def _main_pane(self) -> Pane | None:
         """What the arrow keys move until the user says otherwise."""
-        panes = self.screen_stack[0].query(Pane)
+        panes = (pane for pane in (self._runs, *self._panel.children) if isinstance(pane, Pane))
         return next((pane for pane in panes if pane.display and pane.allow_focus()), None)
 
     def _withdraw(self, message: str) -> None:
@@ -199,7 +208,7 @@ class ProgressApp(App[None], Renderer):
             "cancel": not self._following,
             "again": any(source.repeat == "never" for source in plan.sources),
         }
-        keys = footer(self.size.width - 2, [word for word in useless if useless[word]])
+        keys = footer(self.size.width - 2, tuple(word for word in useless if useless[word]))
         for bar, text in [
             (self._title, Text.assemble(name, (f"  {plan.note or ''}", QUIET))),
             (self._footer, Text(self._message) if self._message else keys),

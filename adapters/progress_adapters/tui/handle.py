@@ -37,20 +37,23 @@ class RunHandle:
 
     def close(self) -> None:
         """The input has ended. Without an ending, the run is `incomplete`."""
-        self._feed.take(EndOfInput())
-        self._stop_reading()
+        self._end(EndOfInput())
 
     def fail(self, message: str) -> None:
         """End the run as `failed`, because something went wrong on this side."""
-        self._feed.take(EndOfInput(str(message), code="local_error"))
-        self._stop_reading()
+        self._end(EndOfInput(str(message), code="local_error"))
 
     def cancel(self) -> None:
         """End the run as `cancelled`, and close its source."""
         self._cancelled |= self.alive
-        self._feed.abandon()
-        self._stop_reading()
+        self._end(None)
 
-    def _stop_reading(self) -> None:
-        if self._reader and not self._reader.cancelling():
+    def _end(self, ending: EndOfInput | None) -> None:
+        if self._feed.finished:  # its reader is closing the source, and must not be cut short
+            return
+        if ending:
+            self._feed.take(ending)
+        else:
+            self._feed.abandon()
+        if self._reader:
             self._reader.cancel()

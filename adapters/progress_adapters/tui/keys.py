@@ -1,6 +1,6 @@
 """Where the keys are shown: the footer, the help, and the question before something is sent again."""
 
-from collections.abc import Container
+from functools import lru_cache
 from typing import ClassVar
 
 from rich.text import Text
@@ -39,7 +39,8 @@ _HELP = [
 ]
 
 
-def footer(width: int, useless: Container[str]) -> Text:
+@lru_cache(maxsize=1)
+def footer(width: int, useless: tuple[str, ...]) -> Text:
     keys = [entry for entry in _FOOTER if entry[1] not in useless]
     while len(keys) > 1 and sum(len(key) + len(word) + 3 for key, word, _ in keys) - 2 > width:
         keys.remove(min(keys, key=lambda entry: entry[2]))

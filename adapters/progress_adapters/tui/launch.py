@@ -26,13 +26,13 @@ def launch(plan: Plan, *, stay: bool = False) -> Session:
         if not has_keys:  # nobody could quit it
             return _without_keys(plan)
         app = ProgressApp(plan, stay=stay)
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            loop = runner.get_loop()
+        with terminal.screen(), asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
 
             def stop(number: int) -> None:
-                loop.call_soon_threadsafe(app.call_later, app.stop, number)
+                app.session.cancel(number)  # at once, since the app may be on its way out
+                runner.get_loop().call_soon_threadsafe(app.call_later, app.stop, number)
 
-            with terminal.signals(stop) if terminal.owns_signals() else terminal.no_signals():
+            with terminal.signals(stop):
                 runner.run(_run(app))
     for feed in app.session.feeds:  # open only if the app was cut short
         app.cancelled_here.update(run for run, _ in feed.abandon())
@@ -58,6 +58,6 @@ async def _run(app: ProgressApp) -> None:
 
 def _without_keys(plan: Plan) -> Session:
     session = Session(plan, Plain(sys.stdout))
-    with terminal.signals(session.cancel) if terminal.owns_signals() else terminal.no_signals():
+    with terminal.signals(session.cancel):
         session.run()
     return session

@@ -1,11 +1,14 @@
 """A window on any number of lines. Only those in sight are drawn, and only those that changed are sent."""
 
 import re
+from functools import lru_cache
 from typing import ClassVar
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.color import TRANSPARENT
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -78,9 +81,16 @@ class Pane(Widget, can_focus=True):
         if changed:
             self.refresh(*(Region(0, y, self.line_width + MARGINS, 1) for y in changed))
 
-    def render_line(self, y: int) -> Strip:
-        line = self._drawn[y] if y < len(self._drawn) else []
-        return Strip(Segment.apply_style((part for part in line if part.text), self.rich_style))
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """A pane has no border or padding, and going round the code for them halves the cost of a frame."""
+        look, width, filters = self.visual_style, self.size.width, self.get_line_filters()
+        strips = []
+        for y in crop.line_range:
+            strip = _strip(tuple(self._drawn[y]) if y < len(self._drawn) else (), look.rich_style, width)
+            for line_filter in filters:
+                strip = strip.apply_filter(line_filter, look.background or TRANSPARENT)
+            strips.append(strip.crop(*crop.column_span))
+        return strips
 
     def action_move(self, lines: int) -> None:
         self.move(lines)
@@ -113,3 +123,10 @@ class Pane(Widget, can_focus=True):
         size = max(self.room * self.room // length, 1)
         start = round((self.room - size) * self.top / (length - self.room))
         return range(start, start + size)
+
+
+@lru_cache(maxsize=512)
+def _strip(line: tuple[Segment, ...], style: Style, width: int) -> Strip:
+    """Kept, since a line that has only scrolled is the same line."""
+    segments = Segment.apply_style((segment for segment in line if segment.text), style)
+    return Strip(segments).adjust_cell_length(width, style)

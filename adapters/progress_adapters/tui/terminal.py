@@ -1,12 +1,14 @@
-"""Borrow the keyboard and the signals for as long as the app runs, and give them back."""
+"""Borrow the keyboard, the screen and the signals for as long as the app runs, and give them back."""
 
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from io import BufferedWriter, FileIO, TextIOWrapper
 from types import SimpleNamespace
+from typing import Any
 
 _STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 _TAKEN_BY_TEXTUAL = ("SIGTSTP", "SIGCONT", "SIGWINCH", "SIGTTOU", "SIGTTIN")
@@ -35,13 +37,44 @@ def keyboard() -> Iterator[bool]:
         os.close(terminal)
 
 
+class _Screen(FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:  # the terminal was closed, so nobody is left to read anything
+            for descriptor in 1, 2:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            return len(data)
+
+
+@contextmanager
+def screen() -> Iterator[None]:
+    """Textual writes from a thread, and waits for ever once an error has ended that thread."""
+    if sys.platform == "win32":
+        yield
+        return
+    stderr = sys.__stderr__
+    with TextIOWrapper(
+        BufferedWriter(_Screen(2, "w", closefd=False)), sys.stdout.encoding, "replace"
+    ) as file:
+        vars(sys)["__stderr__"] = file
+        try:
+            yield
+        finally:
+            vars(sys)["__stderr__"] = stderr
+
+
 def owns_signals() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-@contextmanager
-def signals(stop: Callable[[int], None]) -> Iterator[None]:
+def signals(stop: Callable[[int], None]) -> AbstractContextManager[None]:
     """Call `stop` on a signal that would end the program. Its own handlers, and nohup, are respected."""
+    return _own_signals(stop) if owns_signals() else _no_signals()
+
+
+@contextmanager
+def _own_signals(stop: Callable[[int], None]) -> Iterator[None]:
     numbers = {name: getattr(signal, name) for name in (*_STOPS, *_TAKEN_BY_TEXTUAL) if hasattr(signal, name)}
     before = {name: signal.getsignal(number) for name, number in numbers.items()}
     for name in numbers.keys() & _STOPS:
@@ -56,7 +89,7 @@ def signals(stop: Callable[[int], None]) -> Iterator[None]:
 
 
 @contextmanager
-def no_signals() -> Iterator[None]:
+def _no_signals() -> Iterator[None]:
     """Textual's driver sets handlers, which raises off the main thread, and it has no option not to."""
     if sys.platform == "win32":
         yield

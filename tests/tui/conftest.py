@@ -1,0 +1,22 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from progress_adapters.feed import Settings
+from progress_adapters.session import Plan
+from progress_adapters.tui.app import ProgressApp
+from tests.tui.screens import Driven, Script
+
+
+@pytest.fixture
+def watching():
+    """The app under a Pilot, on scripted sources unless others are given."""
+
+    @asynccontextmanager
+    async def watching(*sources, size=(100, 30), stay=True, recording=None, **options):
+        sources = sources or [Script()]
+        app = ProgressApp(Plan(sources, Settings(options=options, timings=True), recording), stay=stay)
+        async with app.run_test(size=size) as pilot:
+            yield Driven(pilot, sources[0])
+
+    return watching
