@@ -1,16 +1,13 @@
 """The three moments at which the loop calls a renderer."""
 
-import re
 from typing import TYPE_CHECKING, TextIO
 
 from progress_adapters.feed import Run
+from progress_adapters.renderers.literal import escaped
 from progress_core import Event
 
 if TYPE_CHECKING:
     from progress_adapters.session import Session
-
-# Legal in JSON, but a terminal would obey them, or a reader of lines would break at them.
-_BETTER_ESCAPED = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 class Renderer:
@@ -38,4 +35,4 @@ class StreamRenderer(Renderer):
 
     def write_json(self, *lines: str) -> None:
         text = "".join(line + "\n" for line in lines)
-        self.write(_BETTER_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+        self.write(escaped(text))
