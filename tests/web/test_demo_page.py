@@ -34,7 +34,7 @@ def url():
 
 @pytest.fixture
 def stall(monkeypatch):
-    """Makes scenarios hang after their first event, so that they are still running however slow the test is."""
+    """Makes scenarios hang after their first event, so that a slow test finds them still running."""
 
     def stall(*scenarios):
         def script(name, *after):
