@@ -50,10 +50,7 @@ class Anthropic(TypedDialect):
             case "content_block_delta":
                 self._delta(event["delta"], event.get("index"))
             case "message_start":
-                self._began = True
-                if self._calls:
-                    self.run.lose("A second message began before the first had ended.")
-                self._count(event["message"].get("usage"))
+                self._begin(event["message"])
             case "content_block_start":
                 self._block(event["content_block"], event.get("index"))
             case "content_block_stop":
@@ -66,6 +63,14 @@ class Anthropic(TypedDialect):
                 self._end()
             case "error":
                 report_error(self.run, event)
+
+    def _begin(self, message: Json) -> None:
+        if self._calls:
+            self.run.lose("A second message began before the first had ended.")
+        self._began, self._stop = True, message
+        self._count(message.get("usage"))
+        for index, block in enumerate(message.get("content") or ()):  # a call from running code comes whole
+            self._block(block, index)
 
     def _block(self, block: Json, index: int | None) -> None:
         self._calls[index] = block.get("id", "")

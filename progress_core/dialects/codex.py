@@ -94,6 +94,7 @@ class Codex(TypedDialect):
 
 def _why(item: Json) -> object:
     if item.get("exit_code"):  # the end of a command's output is where it says what went wrong
-        return f"exit code {item['exit_code']} {(item.get('aggregated_output') or '')[-250:]}"
+        output = (item.get("aggregated_output") or "").strip()[-250:]
+        return f"exit code {item['exit_code']}" + (output and f": {output}")
     said = fields(item.get("error")).get("message") or fields(item.get("result")).get("content")
     return said or item["status"]

@@ -35,8 +35,10 @@ class OpenAIChat(JsonDialect):
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
-        only_an_error = frame.name == "message" and list(frame.data) == ["error"]
-        return only_an_error or super().recognises(frame)
+        match frame.name, frame.data:
+            case "message", {"error": {"message": str()}, **rest} if not rest:
+                return True
+        return super().recognises(frame)
 
     @staticmethod
     def tells(event: Json) -> bool:

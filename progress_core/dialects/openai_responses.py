@@ -42,6 +42,7 @@ class OpenAIResponses(TypedDialect):
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
         self._speaking: int | None = -1  # the output index of the last text
+        self._spoken: set[int | None] = set()
         self._calls: dict[int | None, str] = {}  # by output index, since some proxies change items' ids
         self._done: dict[int | None, Json] = {}  # messages, by output index
         self._refusal: list[str] = []
@@ -78,6 +79,7 @@ class OpenAIResponses(TypedDialect):
     def _say(self, index: int | None, text: str) -> None:
         if index != self._speaking:
             self._speaking = index
+            self._spoken.add(index)
             self.run.new_message()
         self.run.text(text)
 
@@ -89,7 +91,7 @@ class OpenAIResponses(TypedDialect):
     def _item_done(self, index: int | None, item: Json) -> None:
         if item["type"] == "message":
             self._done[index] = item
-            if self._speaking not in (index, None):  # it came with no deltas
+            if self._spoken.isdisjoint((index, None)):  # it came with no deltas
                 self._say(index, text_of(item.get("content")))
         elif item["type"].endswith("_output"):
             if self.run.is_open(call_id := item.get("call_id") or item.get("id", "")):
@@ -108,6 +110,14 @@ class OpenAIResponses(TypedDialect):
         elif self.run.is_open(call_id):
             self.run.finish(call_id)
 
+    def _catch_up(self, output: list[Json]) -> None:
+        """A resumed response may show a call, or its output, only in its last event."""
+        seen = set(self._calls.values())
+        for number, item in enumerate(output, 1):
+            is_unseen = _needs_output(item) and item.get("call_id") and item["call_id"] not in seen
+            if is_unseen or item["type"].endswith("_output"):
+                self._item_done(-number, item)
+
     def _end(self, kind: str, response: Json) -> None:
         usage = fields(response.get("usage"))
         self.run.usage(
@@ -119,14 +129,12 @@ class OpenAIResponses(TypedDialect):
             report_error(self.run, response["error"])
             return
         output = response.get("output") or []
-        if not self._calls:  # a resumed or unstreamed response may show its calls only here
-            for index, item in enumerate(output):
-                if item["type"] != "message":
-                    self._item_done(index, item)
+        self._catch_up(output)
         messages = [item for item in output if item["type"] == "message" and item.get("content")]
-        if any(texts := [text_of(message["content"]) for message in messages]):
-            self.run.replace_text(texts)
-        messages = messages or list(self._done.values())
+        if not messages and self._spoken <= self._done.keys():  # ChatGPT's backend leaves `output` empty
+            messages = list(self._done.values())
+        if any(texts := [text_of(message.get("content")) for message in messages]):
+            self.run.replace_text(texts)  # a resumed stream lacks the first deltas
         parts = [part for message in messages for part in message.get("content") or ()]
         refusal = "".join(self._refusal or [fields(part).get("refusal") or "" for part in parts])
         answers = [text_of(item.get("content")) for item in messages if item.get("phase") != "commentary"]

@@ -10,10 +10,10 @@ Outcome = Literal["success", "failed", "needs_input", "truncated", "cancelled", 
 Reasons = Mapping[str | None, Outcome]
 
 _SENTENCES = {
-    "failed": "The server gave up the answer ({}).",
-    "needs_input": "The agent is waiting for input ({}).",
+    "failed": "The server refused or abandoned the answer.",
+    "needs_input": "The agent is waiting for input.",
     "truncated": "The answer was cut short ({}).",
-    "cancelled": "The run was cancelled ({}).",
+    "cancelled": "The run was cancelled.",
     "unknown": "The run stopped for a reason that is not known to mean success ({}).",
 }
 

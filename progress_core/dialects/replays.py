@@ -14,12 +14,13 @@ class Replays:
     def __init__(self) -> None:
         self._hashes = array("q")
         self._position: int | None = 0  # of the next frame; unknown just after a reconnect
+        self._has_reconnected = False
         self._first_id: str | None = None
         self._last_id: str | None = None
         self._after_last_id = 0
 
     def reconnected(self) -> None:
-        self._position = None
+        self._position, self._has_reconnected = None, True
 
     def judge(self, frame: Frame) -> Literal["new", "replayed", "diverged"]:
         digest = hash((frame.id, frame.name, frame._raw))
@@ -27,10 +28,12 @@ class Replays:
         self._position = position + 1
         if position < len(self._hashes):
             return "replayed" if self._hashes[position] == digest else "diverged"
-        self._hashes.append(digest)
         if frame.id:
-            self._first_id = frame.id if position == 0 else self._first_id
+            if self._has_reconnected and frame.id == self._first_id != self._last_id:
+                return "diverged"  # the ids have started over, on other frames
+            self._first_id = self._first_id or frame.id
             self._last_id, self._after_last_id = frame.id, position + 1
+        self._hashes.append(digest)
         return "new"
 
     def add_new(self, name: str | None, raws: Iterable[bytes]) -> None:
@@ -43,5 +46,4 @@ class Replays:
             return self._after_last_id  # the server honoured the cursor, and frames without ids followed it
         if digest in (self._hashes if frame.id else self._hashes[:1]):
             return self._hashes.index(digest)
-        started_over = frame.id and frame.id == self._first_id != self._last_id
-        return 0 if started_over else len(self._hashes)
+        return len(self._hashes)
