@@ -16,7 +16,7 @@ def cpu_seconds(work):
 
 def ratio(work, against, *, clock=cpu_seconds, rounds=ROUNDS):
     """The median, over rounds, of the cost of `work` divided by the cost of `against`."""
-    work(), against()
+    clock(work), clock(against)  # to warm up
     return median(clock(work) / clock(against) for _ in range(rounds))
 
 
