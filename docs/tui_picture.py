@@ -58,6 +58,8 @@ def _line(line: Iterable[Segment], top: int, palette: list[str]) -> Iterator[str
                 yield _box(x + start * width, top + (LINE - thick) / 2, (end - start) * width, thick, paint)
             elif style.reverse:
                 yield _box(x, top, width, LINE, paint)
+            if style.underline:
+                yield _box(x, top + LINE - 2, width, 1, paint)
             if piece[0] not in STROKES and piece != " ":
                 ink = (
                     f'fill="{palette[0]}"'

@@ -16,7 +16,7 @@ from progress_adapters.tui import RunHandle, RunPanel
 
 async def agent(question: str) -> AsyncIterator[dict[str, object]]:
     ids = count(1)
-    answer = f"You asked {len(question.split())} words' worth. I am only an example, so I cannot help."
+    answer = f"You asked: {question} I am only an example, so I have no answer, but you can stop me."
     steps = [
         ("progress", {"stage": "think", "status": "running", "label": "Thinking"}),
         ("progress", {"stage": "think", "status": "done"}),

@@ -42,8 +42,11 @@ def test_keys_and_resizing_work_while_events_come_from_a_pipe():
     with Terminal(*COMMAND, "watch", "-", piped=True) as terminal:
         terminal.pipe(BEGUN)
         terminal.wait_for("Fetching 商品")
-        terminal.press("j")
-        terminal.wait_for("▌")
+        for keys in "j", "\x1b[<65;5;4M":  # a key, and the mouse wheel
+            terminal.press(keys)
+            terminal.wait_for("▌")
+            terminal.press("\x1b[27u")
+            wait_until(lambda: "▌" not in terminal.text)
         terminal.resize(40, 12)
         terminal.wait_for("↑↓ move  x cancel  ? help  q quit")
         terminal.pipe(sse(("result", {"total": 3}), first_id=3))

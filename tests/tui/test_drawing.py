@@ -72,7 +72,6 @@ def drawn(result, width=40):
 def test_records_make_a_table():
     assert drawn([{"name": "茶", "price": 12.5}, {"name": "flask", "price": 7, "new": True}]) == [
         "name   price  new",
-        "─────  ─────  ────",
         "茶      12.5",
         "flask      7  true",
     ]
@@ -91,7 +90,7 @@ def test_anything_else_makes_a_tree():
 
 def test_a_table_wraps_its_cells_and_becomes_a_tree_before_it_would_lose_any():
     record = {"id": 1, "about": "a few words that will not fit"}
-    assert drawn([record], 22)[2:] == [" 1  a few words that", "    will not fit"]
+    assert drawn([record], 22)[1:] == [" 1  a few words that", "    will not fit"]
     assert drawn([record], 15)[:3] == ["• id  1", "  about", "    a few words"]
 
 

@@ -115,7 +115,7 @@ async def test_c_copies_the_result_whole(watching):
     result = {"tea": "茶", "odd": "\x1b[2J\x9b\u202e\u2028"}
     async with watching() as ui:
         ui.source.send(("result", result))
-        await ui.sees("c copy")
+        await ui.sees("Succeeded")
         await ui.press("c")
         assert json.loads(ui.app.clipboard) == result
         assert ui.app.clipboard.replace("\n", "").isprintable()

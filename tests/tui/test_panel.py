@@ -104,7 +104,7 @@ async def test_the_chat_example_answers_and_stops():
     async with chat().run_test(size=(110, 30)) as pilot:
         ui = Driven(pilot)
         await ui.press(*"hi", "enter")
-        await ui.sees("✔ Succeeded", "agent: You asked 1")
+        await ui.sees("✔ Succeeded", "agent: You asked: hi")
         await ui.press(*"more", "enter")
         pilot.app.query_one("Button").press()
         await ui.sees("you: more", "■ Cancelled", "agent: (cancelled)")

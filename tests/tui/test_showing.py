@@ -38,7 +38,7 @@ async def test_each_ending_has_its_word_and_symbol_and_only_success_a_result(wat
 async def test_the_smallest_screen_has_the_stages_the_verdict_and_the_way_out(watching, scenario):
     word = ENDINGS.get(scenario, ENDINGS["normal"])[1].partition(":")[0]
     async with watching(Demo(scenario, paced=False), size=(40, 12), result_type=Products) as ui:
-        await ui.sees(word, "Stages", "? help  q quit")
+        await ui.sees(word, "Stages", "? help  q quit", "Tea sampler" if "✔" in word else "")
 
 
 async def test_a_stage_shows_only_what_was_sent(watching):

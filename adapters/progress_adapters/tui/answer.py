@@ -54,9 +54,12 @@ class Answer(Pane):
         if self.following:  # to the end, but a long result is read from its start
             self.top = result_start
         shown = range(self.length)[self.window(self.length)]
-        title = [self.title("Answer"), self._note]
+        if self._result and self.top >= result_start:
+            heading = [self.title("Result"), *self._result[0][1:]]
+        else:
+            heading = rule([self.title("Answer"), self._note], self.line_width) if self.length else []
         self.draw(
-            self._result[0] if self._result and self.top >= result_start else rule(title, self.line_width),
+            heading,
             [self._line(number) for number in shown],
             self.length,
             range(0) if self.cursor is None else range(self.cursor, self.cursor + 1),

@@ -203,12 +203,12 @@ class ProgressApp(App[None], Renderer):
     def _paint_bars(self, run: Run) -> None:
         plan = self.session.plan
         name = Text(one_line(run.name or run.source.name), STRONG)
-        useless = {
-            "copy": run.view.status != "succeeded",
-            "cancel": not self._following,
-            "again": any(source.repeat == "never" for source in plan.sources),
-        }
-        keys = footer(self.size.width - 2, tuple(word for word in useless if useless[word]))
+        keys = footer(
+            self.size.width - 2,
+            live=self._following,
+            repeatable=all(source.repeat != "never" for source in plan.sources),
+            has_result=run.view.status == "succeeded",
+        )
         for bar, text in [
             (self._title, Text.assemble(name, (f"  {plan.note or ''}", QUIET))),
             (self._footer, Text(self._message) if self._message else keys),

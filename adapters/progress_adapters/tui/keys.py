@@ -40,10 +40,12 @@ _HELP = [
 
 
 @lru_cache(maxsize=1)
-def footer(width: int, useless: tuple[str, ...]) -> Text:
-    keys = [entry for entry in _FOOTER if entry[1] not in useless]
+def footer(width: int, *, live: bool, repeatable: bool, has_result: bool) -> Text:
+    absent = {"cancel": not live, "again": not repeatable}
+    least_useful = "failure" if has_result else "copy"
+    keys = [entry for entry in _FOOTER if not absent.get(entry[1])]
     while len(keys) > 1 and sum(len(key) + len(word) + 3 for key, word, _ in keys) - 2 > width:
-        keys.remove(min(keys, key=lambda entry: entry[2]))
+        keys.remove(min(keys, key=lambda entry: (entry[1] != least_useful, entry[2])))
     return Text("  ").join(Text.assemble((key, STRONG), (f" {word}", QUIET)) for key, word, _ in keys)
 
 

@@ -53,7 +53,13 @@ def cells(line: Line) -> int:
 def clipped(line: Line, width: int) -> Line:
     if cells(line) <= width:
         return line
-    return [*Segment.adjust_line_length(line, width - 1), Segment("…", QUIET)] if width > 0 else []
+    return [*trimmed(Segment.adjust_line_length(line, width - 1)), Segment("…", QUIET)] if width > 0 else []
+
+
+def trimmed(line: Line) -> Line:
+    while line and not line[-1].text.strip():
+        line = line[:-1]
+    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else line
 
 
 def fitted(line: Line, width: int) -> Line:

@@ -1,7 +1,6 @@
 """One run on the screen: its stages, its answer and its verdict."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
-from textual.widgets import Input
 
 from progress_adapters.feed import Run
 from progress_adapters.reading import read
@@ -24,6 +22,7 @@ from progress_adapters.tui.answer import Answer
 from progress_adapters.tui.handle import RunHandle
 from progress_adapters.tui.outline import Node
 from progress_adapters.tui.pane import MARGINS, Pane
+from progress_adapters.tui.search_box import SearchBox
 from progress_adapters.tui.stage_tree import StageTree
 from progress_adapters.tui.verdict import Verdict
 from progress_adapters.watching import Watchable, WatchOptions, feed_for
@@ -36,10 +35,7 @@ class RunPanel(Widget):
     """Shows one run at a time. It fills the height that it is given."""
 
     DEFAULT_CSS = """
-    RunPanel {
-        height: 1fr;
-        & > Input { display: none; margin: 0 1; }
-    }
+    RunPanel { height: 1fr; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", "Search"),
@@ -60,8 +56,7 @@ class RunPanel(Widget):
     def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(name=name, id=id, classes=classes)
         self._stages, self._answer, self._verdict = StageTree(), Answer(), Verdict()
-        self._search = Input(placeholder="Search the stages and the answer", compact=True)
-        self._search.cursor_blink = False
+        self._search = SearchBox()
         self._run: Run | None = None
         self._cancelled_here = False
         self._handle: RunHandle | None = None
@@ -130,31 +125,26 @@ class RunPanel(Widget):
         stages.outline.update(self._run.view.stages)
         answer.update(self._run.view)
         verdict.update(self._run, stages.outline, stages.cursor, cancelled_here=self._cancelled_here)
-        shares = _heights(height, stages.wish, answer.length, verdict.wish(height >= _ROOMY))
+        roomy = height >= _ROOMY
+        # On a small screen the result comes first, unless the user is among the stages.
+        gives_way = not roomy and self._run.view.status == "succeeded" and not stages.cursor
+        rows = stages.wish and stages.wish + roomy
+        shares = _heights(height, rows, answer.length, verdict.wish(roomy), 0.25 if gives_way else 0.6)
         for pane, share in zip(panes, shares, strict=True):
-            pane.give(share, gap=pane is stages and height >= _ROOMY)
+            pane.give(share, gap=pane is stages and roomy)
             pane.paint()
 
     def action_search(self) -> None:
-        self._search.display, self._search.value = True, ""
-        self.screen.set_focus(self._search)
+        self._search.open()
         self._stages.post_message(Pane.Moved())
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def on_search_box_changed(self, event: SearchBox.Changed) -> None:
         event.stop()
-        words = r"\s+".join(map(re.escape, event.value.split()))
-        self._stages.wanted = self._answer.wanted = re.compile(words, re.IGNORECASE) if words else None
-        self._paint()
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
-        self._close_search()
-        self._stages.cursor = self._answer.cursor = None
-        self.action_match(1)
-
-    def on_input_blurred(self, event: Input.Blurred) -> None:
-        event.stop()
-        self._search.display = False
+        self._stages.wanted = self._answer.wanted = event.wanted
+        if event.submitted:
+            self._close_search()
+            self._stages.cursor = self._answer.cursor = None
+            self.action_match(1)
         self._paint()
 
     def action_match(self, step: int) -> None:
@@ -211,7 +201,9 @@ class RunPanel(Widget):
         self.app.notify(message, markup=False, timeout=2)
 
 
-def _heights(height: int, stages: int, answer: int, verdict: int) -> tuple[int, int, int]:
+def _heights(
+    height: int, stages: int, answer: int, verdict: int, stages_share: float
+) -> tuple[int, int, int]:
     """Each pane's lines and its heading. The verdict is served first, and the others share the rest."""
     for_verdict = min(verdict + 1, max(height * 3 // 5, 2))
     rest = max(height - for_verdict, 0)
@@ -219,5 +211,5 @@ def _heights(height: int, stages: int, answer: int, verdict: int) -> tuple[int, 
         return 0, rest, for_verdict
     if not answer:
         return rest, 0, for_verdict
-    for_stages = min(stages + 1 + (height >= _ROOMY), max(rest * 3 // 5, rest - answer - 1))
+    for_stages = min(stages + 1, max(int(rest * stages_share), rest - answer - 1))
     return for_stages, rest - for_stages, for_verdict

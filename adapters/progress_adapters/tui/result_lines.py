@@ -7,16 +7,18 @@ from typing import Any
 
 from rich.cells import cell_len
 from rich.segment import Segment
+from rich.style import Style
 
 from progress_adapters.renderers import wording
 from progress_adapters.renderers.literal import one_line
-from progress_adapters.tui.lines import ACTIVE, GOOD, PLAIN, QUIET, STRONG, Line, clipped, rule
+from progress_adapters.tui.lines import ACTIVE, GOOD, QUIET, STRONG, Line, rule
 from progress_adapters.tui.wrapping import wrap
 from progress_core import RunView
 from progress_core.view import result_as_json
 
 _GAP = 2
 _LEAST_COLUMN = 12
+_HEADER = QUIET + Style(underline=True)
 
 
 def result_lines(view: RunView, width: int) -> list[Line]:
@@ -71,18 +73,21 @@ def _table(records: list[Any], width: int) -> list[Line] | None:
         return None
     numeric = [all(type(record.get(key)) in (int, float, type(None)) for record in records) for key in keys]
 
-    def draw(row: list[str]) -> Iterator[str]:
+    def draw(row: list[str]) -> Iterator[list[str]]:
         for texts in zip_longest(*map(wrap, row, widths), fillvalue=""):
             pads = (" " * (size - cell_len(text)) for size, text in zip(widths, texts, strict=True))
-            parts = zip(numeric, pads, texts, strict=True)
-            yield (
-                (" " * _GAP).join(pad + text if right else text + pad for right, pad, text in parts).rstrip()
-            )
+            yield [
+                pad + text if right else text + pad
+                for right, pad, text in zip(numeric, pads, texts, strict=True)
+            ]
 
+    gap = " " * _GAP
     return [
-        *([Segment(line, STRONG)] for line in draw(names)),
-        [Segment((" " * _GAP).join("─" * size for size in widths), QUIET)],
-        *(clipped([Segment(line, PLAIN)], width) for row in rows for line in draw(row)),
+        *(
+            [part for text in texts for part in (Segment(gap), Segment(text, _HEADER))][1:]
+            for texts in draw(names)
+        ),
+        *([Segment(gap.join(texts).rstrip())] for row in rows for texts in draw(row)),
     ]
 
 

@@ -84,10 +84,6 @@ def row_line(row: Node | Streak, columns: Columns, now: float) -> Line:
     return _stage_line(tuple(_name(row, columns.width)), stage, end, columns)
 
 
-def path(node: Node) -> str:
-    return " › ".join(one_line(step.stage.label) for step in node.lineage)
-
-
 def _guide(node: Node, width: int) -> Segment:
     lasts = [step.parent is not None and step is step.parent.children[-1] for step in node.lineage[1:]]
     if not lasts:

@@ -11,7 +11,7 @@ from progress_adapters.renderers.literal import one_line
 from progress_adapters.session import Session
 from progress_adapters.tui import stage_lines, verdict_lines
 from progress_adapters.tui.answer import heading_note
-from progress_adapters.tui.lines import QUIET, STRONG, Line, rule, tally
+from progress_adapters.tui.lines import QUIET, STRONG, Line, rule, tally, trimmed
 from progress_adapters.tui.outline import Outline
 from progress_adapters.tui.result_lines import result_lines
 from progress_adapters.tui.run_list import run_line
@@ -23,7 +23,8 @@ _WIDEST = 120
 
 def print_summary(session: Session, cancelled_here: Container[Run], console: Console) -> None:
     lines = _summary(session, cancelled_here, min(console.width - 1, _WIDEST))
-    segments = (segment for line in lines for segment in (*_trimmed(line), Segment.line()))
+    # Spaces at a line's end would wrap when the terminal is made narrower.
+    segments = (segment for line in lines for segment in (*trimmed(line), Segment.line()))
     console.print(Segments(segments), crop=False)
 
 
@@ -62,10 +63,3 @@ def _run(run: Run, width: int, *, cancelled_here: bool) -> Iterator[Line]:
     yield from verdict_lines.warnings(view, width)
     yield from verdict_lines.failures(outline, width)
     yield from verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here)
-
-
-def _trimmed(line: Line) -> Line:
-    """Spaces at the end would wrap when the terminal is made narrower."""
-    while line and not line[-1].text.strip():
-        line = line[:-1]
-    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else line

@@ -3,19 +3,32 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
 from progress_adapters.feed import Run
 from progress_adapters.renderers import wording
 from progress_adapters.renderers.literal import one_line
-from progress_adapters.tui.lines import BAD, CAUTION, COLOURS, PLAIN, QUIET, STRONG, Line, clipped, symbol
+from progress_adapters.tui.lines import (
+    BAD,
+    CAUTION,
+    COLOURS,
+    PLAIN,
+    QUIET,
+    STRONG,
+    Line,
+    cells,
+    clipped,
+    symbol,
+)
 from progress_adapters.tui.outline import Node, Outline
-from progress_adapters.tui.stage_lines import elapsed, path
+from progress_adapters.tui.stage_lines import elapsed
 from progress_adapters.tui.wrapping import wrap
 from progress_core import RunView
 
 _FAILURES_REPEATED = 5
+_JOINT = " › "
 
 
 def verdict(run: Run, outline: Outline, width: int, *, cancelled_here: bool) -> Iterator[Line]:
@@ -24,8 +37,11 @@ def verdict(run: Run, outline: Outline, width: int, *, cancelled_here: bool) -> 
     took = Segment("" if seconds is None else f"  {wording.duration(seconds)}", QUIET)
     style = COLOURS[view.status] + STRONG
     if not view.ended:
-        step = Segment(f"  {path(outline.current)}" if outline.current else "")
-        yield clipped([symbol(view.status), Segment(wording.headline(view), style), took, step], width)
+        line = [symbol(view.status), Segment(wording.headline(view), style), took, Segment("  ")]
+        steps = _path(outline.current) if outline.current else []
+        while steps[1:] and cell_len(_JOINT.join(steps)) > width - cells(line):
+            del steps[0]  # the innermost says most
+        yield clipped([*line, Segment(_JOINT.join(steps))], width)
         yield from _indented(wording.hint(run), CAUTION if run.notice else QUIET, width)
         return
     headline = wrap(one_line(wording.headline(view)), width - 2)
@@ -47,8 +63,10 @@ def failures(outline: Outline, width: int) -> Iterator[Line]:
 
 
 def described(node: Node, width: int) -> Iterator[Line]:
-    words = ": ".join(filter(None, [path(node), node.stage.detail]))
-    return _indented(words, BAD if node.stage.status == "failed" else PLAIN, width)
+    stage = node.stage
+    words = ": ".join(filter(None, [_JOINT.join(_path(node)), stage.detail]))
+    for number, line in enumerate(_indented(words, BAD if stage.status == "failed" else PLAIN, width - 2)):
+        yield [line[0], Segment("  ") if number else symbol(stage.status), *line[1:]]
 
 
 def warnings(view: RunView, width: int) -> Iterator[Line]:
@@ -60,6 +78,10 @@ def footnotes(view: RunView, width: int) -> Iterator[Line]:
     return _indented(" · ".join(wording.footnotes(view)), QUIET, width)
 
 
+def _path(node: Node) -> list[str]:
+    return [one_line(step.stage.label) for step in node.lineage]
+
+
 def _indented(text: str | None, style: Style, width: int) -> Iterator[Line]:
-    """The margin is the verdict's alone, so that no text from the stream can pass for one."""
+    """Indented, so that no line of a message can pass for a verdict."""
     return ([Segment("  "), Segment(line, style)] for line in (wrap(text, width - 2) if text else ()))
