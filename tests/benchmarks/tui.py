@@ -82,11 +82,11 @@ def frame_rows():
         yield f"A frame with {work} and 1 MB of text, against 10 stages", "≤ 2×", measured, ratio <= 2
 
 
-def long_run(events):
+def long_run(events, words=WORDS):
     """Of every ten events, two start and end a stage and eight are text."""
     for number in range(events // 10):
         yield progress(number, "running", label=f"Step {number}")
-        yield from (("text", {"delta": word + " "}) for word in WORDS.split()[:8])
+        yield from (("text", {"delta": word + " "}) for word in words.split()[:8])
         yield progress(number, "done")
 
 
@@ -98,9 +98,9 @@ def cpu_seconds(*arguments):
     return after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def file_row(folder):
+def file_row(folder, language, words):
     long, short = folder / "long.sse", folder / "short.sse"
-    long.write_bytes(sse(*long_run(100_000), ("result", "ok")))
+    long.write_bytes(sse(*long_run(100_000, words), ("result", "ok")))
     short.write_bytes(sse(*long_run(10), ("result", "ok")))
 
     def net(name):
@@ -109,7 +109,12 @@ def file_row(folder):
     rounds = [(net("tui"), net("json")) for _ in range(ROUNDS)]
     ratio = statistics.median(tui / plain_json for tui, plain_json in rounds)
     measured = f"{ratio:.2f}× ({statistics.median(tui for tui, _ in rounds):.2f} s)"
-    return "A 100,000-event file, against `--format json`, start-up aside", "≤ 2×", measured, ratio <= 2
+    return (
+        f"A 100,000-event file in {language}, against `--format json`, start-up aside",
+        "≤ 2×",
+        measured,
+        ratio <= 2,
+    )
 
 
 def flood_row(folder):
@@ -149,7 +154,8 @@ def idle_row():
 def rows():
     yield from frame_rows()
     with tempfile.TemporaryDirectory() as folder:
-        yield file_row(Path(folder))
+        yield file_row(Path(folder), "English", WORDS)
+        yield file_row(Path(folder), "Chinese", "茶叶礼盒 评价最好， 保温杯 最耐用。 " * 2)
         yield flood_row(Path(folder))
     yield idle_row()
 

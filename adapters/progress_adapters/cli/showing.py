@@ -43,9 +43,12 @@ def show(
     plan = Plan(sources, settings, _recording(given["record"], sources), note)
     with output_errors():
         if output_format == "tui":
-            from progress_adapters.tui.launch import launch
+            try:
+                from progress_adapters.tui.launch import launch
 
-            session = launch(_timed(plan), stay=given["stay"])
+                session = launch(_timed(plan), stay=given["stay"])
+            except KeyboardInterrupt:  # while Textual loads, or the summary is printed
+                sys.exit(128 + signal.SIGINT)
         else:
             session = _write(plan, resolve_name(FORMATS[output_format]))
     for problem in session.problems:

@@ -74,7 +74,11 @@ def _table(records: list[Any], width: int) -> list[Line] | None:
     numeric = [all(type(record.get(key)) in (int, float, type(None)) for record in records) for key in keys]
 
     def draw(row: list[str]) -> Iterator[list[str]]:
-        for texts in zip_longest(*map(wrap, row, widths), fillvalue=""):
+        wrapped = (
+            [text] if cell_len(text) <= size else wrap(text, size)
+            for text, size in zip(row, widths, strict=True)
+        )
+        for texts in zip_longest(*wrapped, fillvalue=""):
             pads = (" " * (size - cell_len(text)) for size, text in zip(widths, texts, strict=True))
             yield [
                 pad + text if right else text + pad
@@ -105,4 +109,8 @@ def _is_leaf(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    return (
+        str(value)
+        if type(value) in (str, int, float) and value != ""
+        else json.dumps(value, ensure_ascii=False)
+    )

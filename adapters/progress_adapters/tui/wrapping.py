@@ -56,7 +56,7 @@ def _pieces(text: str, width: int) -> Iterator[str]:
 
 def _broken(paragraph: str, width: int) -> Iterator[str]:
     start = 0
-    while (end := start + _fitting(paragraph[start : start + 2 * width], width)) < len(paragraph):
+    while (end := start + _fitting(paragraph, start, width)) < len(paragraph):
         space = paragraph.rfind(" ", start + 1, end + 1)
         if space >= 0 and cell_len(paragraph[end]) < 2:  # Chinese and Japanese break anywhere
             end = space + 1
@@ -67,6 +67,20 @@ def _broken(paragraph: str, width: int) -> Iterator[str]:
     yield paragraph[start:]
 
 
-def _fitting(text: str, width: int) -> int:
+class _Cells(dict[int, str]):
+    """For `str.translate`: a letter for each cell of a character, the last being `c`. `?` if it has none."""
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, ("?", "c", "-c")[cell_len(chr(code))])
+
+
+_CELLS = _Cells()
+
+
+def _fitting(paragraph: str, start: int, width: int) -> int:
     """How many characters fill a line."""
-    return width if text[: width + 1].isascii() else max(len(chop_cells(text, width)[0]), 1)
+    if (text := paragraph[start : start + width + 1]).isascii():
+        return width
+    if "?" not in (cells := text.translate(_CELLS)):
+        return cells.count("c", 0, width)
+    return max(len(chop_cells(paragraph[start : start + 4 * width], width)[0]), 1)  # accents, joined emoji
