@@ -15,6 +15,9 @@ MAX_DETAIL = 2000
 
 _Mended = BeforeValidator(lambda value: mend(value) if isinstance(value, str) else value)
 _Cut = BeforeValidator(lambda value: value[:MAX_DETAIL] if isinstance(value, str) else value)
+_Whole = BeforeValidator(
+    lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
+)
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), _Mended]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -48,8 +51,8 @@ class Usage(_Data):
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
-    input_tokens: _Count | None = None
-    output_tokens: _Count | None = None
+    input_tokens: Annotated[_Count, _Whole] | None = None
+    output_tokens: Annotated[_Count, _Whole] | None = None
     cost_usd: _Amount | None = None
 
 

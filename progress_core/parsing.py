@@ -31,7 +31,8 @@ def read_envelope(envelope: Any, where: str, size: int = 0) -> Event:
     for field, (read, expected) in _ENVELOPE_FIELDS.items():
         sent = envelope.get(field)
         fields.append(None if sent is None else read(sent))
-        if fields[-1] is None and sent not in (None, "") and not isinstance(data, Error | Rejected):
+        is_absent = sent is None or (sent == "" and field != "at")
+        if fields[-1] is None and not is_absent and not isinstance(data, Error | Rejected):
             data = _invalid(where, f"{field}: must be {expected}")
     event_id, run, at = fields
     return Event(name, data, event_id, run, at, size)

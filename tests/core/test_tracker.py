@@ -52,3 +52,17 @@ def test_frames_before_another_protocol_is_recognised_are_not_held_against_it():
 def test_a_named_dialect_is_known_from_the_start():
     assert Tracker(dialect="minagent").view.dialect == "minagent"
     assert view_of(sse(("final", {"content": "x"})), dialect="native").error.code == "no_events"
+
+
+def test_json_has_one_kind_of_number():
+    tracker = Tracker()
+    tracker.push({"id": 1, "event": "usage", "data": {"input_tokens": 2.0}})
+    tracker.push({"id": 2, "event": "usage", "data": {"output_tokens": 2.5}})
+    assert tracker.view.usage.model_dump_json() == '{"input_tokens":2,"output_tokens":null,"cost_usd":null}'
+
+
+def test_an_empty_string_is_no_id_or_run_but_a_wrong_time():
+    tracker = Tracker()
+    tracker.push({"id": "", "run": "", "event": "text", "data": {"delta": "a"}})
+    tracker.push({"at": "", "event": "text", "data": {"delta": "b"}})
+    assert (tracker.view.text, tracker.view.counts.rejected) == ("a", 1)
