@@ -1,0 +1,128 @@
+"""Fuzz the framer and every dialect: python -m tests.fuzzing SECONDS [MORE_STREAMS...]"""
+
+import faulthandler
+import json
+import re
+import sys
+import time
+from collections import Counter
+from itertools import count, pairwise
+from pathlib import Path
+from random import Random
+
+from progress_core import Board, RunView
+from progress_core.dialects import NAMES
+from progress_core.framing import RECONNECTED
+from tests.support import FIXTURES
+
+# Written apart from the dialects, so that it can catch one that succeeds without its protocol's ending.
+ENDINGS = {
+    "native": rb'event"?: ?"?result',
+    "minagent": rb'event"?: ?"?final',
+    "ag-ui": rb'"RUN_FINISHED"',
+    "vercel": rb'"type": ?"finish"',
+    "openai-chat": rb'"finish_reason": ?"',
+    "openai-responses": rb'"response\.completed"',
+    "anthropic": rb'"message_stop"',
+    "claude-code": rb'"type": ?"result"',
+    "codex": rb'"turn\.completed"',
+    "a2a": rb'"completed"|"TASK_STATE_COMPLETED"|"message"',
+    "mcp": rb'"result"',
+}
+ODD_VALUES = [None, True, False, 0, -1, 2.5, 10**40, 1e999, "", "\ud83d", "<think>", "x" * 300, [], {}]
+ODD_BYTES = [b"\n", b"\n\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b'"', b"\\", b"{", b"data: ", b"id: 1\n"]
+ODD_FRAMES = [b"data: [DONE]\n\n", b"event: error\n\n", b": ping\n\n", b"[" * 300 + b"\n", RECONNECTED]
+JSON_IN_A_LINE = re.compile(rb"[{\[].*")
+
+
+def frames_of(stream):
+    return re.findall(rb"(?s).+?(?:\n\n|\Z)", stream) if b"data:" in stream else stream.splitlines(True)
+
+
+class Fuzzer:
+    def __init__(self, more_paths=()):
+        paths = [*sorted(FIXTURES.rglob("*.sse")), *sorted(FIXTURES.rglob("*.jsonl")), *more_paths]
+        self.groups = {}
+        for stream in (Path(path).read_bytes() for path in paths):
+            if dialect := next(iter(views_of([stream]).values())).dialect:
+                self.groups.setdefault(dialect, []).append(frames_of(stream))
+        self.words = {
+            dialect: sorted({word for frames in group for word in re.findall(r'"([\w./-]+)"', str(frames))})
+            for dialect, group in self.groups.items()
+        }
+
+    def check(self, seed):
+        """Try one stream, which `seed` decides. Gives its dialect and its status."""
+        random = Random(seed)
+        dialect = NAMES[seed % len(NAMES)]
+        frames = list(random.choice(self.groups[dialect]))
+        for _ in range(random.randint(1, 5)):
+            self.mutate(frames, dialect, random)
+        stream = b"".join(frames)
+        cuts = sorted(random.choices(range(len(stream) + 1), k=random.choice([3, 30])))
+        options = {"dialect": random.choice([None, None, dialect]), "tool_details": random.random() < 0.5}
+
+        views = views_of([stream], **options)
+        assert views_of([stream[a:b] for a, b in pairwise([0, *cuts, None])], **options) == views, stream
+        for view in views.values():
+            assert view.ended, stream
+            assert (view.status == "succeeded") == (view.result is not None) == (view.error is None), stream
+            assert view.status != "succeeded" or re.search(ENDINGS[view.dialect], stream), stream
+            assert RunView.model_validate_json(view.model_dump_json()).status == view.status
+        return dialect, view.status
+
+    def mutate(self, frames, dialect, random):
+        index = random.randrange(len(frames) or 1)
+        frame = frames[index] if frames else b""
+        place = random.randint(0, len(frame))
+        donor = random.choice(self.groups[random.choice([dialect] * 4 + [random.choice(NAMES)])])
+        changed = JSON_IN_A_LINE.sub(lambda found: self.changed_json(found[0], dialect, random), frame)
+        frames[index : index + 1] = random.choice(
+            [
+                *[[], [frame, frame], [random.choice(donor), frame], [random.choice(ODD_FRAMES), frame]],
+                *[[frame[:place]], [frame[:place] + random.choice(ODD_BYTES) + frame[place + 1 :]]],
+                *[[changed]] * 4,
+                [frame, changed],
+            ]
+        )
+
+    def changed_json(self, raw, dialect, random):
+        try:
+            return json.dumps(self.changed(json.loads(raw), self.words[dialect], random)).encode()
+        except ValueError:
+            return raw
+
+    def changed(self, value, words, random):
+        if not (isinstance(value, dict | list) and value) or random.random() < 0.1:
+            return self.generated(words, random)
+        key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        if random.random() < 0.2:
+            del value[key]
+        else:
+            value[key] = self.changed(value[key], words, random)
+        return value
+
+    def generated(self, words, random, depth=0):
+        if depth == 3 or random.random() < 0.7:
+            return random.choice(random.choice([ODD_VALUES, words]))
+        items = [self.generated(words, random, depth + 1) for _ in range(random.randint(1, 4))]
+        return items if random.random() < 0.3 else {random.choice(words): item for item in items}
+
+
+def views_of(chunks, **options):
+    board = Board(**options)
+    for chunk in chunks:
+        board.feed(chunk)
+    board.close()
+    return board.views
+
+
+if __name__ == "__main__":
+    fuzzer, outcomes = Fuzzer(sys.argv[2:]), Counter()
+    deadline = time.process_time() + float(sys.argv[1])
+    for seed in count(time.time_ns()):
+        if time.process_time() > deadline:
+            break
+        faulthandler.dump_traceback_later(20, exit=True)  # a hang
+        outcomes[fuzzer.check(seed)[1]] += 1
+    print(f"{outcomes.total():,} streams, no fault: {dict(outcomes)}")
