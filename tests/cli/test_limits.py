@@ -4,7 +4,7 @@ import json
 import subprocess
 import zlib
 from contextlib import suppress
-from itertools import chain, count, repeat
+from itertools import chain, repeat
 
 import pytest
 
@@ -37,26 +37,26 @@ def line(event, data, **fields):
     return json.dumps({"event": event, "data": data, **fields}).encode() + b"\n"
 
 
-ENDLESS = {
-    "line before any frame": ("frame_bytes", lambda: repeat(MEGABYTE)),
-    "banner": ("frame_bytes", lambda: repeat(b"hello\n" * 10**5)),
-    "line": ("frame_bytes", lambda: chain([START, b"data: "], repeat(MEGABYTE))),
-    "frame": ("frame_bytes", lambda: chain([START], repeat(b"data: x\n" * 10**5))),
-    "nesting of stages": (
-        "depth",
-        lambda: (
-            line("progress", {"stage": str(n), "status": "done", "parent": str(n - 1)}) for n in count()
-        ),
-    ),
-    "stages": ("stages", lambda: (line("progress", {"stage": str(n), "status": "running"}) for n in count())),
-    "runs": ("open_runs", lambda: (line("text", {"delta": "a"}, run=str(n)) for n in count())),
-    "bad frames": ("events", lambda: chain([START], repeat(b"event: text\ndata: {\n\n" * 10**4))),
+def stage(number, **fields):
+    return sse(("progress", {"stage": str(number), "status": "running", **fields}), first_id=number)
+
+
+# Each is far past its limit, but ends, so that a limit that is not kept fails the test and does not hang it.
+FLOODS = {
+    "line before any frame": ("frame_bytes", lambda: repeat(MEGABYTE, 2000)),
+    "banner": ("frame_bytes", lambda: repeat(b"hello\n" * 10**5, 2000)),
+    "line": ("frame_bytes", lambda: chain([START, b"data: "], repeat(MEGABYTE, 2000))),
+    "frame": ("frame_bytes", lambda: chain([START], repeat(b"data: x\n" * 10**5, 2000))),
+    "nesting of stages": ("depth", lambda: (stage(n, parent=str(n - 1)) for n in range(1, 10**4))),
+    "stages": ("stages", lambda: map(stage, range(1, 10**6))),
+    "runs": ("open_runs", lambda: (line("text", {"delta": "a"}, run=str(n)) for n in range(10**5))),
+    "bad frames": ("events", lambda: chain([START], repeat(b"event: text\ndata: {\n\n" * 10**4, 1000))),
 }
 
 
-@pytest.mark.parametrize("endless", ENDLESS)
-def test_endless_input_meets_its_limit(endless, tmp_path):
-    limit, chunks = ENDLESS[endless]
+@pytest.mark.parametrize("flood", FLOODS)
+def test_a_flood_meets_its_limit(flood, tmp_path):
+    limit, chunks = FLOODS[flood]
     code, views = watch_capped("-", chunks(), tmp_path)
     assert code == 1
     assert {view["error"]["code"] for view in views} == {"limit_exceeded"}
