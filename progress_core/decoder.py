@@ -6,6 +6,7 @@ from dataclasses import replace
 from progress_core import not_a_stream, text_series
 from progress_core.dialects import DIALECTS, NAMES, native
 from progress_core.dialects.base import Dialect
+from progress_core.dialects.minagent import TOKEN
 from progress_core.dialects.translator import Translator, recognises
 from progress_core.events import ENDINGS, Caution, EndOfInput, Event, Recognised, Rejected, signal
 from progress_core.frame import Frame, pushed_frame
@@ -24,7 +25,7 @@ class Decoder:
         self._candidates = _candidates(dialect)
         self._translator: Translator | None = None
         self._read: Callable[[Frame], list[Event]] = self._recognise
-        self._early_loss: Frame | None = None  # unreadable, and from before the dialect was known
+        self._early_loss: Frame | None = None  # may have held text, before the dialect was known
         if dialect is not None:
             self._adopt(self._candidates[0] if self._candidates else None)
 
@@ -130,7 +131,7 @@ class Decoder:
         events = native.read(frame)
         if any(event.name in ENDINGS or not isinstance(event.data, Rejected) for event in events):
             self._adopt(None)
-        elif frame.name == "message" and isinstance(frame._value(), Unreadable):
+        elif frame.name == TOKEN or (frame.name == "message" and isinstance(frame._value(), Unreadable)):
             self._early_loss = self._early_loss or frame
         return events
 
@@ -144,7 +145,7 @@ class Decoder:
     def _translate_first(self, frame: Frame) -> list[Event]:
         assert self._translator
         self._read = self._translator.read
-        lost = [self._translator.lose(self._early_loss, "its data is not JSON")] if self._early_loss else []
+        lost = [self._translator.lose(self._early_loss, "it could not be read")] if self._early_loss else []
         return lost + self._read(frame)
 
 

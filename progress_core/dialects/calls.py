@@ -1,6 +1,7 @@
 """From a protocol's call ids, which may be long, empty or reused, to stages."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from progress_core.events import MAX_NAME, Progress
@@ -46,15 +47,20 @@ class Calls:
     def opened(self, call_id: str, label: str | None, parent: str | None = None) -> Call:
         """The open call with this id, or else a new one, even if the id has been used before."""
         if call_id not in self.open:
-            key = quote(call_id, MAX_NAME - 20) or "call"
-            if key in self._keys or key != call_id:
-                key += f"#{len(self._keys) + 1}"
-            self._keys.add(key)
             above = self.latest.get(parent) if parent else None
-            self.open[call_id] = self.latest[call_id] = Call(key, above.key if above else None)
+            call = Call(self._new_key(call_id), above.key if above else None)
+            self.open[call_id] = self.latest[call_id] = call
         call = self.open[call_id]
         call.label = quote(label or "", MAX_NAME) or call.label
         return call
+
+    def _new_key(self, call_id: str) -> str:
+        key = stem = quote(call_id, MAX_NAME - 20) or "call"
+        if key != call_id or key in self._keys:
+            numbered = (f"{stem}#{number}" for number in count(len(self._keys) + 1))
+            key = next(key for key in numbered if key not in self._keys)
+        self._keys.add(key)
+        return key
 
 
 def one_line(value: Any) -> str:

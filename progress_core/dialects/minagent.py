@@ -4,9 +4,12 @@ from typing import Any
 
 from progress_core.dialects.base import Dialect
 from progress_core.frame import Frame
+from progress_core.parsing import read_error
+
+TOKEN = "token"  # a stream may open with text, so a damaged first frame of this name is a loss
 
 _TELLING_FIELDS = {
-    "token": "text",
+    TOKEN: "text",
     "tool_call": "name",
     "tool_result": "result",
     "step": "kind",
@@ -30,13 +33,20 @@ class Minagent(Dialect):
             case "token":
                 self.run.text(data["text"])
             case "tool_call":
-                self.run.start(str(data["id"]), data["name"], details=data.get("arguments"))
+                self.run.start(_id(data), data["name"], details=data.get("arguments"))
             case "tool_result":
-                self.run.finish(str(data["id"]), data.get("name") or "", details=data.get("result"))
+                self.run.finish(_id(data), data.get("name") or "", details=data.get("result"))
             case "final":
                 self.run.succeed(data["content"])
-            case "error":
+            case "error" if isinstance(data, dict) and "detail" in data:
                 self.run.fail(data["detail"])
+            case "error":
+                error = read_error(data)
+                self.run.fail(error.message, error.code)
+
+
+def _id(call: dict[str, Any]) -> str:
+    return "" if call["id"] is None else str(call["id"])
 
 
 def _unwrapped(frame: Frame) -> tuple[str, Any]:

@@ -139,3 +139,22 @@ def test_a_frame_of_any_shape_never_raises(sample, data):
         events[place] = _spoiled(events[place], data)
     for view in view_of(as_sse(events), tool_details=True), view_of_pushed(events, tool_details=True):
         assert json.loads(view.model_dump_json())["ended"]
+
+
+BARE_ERRORS = {
+    "ag-ui": {"type": "RUN_ERROR"},
+    "vercel": {"type": "error"},
+    "openai-chat": {"error": {"code": 500}},
+    "openai-responses": {"type": "error"},
+    "anthropic": {"type": "error"},
+    "claude-code": {"type": "result", "is_error": True},
+    "codex": {"type": "turn.failed"},
+    "a2a": {"jsonrpc": "2.0", "id": 1, "error": {}},
+    "mcp": {"jsonrpc": "2.0", "id": 1, "error": {}},
+}
+
+
+@pytest.mark.parametrize("dialect", BARE_ERRORS)
+def test_an_error_without_its_fields_still_fails_the_run(dialect):
+    first, *rest = ANSWERS[dialect](DELTAS)
+    assert view_of(as_lines([first, BARE_ERRORS[dialect], *rest])).status == "failed"

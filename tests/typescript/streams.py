@@ -32,7 +32,7 @@ def make(seed):
     """A stream, and the options to read it with."""
     random = Random(seed)
     is_native, is_sse = random.random() < 0.75, random.random() < 0.6
-    events = _native(random) if is_native else _minagent(random, is_sse)
+    events = _native(random) if is_native else _minagent(random)
     pieces = []
     for number, (name, data) in enumerate(events, 1):
         envelope = {"event": name, "data": data}
@@ -50,7 +50,7 @@ def make(seed):
     while random.random() < 0.35:
         stream = _mutate(random, stream)
     if not is_native:
-        # Damage before minagent is recognised is not compared: only this client counts it.
+        # Damage before minagent is recognised is not compared: the two count it differently.
         stream = _write(random, {"event": "step", "data": {"kind": "start"}}, is_sse, False).encode() + stream
     return random.choice([b"", b"", b"", BOM]) + stream, _options(random)
 
@@ -83,11 +83,11 @@ def _native(random):
     yield from random.sample(endings, choice([0, 1, 1, 1, 2]))
 
 
-def _minagent(random, is_sse):
+def _minagent(random):
     choice = random.choice
     for index in range(random.randrange(12)):
         call = {
-            "id": choice(["c1", "c2", 7, "", "k" * 190]),
+            "id": choice(["c1", "c2", "c1#3", 7, "", None, "k" * 190]),
             "name": choice(["add", " find ", "", "n" * 201]),
         }
         yield choice(
@@ -101,8 +101,7 @@ def _minagent(random, is_sse):
         )
     endings = [
         ("final", _fields(random, {"content": choice(["Five", None, {"sum": 5}])}, {})),
-        # On a JSON line, an error without `detail` is not compared: only this client ends the run on it.
-        ("error", _fields(random, {"detail": "It broke"}, {}) if is_sse else {"detail": "It broke"}),
+        ("error", _fields(random, {"detail": "It broke"}, {})),
     ]
     yield from random.sample(endings, choice([0, 1, 1, 1, 2]))
 
