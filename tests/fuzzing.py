@@ -13,19 +13,21 @@ from random import Random
 from progress_core import Board, RunView
 from progress_core.dialects import NAMES
 from progress_core.framing import RECONNECTED
+from tests.dialects.streams import ANSWERS, on_the_wire
 from tests.support import FIXTURES
 
+TYPED = rb'("type": ?"|event: )%b["\r\n]'
 # Written apart from the dialects, so that it can catch one that succeeds without its protocol's ending.
 ENDINGS = {
     "native": rb'event"?: ?"?result',
     "minagent": rb'event"?: ?"?final',
-    "ag-ui": rb'"RUN_FINISHED"',
-    "vercel": rb'"type": ?"finish"',
+    "ag-ui": TYPED % rb"RUN_FINISHED",
+    "vercel": TYPED % rb"finish",
     "openai-chat": rb'"finish_reason": ?"',
-    "openai-responses": rb'"response\.completed"',
-    "anthropic": rb'"message_stop"',
-    "claude-code": rb'"type": ?"result"',
-    "codex": rb'"turn\.completed"',
+    "openai-responses": TYPED % rb"response\.completed",
+    "anthropic": TYPED % rb"message_stop",
+    "claude-code": TYPED % rb"result",
+    "codex": TYPED % rb"turn\.completed",
     "a2a": rb'"completed"|"TASK_STATE_COMPLETED"|"message"',
     "mcp": rb'"result"',
 }
@@ -42,8 +44,12 @@ def frames_of(stream):
 class Fuzzer:
     def __init__(self, more_paths=()):
         paths = [*sorted(FIXTURES.rglob("*.sse")), *sorted(FIXTURES.rglob("*.jsonl")), *more_paths]
+        streams = [Path(path).read_bytes() for path in paths]
+        streams += [
+            on_the_wire(dialect, answer(["a ", "b ", "c ", "d"])) for dialect, answer in ANSWERS.items()
+        ]
         self.groups = {}
-        for stream in (Path(path).read_bytes() for path in paths):
+        for stream in streams:
             if dialect := next(iter(views_of([stream]).values())).dialect:
                 self.groups.setdefault(dialect, []).append(frames_of(stream))
         self.words = {

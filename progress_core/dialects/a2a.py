@@ -58,7 +58,7 @@ class A2A(JsonDialect):
                 self._write(message)
                 if not self._has_task:
                     self._end("completed")
-            case _ if event.get("error"):
+            case _ if event.get("error") is not None:
                 report_error(self.run, event["error"])
 
     def _write(self, holder: Json, append: object = False) -> None:

@@ -162,7 +162,7 @@ class ClaudeCode(TypedDialect):
                 self.run.warn("permission_denied", f"The agent was denied permission to use {tool}.")
 
     def _end(self, event: Json) -> None:
-        subtype = event["subtype"]
+        subtype = event.get("subtype") or "unknown"
         cause = "tool_deferred" if event.get("deferred_tool_use") else event.get("terminal_reason")
         structured, text = event.get("structured_output"), event.get("result")
         result = text if structured is None else structured

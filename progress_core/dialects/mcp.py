@@ -27,7 +27,7 @@ class Mcp(JsonDialect):
                 self.run.stop("needs_input", _question(event), hold=True)
             case {"method": _}:
                 pass
-            case {"error": error} if error:
+            case {"error": error} if error is not None:
                 self._error(error)
             case {"result": result} if _answers_a_call(result):
                 self._result(result)

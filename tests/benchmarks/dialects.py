@@ -9,7 +9,7 @@ from httpx_sse import connect_sse
 from openai import OpenAI
 
 from progress_core import Tracker
-from tests.benchmarks.measure import in_chunks
+from tests.benchmarks.measure import at_least, in_chunks, ratio
 from tests.dialects import streams
 from tests.support import sse
 
@@ -39,19 +39,19 @@ ACCUMULATORS = {
 }
 
 
-def pairs():
-    """(name, ours, theirs): each call folds the same deltas and returns the text.
+def rows():
+    """A dialect with no accumulator in Python is set against openai's, on a chat stream of the same deltas.
 
-    A dialect whose SDK has no accumulator in Python is set against openai's chat accumulator, on a chat
-    stream of the same deltas. Codex has no deltas, so each is a whole message. MCP sends its text in one
-    piece, and is left out.
+    Codex has no deltas, so each is a whole message. MCP sends its text in one piece, and is left out.
     """
     for dialect in [name for name in streams.ANSWERS if name != "mcp"]:
         peer = dialect if dialect in ACCUMULATORS else "openai-chat"
-        name = dialect if peer == dialect else f"{dialect} (against openai's chat accumulator)"
         kind, accumulate = ACCUMULATORS[peer]
         ours = partial(_tracked_text, _chunks(dialect))
-        yield name, ours, partial(accumulate, streams.sdk(kind, *_chunks(peer)))
+        theirs = partial(accumulate, streams.sdk(kind, *_chunks(peer)))
+        assert ours().split() == theirs().split()
+        work = f"20,000 deltas of `{dialect}`: rate against the SDK's accumulator for `{peer}`"
+        yield at_least(work, 5, ratio(theirs, ours, rounds=5))
 
 
 def peers():

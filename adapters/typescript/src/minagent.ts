@@ -85,7 +85,7 @@ export class Minagent {
   }
 
   #newKey(id: string): string {
-    const stem = shorten(id, 180) || "call";
+    const stem = shorten(id.trim(), 180) || "call";
     let key = stem === id ? id : null;
     for (let n = this.#keys.size + 1; key === null || this.#keys.has(key); n++) key = `${stem}#${n}`;
     this.#keys.add(key);
