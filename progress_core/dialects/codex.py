@@ -31,7 +31,8 @@ class Codex(TypedDialect):
         )
 
     def event_id(self, frame: Frame) -> Hashable | None:
-        kind, item_id = frame.data.get("type"), fields(frame.data.get("item")).get("id")
+        event = frame.data
+        kind, item_id = event.get("type"), fields(event.get("item")).get("id")
         return (kind, item_id) if item_id and kind != "item.updated" else None
 
     def take(self, event: Json) -> None:
