@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-import socket
 import subprocess
 
 import pytest
@@ -12,18 +11,11 @@ from fastapi.responses import Response, StreamingResponse
 
 from progress_adapters import ProgressResponse
 from tests.emitter.serving import served
-from tests.support import COMMAND, command, free_port, require, sse, wait_until
+from tests.nginx import nginx
+from tests.support import COMMAND, command, sse, wait_until
 
 STEPS, PAUSE = 8, 0.2
 TEXT, RESULT = ("text", {"delta": "x"}), ("result", 1)
-NGINX_CONF = """
-daemon off; master_process off; pid nginx.pid; events {}
-http {
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-    server { listen 127.0.0.1:%d; location / { proxy_pass %s; } }
-}
-"""
 
 app = FastAPI()
 held = []
@@ -78,19 +70,9 @@ def direct():
 
 @pytest.fixture(scope="module")
 def proxied(direct, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("nginx"), free_port()
-    (folder / "nginx.conf").write_text(NGINX_CONF % (port, direct))
-
-    def listens():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen([require("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
-        try:
-            wait_until(listens)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            nginx.terminate()
+    servers = f"server {{ listen 127.0.0.1:8080; location / {{ proxy_pass {direct}; }} }}"
+    with nginx(tmp_path_factory.mktemp("nginx"), servers) as url:
+        yield url
 
 
 def codes(*arguments):

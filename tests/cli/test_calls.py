@@ -177,3 +177,11 @@ def test_without_an_extra_the_message_says_what_to_install(arguments, extra):
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+@pytest.mark.parametrize("url", ["http://ann:hun/ter2@127.0.0.1:9/", "http://ann:hunter2@127.0.0.1:port/"])
+def test_a_broken_url_is_named_without_its_password(url):
+    done = command("watch", url)
+    assert (done.returncode, b"127.0.0.1" in done.stderr) == (2, True)
+    assert b"hun" not in done.stderr
+    assert b"ter2" not in done.stderr

@@ -40,6 +40,15 @@ def test_a_relay_lists_and_serves_the_runs_that_it_covers(server, http):
         assert http.get(f"{relay.url}/runs/job-expired/view").json()["status"] == "succeeded"
 
 
+def test_pages_that_ask_together_share_one_listing(server, http):
+    with RelayServer(server.url) as relay:
+        for _ in range(50):
+            assert http.get(f"{relay.url}/runs").json() == {"runs": []}
+        assert server.client.info("commandstats")["cmdstat_xrevrange"]["calls"] < 25
+        write(server.url, "a")
+        wait_until(lambda: http.get(f"{relay.url}/runs").json()["runs"])
+
+
 def test_viewers_share_one_reader_which_stops_after_the_last(server, http):
     def readers():
         return sum(client["cmd"] in ("xread", "hgetall") for client in server.client.client_list())

@@ -13,12 +13,14 @@ from progress_adapters.feed import Settings
 from progress_adapters.redis_streams.address import Address
 from progress_adapters.redis_streams.layout import INDEX, STATE
 from progress_adapters.redis_streams.source import RedisSource
+from progress_adapters.web.background import Background
 from progress_adapters.web.live import LiveFeed, LiveRun
 from progress_adapters.web.runs import Runs, unknown_run
 from progress_core import Limits
 
 _LINGER_SECONDS = 10  # a reader outlasts a reload, and an ending a client's last try to resume
 _LISTED = 1000
+_LISTING_SECONDS = 1  # every open page asks for the list, so they share an answer
 
 
 class Relay(Runs):
@@ -33,22 +35,26 @@ class Relay(Runs):
         self._settings = settings
         self._client = address.async_client()
         self._shared: dict[str, _Shared] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._readers = Background()
+        self._listing: Mapping[str, None] = {}
+        self._relist_at = 0.0
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        async with self._client:
-            try:
-                yield
-            finally:
-                for task in self._tasks:
-                    task.cancel()
-                await asyncio.gather(*self._tasks, return_exceptions=True)
+        async with self._client, self._readers:
+            yield
 
     async def listed(self) -> Mapping[str, None]:
-        """Of the newest runs, those that have not expired."""
         if self._address.run and not self._address.is_pattern:
             return {self._address.run: None}
+        clock = asyncio.get_running_loop().time
+        if clock() >= self._relist_at:
+            self._listing = await self._newest()
+            self._relist_at = clock() + _LISTING_SECONDS
+        return self._listing
+
+    async def _newest(self) -> Mapping[str, None]:
+        """Of the newest runs, those that have not expired."""
         try:
             newest: Any = await self._client.xrevrange(INDEX, count=_LISTED)
             runs = [run for _, fields in newest if self._address.covers(run := fields[b"run"].decode())]
@@ -78,12 +84,10 @@ class Relay(Runs):
     def _start(self, run_id: str) -> "_Shared":
         if run_id.endswith("*") or not self._address.covers(run_id):
             raise unknown_run()
-        if len(self._tasks) >= (self._settings.options.get("limits") or Limits()).open_runs:
+        if len(self._readers.tasks) >= (self._settings.options.get("limits") or Limits()).open_runs:
             raise HTTPException(503, "The relay follows as many runs as it may. Raise --limit open_runs=N.")
         shared = self._shared[run_id] = _Shared(replace(self._address, run=run_id), self._settings)
-        task = asyncio.create_task(self._keep(run_id, shared))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._readers.start(self._keep(run_id, shared))
         return shared
 
     async def _keep(self, run_id: str, shared: "_Shared") -> None:

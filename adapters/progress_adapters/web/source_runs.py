@@ -1,7 +1,7 @@
 """The runs of the sources that `serve` was given. They are read from the start, and kept."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import chain, count
 
@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from progress_adapters.feed import Settings
 from progress_adapters.session import named
 from progress_adapters.sources.base import Source
+from progress_adapters.web.background import Background
 from progress_adapters.web.live import LiveFeed, LiveRun
 from progress_adapters.web.runs import Runs, unknown_run
 from progress_adapters.web.screen import can_retry
@@ -25,18 +26,14 @@ class SourceRuns(Runs):
         self._settings = settings
         self._ids: dict[LiveRun, str] = {}
         self._runs: dict[str, LiveRun] = {}  # also under the ids that they had before their streams gave one
-        self._readers: set[asyncio.Task[None]] = set()
+        self._readers = Background()
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        for source, name in named(self._sources):
-            self._watch(source, name)
-        try:
+        async with self._readers:
+            for source, name in named(self._sources):
+                self._watch(source, name)
             yield
-        finally:
-            for reader in self._readers:
-                reader.cancel()
-            await asyncio.gather(*self._readers, return_exceptions=True)
 
     async def listed(self) -> Mapping[str, RunStatus]:
         return {run_id: live.view.status for live, run_id in self._ids.items()}
@@ -54,10 +51,10 @@ class SourceRuns(Runs):
             return self._ids[self._watch(old.source, old.name)]
         # One run of many: the others need not be listed twice.
         found: asyncio.Queue[str | None] = asyncio.Queue()
-        reader = self._read(
-            LiveFeed(old.source, self._settings),
-            lambda live: found.put_nowait(self._list(live)) if live.run.key == old.key else None,
+        reading = LiveFeed(old.source, self._settings).follow(
+            lambda live: found.put_nowait(self._list(live)) if live.run.key == old.key else None
         )
+        reader = self._readers.start(reading)
         reader.add_done_callback(lambda _: found.put_nowait(None))
         if (new_id := await found.get()) is None:
             raise HTTPException(404, "The source no longer holds this run.")
@@ -71,14 +68,8 @@ class SourceRuns(Runs):
     def _watch(self, source: Source, name: str | None) -> LiveRun:
         feed = LiveFeed(source, self._settings, name)
         self._list(feed.first)
-        self._read(feed, self._list)
+        self._readers.start(feed.follow(self._list))
         return feed.first
-
-    def _read(self, feed: LiveFeed, appeared: Callable[[LiveRun], object]) -> asyncio.Task[None]:
-        reader = asyncio.create_task(feed.follow(appeared))
-        self._readers.add(reader)
-        reader.add_done_callback(self._readers.discard)
-        return reader
 
     def _list(self, live: LiveRun) -> str:
         wanted = live.view.run_id or _UNNAMED
