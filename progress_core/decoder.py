@@ -58,7 +58,7 @@ class Decoder:
     def close(self, end: EndOfInput) -> list[Event]:
         events = self._read_last(frame) if (frame := self.framer.close()) else []
         if self._translator:
-            events += self._translator.close()
+            events += self._translator.close(broke_off=end.code is not None)
         unexplained = end.message is None and end.code is None
         if unexplained and (self.framer.count == 0 or (self.framer.head and self.dialect is None)):
             end = replace(end, message=not_a_stream.describe(self.framer.head))

@@ -9,7 +9,17 @@ from progress_core.dialects.base import Dialect
 from progress_core.dialects.lookalikes import Lookalikes
 from progress_core.dialects.replays import Replays
 from progress_core.dialects.transcript import Transcript
-from progress_core.events import DATA_MODELS, EndOfInput, Error, Event, Rejected, Replayed, Text, signal
+from progress_core.events import (
+    DATA_MODELS,
+    EndOfInput,
+    Error,
+    Event,
+    Rejected,
+    Replayed,
+    Result,
+    Text,
+    signal,
+)
 from progress_core.frame import Frame
 from progress_core.json_values import Unreadable
 from progress_core.limits import Limits
@@ -76,7 +86,9 @@ class Translator:
         self._last_id += len(texts)
         return list(map(tuple.__new__, repeat(Event), rows))
 
-    def close(self) -> list[Event]:
+    def close(self, *, broke_off: bool) -> list[Event]:
+        if broke_off and isinstance(self._run._held, Result):  # what did not come may have taken it back
+            self._run._held = None
         self._run._release()
         return self._events()
 

@@ -1,5 +1,7 @@
 """Claude Code as a CI gate."""
 
+import sys
+
 import pytest
 
 from tests.dialects import streams
@@ -87,3 +89,13 @@ def test_a_superseded_message_is_taken_back():
         claude_says("It is 18.", message_id="msg_3", uuid="c", supersedes=["b"]),
     ]
     assert view_of(as_lines(lines)).text == "Looking.\n\nIt is 18."
+
+
+@pytest.mark.parametrize(
+    ("then", "options", "exit_code"),
+    [("pass", [], 0), ("sys.exit(1)", [], 1), ("time.sleep(100)", ["--timeout", 3], 3)],
+)
+def test_a_held_result_counts_only_if_the_command_ends_well(then, options, exit_code):
+    program = f"import sys, time; print(sys.stdin.read(), flush=True); {then}"
+    stream = as_lines([INIT, *BACKGROUND, NOTIFIED, EARLY])
+    assert command("run", *options, "--", sys.executable, "-c", program, stdin=stream).returncode == exit_code

@@ -1,1 +1,6 @@
-"""Redis Streams as the log between workers and viewers. This needs the [redis] extra."""
+"""Redis Streams as the log between workers and viewers."""
+
+from progress_adapters.extras import needing
+
+with needing("redis", "A redis:// URL"):
+    import redis  # noqa: F401
