@@ -90,6 +90,7 @@ class Feed(Board):
         self.first_run = Run(self, None)  # there to be drawn before anything arrives
         self.runs: dict[str | None, Run] = {}
         self._settings = settings
+        self._broke_off: EndOfInput | None = None  # between two runs, where no view can say so
         self._deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
 
     @property
@@ -105,8 +106,19 @@ class Feed(Board):
         return bool(self._states) and not self._open and not self._closed
 
     @property
-    def torn_line(self) -> bool:
-        return self._decoder.torn_line
+    def names_its_runs(self) -> bool:
+        return any(key is not None for key in self._states)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the source may have held one more run."""
+        if self._decoder.torn_line:
+            return f"The last line of {self.source.name} is cut off. It may have begun another run."
+        end = self._broke_off
+        if not (end and end.message) or (end.code == "timeout" and self.source.is_endless):
+            return None
+        cause = redact(end.message, self.source.secrets)
+        return f"{self.source.name} broke off between runs, so one may be missing. {cause}"
 
     @property
     def now(self) -> float:
@@ -140,6 +152,11 @@ class Feed(Board):
 
     def abandon(self) -> list[Update]:
         return self._updates(self.cancel(at=self._time()))
+
+    def _deliver_other(self, event: Event) -> None:
+        if isinstance(event.data, EndOfInput) and self.settled and self.names_its_runs:
+            self._broke_off = event.data
+        super()._deliver_other(event)
 
     def _time(self) -> float | None:
         return round(time.time(), 3) if self._settings.timings else None

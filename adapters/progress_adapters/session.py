@@ -10,6 +10,7 @@ from progress_adapters.feed import Feed, Run, Settings, Update
 from progress_adapters.reading import read, read_blocking
 from progress_adapters.recording import Recording
 from progress_adapters.renderers.base import Renderer
+from progress_adapters.renderers.literal import literal
 from progress_adapters.sources.base import BlockingSource, Source
 from progress_core.json_values import mend
 
@@ -45,21 +46,21 @@ class Session:
     @property
     def problems(self) -> list[str]:
         """What went wrong outside any run."""
-        torn = [
-            f"The last line of {feed.source.name} is cut off. It may have begun another run."
+        found = [
+            feed.doubt
             for feed in self.feeds
-            if feed.torn_line and all(run.view.status == "succeeded" for run in feed.runs.values())
+            if all(run.view.status == "succeeded" for run in feed.runs.values())
         ]
-        return torn + (
-            [self.plan.recording.problem] if self.plan.recording and self.plan.recording.problem else []
-        )
+        found += [feed.source.remark for feed in self.feeds]
+        found.append(self.plan.recording.problem if self.plan.recording else None)
+        return [literal(problem) for problem in found if problem]
 
     @property
     def exit_code(self) -> int:
         if self._signal:
             return 128 + self._signal
         statuses = {run.view.status for run in self.runs}
-        otherwise = EXIT_CODES["incomplete"] if any(feed.torn_line for feed in self.feeds) else 0
+        otherwise = EXIT_CODES["incomplete"] if any(feed.doubt for feed in self.feeds) else 0
         return next((code for status, code in EXIT_CODES.items() if status in statuses), otherwise)
 
     def cancel(self, signal: int | None = None) -> None:

@@ -162,3 +162,9 @@ def test_the_right_password_opens_the_run(tmp_path):
 def test_watching_needs_a_run():
     with pytest.raises(ValueError, match=r"\?run=ID"):
         watch(f"redis://127.0.0.1:{free_port()}/0")
+
+
+def test_a_timeout_is_the_usual_end_of_watching_a_prefix(server):
+    write(server.url, "job-1")
+    done = command("watch", server.url + "?run=job-*", "--timeout", 3)
+    assert (done.returncode, done.stderr) == (0, b"")

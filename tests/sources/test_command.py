@@ -62,8 +62,25 @@ def test_a_command_may_tidy_up_after_its_ending(tmp_path):
 
 def test_a_command_that_lingers_is_stopped():
     view, done = run(STUBBORN + f"print({RESULT!r}); time.sleep(100)")
-    assert done.returncode == 0
+    assert (done.returncode, b"was stopped" in done.stderr) == (0, True)
     assert_all_gone(view)
+
+
+@pytest.mark.parametrize(
+    ("then", "options", "exit_code", "words"),
+    [
+        ("print('all done', file=sys.stderr)", [], 0, ""),
+        ("""time.sleep(3.5); print('{"run":"b","event":"error"}')""", [], 1, ""),
+        ("sys.exit('no database')", [], 3, "no database"),
+        ("time.sleep(100)", ["--timeout", 3], 3, "within 3 s"),
+        ("print('x' * 999)", ["--limit", "frame_bytes=99"], 3, "frame_bytes"),
+    ],
+)
+def test_a_batch_is_followed_between_its_runs(then, options, exit_code, words):
+    program = f"""import sys, time; print('{{"run":"a","id":1,"event":"result","data":1}}'); {then}"""
+    done = command("run", *options, "--", sys.executable, "-uc", program)
+    assert (done.returncode, bool(done.stderr)) == (exit_code, bool(words))
+    assert words in done.stderr.decode()
 
 
 def test_a_child_that_holds_the_pipe_is_not_waited_for():

@@ -227,3 +227,15 @@ def test_a_slow_or_broken_source_holds_up_no_other(serve, tmp_path):
         "quick.sse": "succeeded",
     }
     assert (views[2]["run_id"], views[2]["text"], done.returncode) == (slow, "so far", 1)
+
+
+@pytest.mark.parametrize(("is_whole", "exit_code"), [(True, 0), (False, 3)])
+def test_a_connection_that_breaks_between_runs(serve, is_whole, exit_code):
+    def handler(call):
+        call.begin(content_type="application/x-ndjson")
+        call.send(b'{"run":"a","id":1,"event":"result","data":1}\n')
+        if is_whole:
+            call.end()
+
+    done = command("watch", serve(handler).url)
+    assert (done.returncode, b"one may be missing" in done.stderr) == (exit_code, not is_whole)

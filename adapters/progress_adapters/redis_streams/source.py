@@ -22,6 +22,7 @@ class RedisSource(Source):
         if address.run is None:
             raise ValueError("Say which run to read from Redis: add ?run=ID or ?run=PREFIX* to the URL.")
         self.name = f"redis://{address.server}?run={address.run}"
+        self.is_endless = address.is_pattern
         self.caught_up = asyncio.Event()  # all that Redis held has been delivered, or Redis is away
         self._address = address
         self._known_to_work = known_to_work

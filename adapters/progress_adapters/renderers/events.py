@@ -9,7 +9,7 @@ from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.literal import one_line
 from progress_adapters.session import Session
 from progress_core import Event, RunView
-from progress_core.events import ENDINGS, Data, Error, Progress, Result, Stop
+from progress_core.events import ENDINGS, Data, Error, Progress, Result, Stop, Text
 from progress_core.json_values import checked_copy, dump
 
 
@@ -72,6 +72,8 @@ class Events(StreamRenderer):
     def changed(self, session: Session, run: Run, events: list[Event]) -> None:
         if run not in self._retellings:
             self._retellings[run] = Retelling(run, session.plan.settings.options.get("stages"))
+        if run.ended and run.view.status == "incomplete" and run.view.run_id and not run.view.counts.applied:
+            events = [Event("text", Text(delta=""))]  # or the reader would not know of this run
         self.write_json(*map(dump, self._retellings[run].envelopes(events)))
         if run.ended:
             del self._retellings[run]

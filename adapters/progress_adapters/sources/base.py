@@ -33,6 +33,10 @@ class Position(Protocol):
     def settled(self) -> bool:
         """Whether runs have appeared, and the stream itself has ended them all."""
 
+    @property
+    def names_its_runs(self) -> bool:
+        """Whether another run may follow those that have ended."""
+
 
 class Source(ABC):
     name: str  # safe to print
@@ -40,6 +44,8 @@ class Source(ABC):
     advice = "Start the run again to get a result."
     secrets: tuple[str, ...] = ()  # kept out of messages
     times_its_own_silence = False
+    is_endless = False  # so that a timeout is its usual end
+    remark: str | None = None  # for the user, once it has been read
 
     @abstractmethod
     def read(self, position: Position) -> AsyncGenerator[Delivery, None]:

@@ -31,25 +31,38 @@ class Command(Source):
         self._input = subprocess.DEVNULL if sys.stdin is None or sys.stdin.isatty() else os.dup(0)
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        self.remark = None
         try:
             child = await _Child.start(self._arguments, self._input)
         except OSError as error:
             yield EndOfInput(f"Cannot start {self.name}: {error.strerror}.", code="local_error")
             return
+
+        def is_over() -> bool:
+            return position.settled and not position.names_its_runs
+
         try:
-            while chunk := await child.output(lambda: position.settled):
+            while chunk := await child.output(is_over):
                 yield chunk
-            if position.settled:
-                await child.wait(child.grace_left)
+            if is_over():
+                await self._let_finish(child)
             else:
                 await child.wait(float("inf"))
-                yield await self._ending(child)
+                if child.process.returncode or not position.settled:
+                    yield await self._ending(child)
         except GeneratorExit:
-            if position.settled:
-                await child.wait(child.grace_left)
+            if is_over():
+                await self._let_finish(child)
             raise
         finally:
             await child.stop()
+
+    async def _let_finish(self, child: "_Child") -> None:
+        await child.wait(child.grace_left)
+        if child.process.returncode is None:
+            self.remark = (
+                f"{self.name} was stopped, as it still ran {GRACE_SECONDS} s after its run had ended."
+            )
 
     async def _ending(self, child: "_Child") -> EndOfInput:
         code, words = child.process.returncode, await child.last_words()
@@ -84,11 +97,11 @@ class _Child:
     def grace_left(self) -> float:
         return GRACE_SECONDS if self._deadline is None else self._deadline - time.monotonic()
 
-    async def output(self, settled: Callable[[], bool]) -> bytes:
-        """The next chunk. There is none once the runs have been over, or the process gone, for the grace."""
+    async def output(self, is_over: Callable[[], bool]) -> bytes:
+        """The next chunk. There is none once the run has been over, or the process gone, for the grace."""
         assert self.process.stdout
         while True:
-            if not settled() and self.process.returncode is None:
+            if not is_over() and self.process.returncode is None:
                 self._deadline = None
             elif self._deadline is None:
                 self._deadline = time.monotonic() + GRACE_SECONDS
@@ -97,7 +110,7 @@ class _Child:
             with suppress(TimeoutError):
                 async with asyncio.timeout(GRACE_SECONDS / 4):
                     chunk = await self.process.stdout.read(CHUNK_BYTES)
-                if not settled():
+                if not is_over():
                     self._deadline = None  # a child of the command is still telling the run
                 return chunk
 
