@@ -120,3 +120,16 @@ def test_variants_are_what_they_say(stream):
 def test_no_variants_is_an_error_since_a_test_over_them_could_not_fail():
     with pytest.raises(ValueError, match="no frames"):
         cut(b"<html>")
+
+
+def test_a_result_of_none_is_compared():
+    assert_run(replay(b""), "incomplete", result=None)
+    with pytest.raises(AssertionError, match='"result": null'):
+        assert_run(replay(GOOD), result=None)
+
+
+def test_one_run_cannot_stand_for_several():
+    runs = [{"run": "a", "id": 1, "event": "result", "data": 1}, {"run": "b", "id": 1, "event": "error"}]
+    with pytest.raises(ValueError, match="2 runs"):
+        replay(runs)
+    assert_run(replay(runs, run_id="b"), "failed")

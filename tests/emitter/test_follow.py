@@ -161,3 +161,9 @@ def test_a_stream_takes_back_only_its_own_text(before, expected):
 def test_what_is_no_stream_is_refused(wrong):
     with Emitter(Tracker()) as emit, pytest.raises(TypeError, match="Cannot follow"):
         emit.follow(wrong)
+
+
+def test_a_calls_view_is_no_result():
+    with Emitter(tracker := Tracker()) as emit, pytest.raises(ValueError, match="view's `result`"):
+        emit.result(emit.follow([sse(("text", {"delta": "half"}))]))
+    assert tracker.view.status == "failed"

@@ -175,3 +175,21 @@ def test_a_reconnect_or_a_head_request_does_not_start_the_work_again(serve):
 def test_calling_the_function_by_mistake_is_explained():
     with pytest.raises(TypeError, match="the function itself"):
         ProgressResponse("a result")
+
+
+def test_a_generator_is_refused():
+    def plain(emit):
+        yield "Hello"
+
+    async def awaited(emit):
+        yield "Hello"
+
+    for work in plain, awaited:
+        with pytest.raises(TypeError, match=r"emit\.text"):
+            ProgressResponse(work)
+
+
+def test_it_can_be_a_routes_response_class():
+    app = FastAPI()
+    app.add_api_route("/", lambda: ProgressResponse(lambda emit: 1), response_class=ProgressResponse)
+    assert "200" in app.openapi()["paths"]["/"]["get"]["responses"]

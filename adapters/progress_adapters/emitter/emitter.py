@@ -134,6 +134,8 @@ class Emitter:
 
         An invalid one raises `ValueError`, and leaves the run open.
         """
+        if isinstance(value, RunView):  # it would turn a call that failed into a success
+            raise InvalidResultError("The result is invalid: it is a view. Give the view's `result`.")
         try:
             sent = checked_copy(to_jsonable_python(value, by_alias=True))
             results.validate(sent, self._result_type)

@@ -27,6 +27,7 @@ class ProgressResponse(EventSourceResponse):
         /,
         *arguments: Any,
         result_type: Any = None,
+        status_code: int = 200,  # FastAPI reads it here for its OpenAPI schema
         headers: Mapping[str, str] | None = None,
         ping: float = 15,
         max_backlog_bytes: int = DEFAULT_BYTES,
@@ -34,7 +35,7 @@ class ProgressResponse(EventSourceResponse):
         self._work = Work(work, arguments, result_type)
         # The base class adds X-Accel-Buffering, for nginx. no-transform is for proxies that compress.
         headers = {"Cache-Control": "no-store, no-transform", **(headers or {})}
-        super().__init__(self._work.chunks(max_backlog_bytes), headers=headers, ping=ping, sep="\n")
+        super().__init__(self._work.chunks(max_backlog_bytes), status_code, headers, ping=ping, sep="\n")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if Headers(scope=scope).get("last-event-id"):

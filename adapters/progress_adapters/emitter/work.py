@@ -19,6 +19,8 @@ class Work:
     def __init__(self, function: Function, arguments: tuple[Any, ...], result_type: Any) -> None:
         if not callable(function):
             raise TypeError("Give the function itself, then its arguments: it is called with the emitter.")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("The function cannot yield. Send text with emit.text(), and return the result.")
         RunState(result_type=result_type)  # a wrong call should fail before anything is sent
         self.raised: BaseException | None = None
         self._function = function

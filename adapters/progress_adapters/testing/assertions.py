@@ -20,7 +20,7 @@ def assert_run(
     *,
     stages: Mapping[str, StageStatus] | None = None,
     text: str | None = None,
-    result: Any = None,
+    result: Any = ...,
     error: str | None = None,
     warnings: Collection[str] = (),
 ) -> None:
@@ -37,11 +37,12 @@ def assert_run(
         "error": (error, error if error in codes else next(filter(None, codes), None)),
         "stages": (stages and dict(sorted(stages.items())), dict(sorted(_statuses(view).items()))),
         "text": (text, view.text),
-        "result": (result_as_json(result), result_as_json(view.result)),
         "warnings": (sorted(set(warnings)), sorted(warning.code for warning in view.warnings)),
     }
     expected = {name: wanted for name, (wanted, _) in pairs.items() if wanted is not None}
     actual = {name: pairs[name][1] for name in expected}
+    if result is not ...:  # None is a result that can be expected
+        expected["result"], actual["result"] = result_as_json(result), result_as_json(view.result)
     if not _same(expected, actual):
         causes = [f"Error: {wording.cause(view)}"] if view.error else []
         causes += [f"Warning: {warning}" for warning in wording.warnings(view)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, Unpack, runtime_checkable
 
 from progress_adapters.watching import RunOptions
-from progress_core import EndOfInput, RunView, Tracker
+from progress_core import Board, EndOfInput, RunView
 from progress_core.not_a_stream import gist
 
 
@@ -24,20 +24,23 @@ Stream = str | os.PathLike[str] | bytes | Response
 def replay(stream: Stream | Iterable[object], **options: Unpack[RunOptions]) -> RunView:
     """The final view of a path, bytes, a test client's response, or an iterable of chunks or events.
 
-    The options are those of `Tracker`. If the stream holds several runs, `run_id` picks one.
+    The options are those of `Tracker`. If the stream holds several runs, `run_id` must pick one.
     """
-    tracker = Tracker(**options)
+    board = Board(**options)
     if isinstance(stream, Response) and not 200 <= stream.status_code < 300:
         message = f"HTTP {stream.status_code}: {gist(bytes_of(stream))}"
-        tracker.push(EndOfInput(message, code="http_status"))
-        return tracker.view
+        board.push(EndOfInput(message, code="http_status"))
+        return board.view()
     for item in [bytes_of(stream)] if isinstance(stream, str | os.PathLike | bytes | Response) else stream:
         if isinstance(item, bytes | str):
-            tracker.feed(item)
+            board.feed(item)
         else:
-            tracker.push(item)
-    tracker.close()
-    return tracker.view
+            board.push(item)
+    board.close()
+    view, *others = board.views.values()
+    if others:
+        raise ValueError(f"The stream holds {len(others) + 1} runs. Pick one with run_id.")
+    return view
 
 
 def bytes_of(stream: Stream) -> bytes:
