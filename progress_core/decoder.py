@@ -35,6 +35,8 @@ class Decoder:
         return self.framer.framing == "sse" or self._translator is not None
 
     def feed(self, chunk: bytes | str) -> list[Event]:
+        if not isinstance(chunk, bytes | str | bytearray | memoryview):
+            raise TypeError(f"feed takes bytes or str, not {type(chunk).__name__}. Give an event to push.")
         whole = self.framer.take(chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk)
         if self.framer.framing != "sse" or len(whole) > self._limits.frame_bytes:
             events = self._read_frames(whole)
@@ -62,6 +64,8 @@ class Decoder:
         unexplained = end.message is None and end.code is None
         if unexplained and (self.framer.count == 0 or (self.framer.head and self.dialect is None)):
             end = replace(end, message=not_a_stream.describe(self.framer.head))
+        elif unexplained and self._translator and self._translator.is_silent:
+            end = replace(end, message=f"Frames arrived, but read as {self.dialect}, none held an event.")
         return [*events, signal(end)]
 
     def _read_native(self, whole: bytes) -> list[Event]:

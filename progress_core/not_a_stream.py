@@ -20,6 +20,8 @@ def describe(head: bytes) -> str:
         return "No events arrived: the input is binary data, not text."
     if _HTML.search(text):
         return f"No events arrived: the input is {gist(head)}."
+    if re.fullmatch(r"(id|event):[^\r\n]*data:[^\r\n]*", text):
+        return "No events arrived: the input has lost its line ends. Give its bytes, not its lines."
     if re.match(r"\[?\s*\{", text):
         return f"No events arrived: the input is JSON, but not one known event on each line: {gist(head)}"
     return f"No events arrived: nothing in the input is a valid event. It starts: {gist(head)}"

@@ -54,6 +54,10 @@ class Translator:
         self._lookalikes = Lookalikes(dialect._text_field) if dialect._text_field else None
         self._sample: tuple[Frame, str] | None = None  # the last frame, if it only added this text
 
+    @property
+    def is_silent(self) -> bool:
+        return self._last_id == 0
+
     def reconnected(self) -> None:
         self._replays.reconnected()
 

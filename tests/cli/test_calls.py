@@ -12,12 +12,17 @@ import pytest
 from tests.support import COMMAND, FIXTURES, command, sse
 
 NORMAL = FIXTURES / "normal.sse"
+WITHOUT_EXTRAS = (
+    "import sys; sys.modules.update(uvicorn=None, starlette=None, sse_starlette=None, redis=None)"
+)
 FILES = {
     "broken.json": "{oops",
     "wrong.json": '{"type": "thing"}',
     "remote.json": '{"properties": {"a": {"$ref": "http://127.0.0.1:9/a.json"}}}',
     "priced.json": '\ufeff{"$defs": {"p": {"properties": {"price": {"minimum": 30}}}},'
     '"properties": {"products": {"items": {"$ref": "#/$defs/p"}}}}',
+    "wrapped.json": '{"name": "shelf", "schema": {"type": "string"}}',
+    "talks.py": "print('loading'); Anything = dict",
     "titled.json": '{"title": "Shelf", "type": "object"}',
     "shop.py": "from pydantic import BaseModel\nclass Shelf(BaseModel): products: list[dict]\nNUMBER = 3",
     "crashes.py": "raise RuntimeError('no database')",
@@ -57,6 +62,7 @@ def folder(tmp_path):
         (["watch", NORMAL, "--limit", "size=1"], "frame_bytes"),
         (["watch", NORMAL, "--stages", "a,,b"], "1 to 200"),
         (["watch", NORMAL, "--record", "shop.py"], "exists already"),
+        (["watch", NORMAL, "--result-schema", "wrapped.json"], "would accept anything"),
         (["watch", NORMAL, NORMAL, "--record", "new"], "one source"),
         (["watch", NORMAL, "--format", "tui"], "needs a terminal"),
         (["run", "--", "no-such-program"], "not found"),
@@ -172,8 +178,7 @@ def test_watching_a_file_imports_nothing_heavy():
     [(["serve"], "serve"), (["demo", "--http"], "serve"), (["watch", "redis://127.0.0.1:9?run=a"], "redis")],
 )
 def test_without_an_extra_the_message_says_what_to_install(arguments, extra):
-    hidden = "import sys; sys.modules.update(uvicorn=None, starlette=None, sse_starlette=None, redis=None)"
-    program = f"{hidden}; from progress_adapters.cli import main; main()"
+    program = f"{WITHOUT_EXTRAS}; from progress_adapters.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert f'pip install ".[{extra}]"' in done.stderr
@@ -185,3 +190,21 @@ def test_a_broken_url_is_named_without_its_password(url):
     assert (done.returncode, b"127.0.0.1" in done.stderr) == (2, True)
     assert b"hun" not in done.stderr
     assert b"ter2" not in done.stderr
+
+
+def test_what_a_model_prints_stays_out_of_the_format(folder):
+    done = command("watch", NORMAL, "--result-model", "talks:Anything", "--format", "json", cwd=folder)
+    assert (json.loads(done.stdout)["status"], done.stderr) == ("succeeded", b"loading\n")
+
+
+def test_a_wrong_dialect_is_named():
+    assert b"read as anthropic" in command("watch", NORMAL, "--dialect", "anthropic").stdout
+
+
+@pytest.mark.parametrize(
+    ("use", "extra"), [("ProgressResponse", "serve"), ("Emitter('redis://127.0.0.1:9?run=a')", "redis")]
+)
+def test_python_says_what_to_install_too(use, extra):
+    program = f"{WITHOUT_EXTRAS}; import progress_adapters; progress_adapters.{use}"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert f'pip install ".[{extra}]"' in done.stderr.splitlines()[-1]

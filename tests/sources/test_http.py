@@ -239,3 +239,19 @@ def test_a_connection_that_breaks_between_runs(serve, is_whole, exit_code):
 
     done = command("watch", serve(handler).url)
     assert (done.returncode, b"one may be missing" in done.stderr) == (exit_code, not is_whole)
+
+
+def test_several_bodies_are_joined_as_in_curl(serve):
+    server = serve(lambda call: call.reply(RESULT))
+    command("watch", server.url, "-d", "a=1", "-d", "b=2")
+    assert [call.body for call in server.calls] == [b"a=1&b=2"]
+
+
+def test_a_client_of_another_library_is_a_wrong_argument():
+    with pytest.raises(TypeError, match=r"httpx2\.Client"):
+        watch("http://127.0.0.1:9", client=object())
+
+
+def test_a_missing_certificate_file_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    assert "SSL_CERT_FILE" in final("https://127.0.0.1:9").error.message

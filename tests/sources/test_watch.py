@@ -109,3 +109,13 @@ def test_a_wrong_argument_raises_at_the_call():
         watch([], result_typo=int)
     with pytest.raises(ValueError, match="ftp"):
         watch("ftp://127.0.0.1/run")
+
+
+def test_lines_without_their_ends_are_named_as_the_cause():
+    *_, view = watch(NORMAL.read_text("utf-8").splitlines())
+    assert "lost its line ends" in view.error.message
+
+
+def test_an_event_that_is_fed_is_sent_to_push():
+    with pytest.raises(TypeError, match="push"):
+        view_of(TEXT)

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from progress_adapters.cli import options
-from progress_adapters.cli.errors import missing_extra
+from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import show
+from progress_adapters.extras import needing
 from progress_adapters.sources import source_at
 from progress_adapters.sources.request import Request
 from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS, SEVERAL, Products
@@ -53,10 +54,8 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
     names = SEVERAL if scenario == "several" else [scenario]
     if not http:
         show([Demo(name, paced=paced) for name in names], settings, given, DISCLAIMER)
-    try:
+    with needing("serve", "--http", CallError):
         from progress_adapters.web.server import demo_server
-    except ModuleNotFoundError as error:
-        raise missing_extra("serve", "--http") from error
     with demo_server() as url:
         urls = [f"{url}/demo/{name}{'' if paced else '?paced=0'}" for name in names]
         show([source_at(each, Request(use_proxy=False)) for each in urls], settings, given, DISCLAIMER)

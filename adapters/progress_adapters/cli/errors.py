@@ -9,9 +9,3 @@ class CallError(click.ClickException):
 
 class ClosedPipeError(click.ClickException):
     exit_code = 141  # what a shell reports for SIGPIPE
-
-
-def missing_extra(extra: str, feature: str) -> CallError:
-    return CallError(
-        f'{feature} needs the [{extra}] extra of agent-progress. In its checkout: pip install ".[{extra}]"'
-    )

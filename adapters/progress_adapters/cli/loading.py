@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -13,6 +14,8 @@ from progress_adapters.cli.errors import CallError
 from progress_core import Dialect
 from progress_core.dialects import NAMES
 from progress_core.json_values import InvalidValueError, quote
+
+_NOTES = {"$schema", "$id", "$comment", "title", "description"}
 
 
 def result_model(name: str) -> Any:
@@ -67,6 +70,9 @@ def result_schema(path: str) -> Any:
     except referencing.exceptions.Unresolvable as error:
         problem = f"{path} refers to {error.ref}, which is not in the file"
         raise CallError(f"--result-schema: {problem}. Nothing is fetched.") from error
+    if isinstance(schema, dict) and schema.keys() - _NOTES and not schema.keys() & kind.VALIDATORS:
+        problem = f"{path} would accept anything, as none of its top-level keys is a rule of JSON Schema"
+        raise CallError(f"--result-schema: {problem}. If it wraps a schema, give that alone.")
     validator = kind(schema, registry=referencing.Registry())
 
     def check(value: Any) -> Any:
@@ -92,6 +98,7 @@ def _imported(option: str, name: str) -> Any:
         raise CallError(f"{option} takes module:Name, such as shop.models:Products, not {name}.")
     sys.path.insert(0, os.getcwd())
     try:
-        return resolve_name(name)
+        with redirect_stdout(sys.stderr):  # standard output is the format's alone
+            return resolve_name(name)
     except (Exception, SystemExit) as error:
         raise CallError(f"{option}: cannot load {name}: {type(error).__name__}: {error}") from error

@@ -67,5 +67,11 @@ request_options = _together(
         "-X", "--request", "method", metavar="METHOD", help="The HTTP method. POST with -d, else GET."
     ),
     click.option("-H", "--header", metavar="'NAME: VALUE'", multiple=True, help="Add an HTTP header."),
-    click.option("-d", "--data", metavar="BODY", help="The request's body, or @FILE. JSON is sent as JSON."),
+    click.option(
+        "-d",
+        "--data",
+        metavar="BODY",
+        multiple=True,
+        help="The request's body, or @FILE. JSON is sent as JSON.",
+    ),
 )

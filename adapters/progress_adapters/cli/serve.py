@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from progress_adapters.cli import options
-from progress_adapters.cli.errors import CallError, missing_extra
+from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.sources import sources_from
+from progress_adapters.extras import needing
 from progress_adapters.feed import Settings
 from progress_adapters.sources import is_redis_url
 
@@ -51,13 +52,11 @@ def serve(
       agent-progress serve http://localhost:8000/stream -d '{"input": "2 + 3"}'
       agent-progress serve redis://localhost/0
     """
-    try:
+    with needing("serve", "serve", CallError):
         from progress_adapters.web import server
         from progress_adapters.web.access import Access, is_loopback
         from progress_adapters.web.demo_runs import DemoRuns
         from progress_adapters.web.source_runs import SourceRuns
-    except ModuleNotFoundError as error:
-        raise missing_extra("serve", "serve") from error
     if token is None and not is_loopback(host):
         raise CallError(f"--host {host} is not loopback, so it needs --token or AGENT_PROGRESS_TOKEN.")
     if token is not None and not re.fullmatch("[!-~]+", token):
@@ -91,9 +90,7 @@ def _relay(locations: tuple[str, ...], settings: Settings) -> "Runs":
         from progress_adapters.redis_streams.relay import Relay
 
         return Relay(address_of(locations[0]), settings)
-    except ModuleNotFoundError as error:
-        raise missing_extra("redis", "A redis:// URL") from error
-    except (ValueError, ConnectionError) as error:
+    except (ValueError, ConnectionError, ModuleNotFoundError) as error:
         raise CallError(str(error)) from error
 
 

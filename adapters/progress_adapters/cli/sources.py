@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from progress_adapters.cli.errors import CallError, missing_extra
+from progress_adapters.cli.errors import CallError
 from progress_adapters.sources import is_url, source_at
 from progress_adapters.sources.base import Source
 from progress_adapters.sources.files import StandardInput
@@ -19,9 +19,9 @@ from progress_adapters.sources.request import Request
 
 def sources_from(locations: Sequence[str], given: dict[str, Any]) -> list[Source]:
     """From the arguments and `request_options`."""
-    if locations.count("-") + (given["data"] == "@-") > 1:
+    if locations.count("-") + given["data"].count("@-") > 1:
         raise CallError("Standard input can be read only once.")
-    if (given["method"] or given["header"] or given["data"] is not None) and not any(map(is_url, locations)):
+    if (given["method"] or given["header"] or given["data"]) and not any(map(is_url, locations)):
         raise CallError("-X, -H and -d need a URL.")
     request = _request(given["method"], given["header"], given["data"])
     return [_source(location, request) for location in locations]
@@ -42,13 +42,11 @@ def _source(location: str, request: Request) -> Source:
         is_address = re.match(r"(localhost|[\w.-]+\.[a-z\d]+)(:\d+/?|/)|localhost$", location)
         hint = " A URL starts with http:// or https://." if is_address else ""
         raise CallError(f"Cannot read {location}: {error.strerror}.{hint}") from error
-    except ValueError as error:
+    except (ValueError, ModuleNotFoundError) as error:
         raise CallError(str(error)) from error
-    except ModuleNotFoundError as error:
-        raise missing_extra("redis", "A redis:// URL") from error
 
 
-def _request(method: str | None, header_lines: Sequence[str], data: str | None) -> Request:
+def _request(method: str | None, header_lines: Sequence[str], data: Sequence[str]) -> Request:
     if method is not None and not re.fullmatch(r"[A-Za-z]+", method):
         raise CallError(f"-X: {method} is not an HTTP method.")
     headers = []
@@ -56,7 +54,7 @@ def _request(method: str | None, header_lines: Sequence[str], data: str | None) 
         if not (header := re.fullmatch(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\0-\x1f]*)", line.strip(), re.ASCII)):
             raise CallError(f"-H: header {number} is not of the form 'Name: value'.")  # it may hold a key
         headers.append((header[1], header[2]))
-    body = None if data is None else _body(data)
+    body = b"&".join(map(_body, data)) if data else None
     if body is not None and not any(name.lower() == "content-type" for name, _ in headers):
         headers.append(("content-type", _content_type(body)))
     return Request(method=method, headers=headers, content=body)

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-import anyio
-from sse_starlette import EventSourceResponse
-from starlette.datastructures import Headers
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
-
 from progress_adapters.emitter.backlog import DEFAULT_BYTES
 from progress_adapters.emitter.errors import PublicError, logger
 from progress_adapters.emitter.work import Function, Work
+from progress_adapters.extras import needing
+
+with needing("serve", "ProgressResponse"):
+    import anyio
+    from sse_starlette import EventSourceResponse
+    from starlette.datastructures import Headers
+    from starlette.responses import Response
+    from starlette.types import Receive, Scope, Send
 
 
 class ProgressResponse(EventSourceResponse):

@@ -11,7 +11,7 @@ import httpx2
 from progress_adapters.sources import http_causes
 from progress_adapters.sources.base import Delivery, Notice, Position, Source
 from progress_adapters.sources.credentials import printable_url, secrets_in
-from progress_adapters.sources.http_client import Exchange, client_for
+from progress_adapters.sources.http_client import Client, Exchange, client_for
 from progress_adapters.sources.request import Request
 from progress_core import EndOfInput
 from progress_core.framing import RECONNECTED
@@ -46,6 +46,8 @@ class Http(Source):
             raise ValueError(f"The URL {shown} is not valid.") from None
         if not self._url.host or (self._url.port or 0) > 65535:
             raise ValueError(f"The URL {shown} has no valid host and port.")
+        if not isinstance(request.client, Client | None):
+            raise TypeError("client must be an httpx2.Client or an httpx2.AsyncClient.")
         self._request = request
         self._headers = httpx2.Headers(request.headers, encoding="utf-8")
         self._headers.setdefault("accept", "text/event-stream, application/x-ndjson, application/json")

@@ -19,9 +19,13 @@ _MAX_REDIRECTS = 20
 async def client_for(request: Request) -> AsyncIterator[Client]:
     if request.client is not None:
         yield request.client
-    else:
-        async with httpx2.AsyncClient(trust_env=request.use_proxy) as own:
-            yield own
+        return
+    try:
+        own = httpx2.AsyncClient(trust_env=request.use_proxy)
+    except OSError as error:
+        raise OSError(f"Cannot load certificates ({error.strerror}). Check SSL_CERT_FILE.") from error
+    async with own:
+        yield own
 
 
 class Exchange:
