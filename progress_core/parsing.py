@@ -40,7 +40,8 @@ def read_envelope(envelope: Any, where: str, size: int = 0) -> Event:
 
 def read_data(name: str, data: Any, where: str) -> Data:
     if name not in DATA_MODELS:
-        return Rejected("unknown_event", f'{where} has the unknown event name "{quote(name, 60)}".')
+        hint = " White space around a name is part of it." if name != name.strip() else ""
+        return Rejected("unknown_event", f'{where} has the unknown event name "{quote(name, 60)}".{hint}')
     if name == "error":
         return read_error(data)
     if isinstance(data, Unreadable):

@@ -242,8 +242,7 @@ def _on_replayed(run: Run, event: Event, replayed: Replayed) -> bool:
 
 def _on_recognised(run: Run, event: Event, recognised: Recognised) -> bool:
     run.dialect = recognised.dialect
-    if run.dialect != "native":  # the frames so far were held to the wrong protocol's rules
-        run.rejected, run.warnings = 0, {}
+    run.rejected, run.warnings = 0, {}  # the frames so far were held to the wrong protocol's rules
     return False
 
 
@@ -253,7 +252,9 @@ def _exceed(run: Run, event: Event, limit: str) -> bool:
 
 
 def _give_up(run: Run, at: float | None, code: ErrorCode, message: str | None) -> None:
-    run.error = RunError(code=code, message=mend(message or _DEFAULT_MESSAGES.get(code, code)))
+    run.error = RunError(
+        code=code, message=mend(message or _DEFAULT_MESSAGES.get(code, f"The run ended: {code}."))
+    )
     _end(run, at, code)
 
 

@@ -1,4 +1,4 @@
-"""The TUI's speed targets: python -m tests.benchmarks.tui
+"""The TUI's speed targets.
 
 Frames are timed in the app itself. The rest drives the real command in a pseudo-terminal.
 """
@@ -79,7 +79,7 @@ def frame_rows():
         ratio = statistics.median(each[name] / each["small"] for each in rounds)
         cost = statistics.median(each[name] for each in rounds)
         measured = f"{ratio:.2f}× ({cost * 1000:.1f} ms)"
-        yield f"A frame with {work} and 1 MB of text, against 10 stages", "≤ 2×", measured, ratio <= 2
+        yield f"A frame with {work} and 1 MB of text, against 10 stages", "at most 2×", measured, ratio <= 2
 
 
 def long_run(events, words=WORDS):
@@ -111,7 +111,7 @@ def file_row(folder, language, words):
     measured = f"{ratio:.2f}× ({statistics.median(tui for tui, _ in rounds):.2f} s)"
     return (
         f"A 100,000-event file in {language}, against `--format json`, start-up aside",
-        "≤ 2×",
+        "at most 2×",
         measured,
         ratio <= 2,
     )
@@ -137,7 +137,7 @@ def flood_row(folder):
         assert terminal.exit_code() == 5, "the flood ended too soon"
     wait = statistics.median(waits)
     measured = f"{wait * 1000:.0f} ms (at worst {max(waits) * 1000:.0f} ms)"
-    return "From a key to its answer on the screen, during a flood", "≤ 250 ms", measured, wait <= 0.25
+    return "From a key to its answer on the screen, during a flood", "at most 250 ms", measured, wait <= 0.25
 
 
 def idle_row():
@@ -148,7 +148,7 @@ def idle_row():
         time.sleep(1)
         process = psutil.Process(terminal.process.pid)
         share = process.cpu_percent(interval=10)
-    return "An idle run, with three stages spinning", "< 5% of a core", f"{share:.1f}%", share < 5
+    return "An idle run, with three stages spinning", "under 5% of a core", f"{share:.1f}%", share < 5
 
 
 def rows():
@@ -158,8 +158,3 @@ def rows():
         yield file_row(Path(folder), "Chinese", "茶叶礼盒 评价最好， 保温杯 最耐用。 " * 2)
         yield flood_row(Path(folder))
     yield idle_row()
-
-
-if __name__ == "__main__":
-    for work, target, measured, met in rows():
-        print(f"| {work} | {target} | {measured} | {'met' if met else 'MISSED'} |", flush=True)

@@ -29,3 +29,8 @@ def test_a_warning_shortens_a_long_stage_key(stages, code):
     (warning,) = view_of(stream, stages=stages).warnings
     assert warning.code == code
     assert f'"{"k" * 59}…"' in warning.message
+
+
+def test_white_space_after_an_event_name_is_pointed_out():
+    (warning,) = view_of(b'id: 1\nevent: text  \ndata: {"delta": "a"}\n\n').warnings
+    assert "White space" in warning.message
