@@ -51,7 +51,7 @@ def rows():
         theirs = partial(accumulate, streams.sdk(kind, *_chunks(peer)))
         assert ours().split() == theirs().split()
         work = f"20,000 deltas of `{dialect}`: rate against the SDK's accumulator for `{peer}`"
-        yield at_least(work, 5, ratio(theirs, ours, rounds=5))
+        yield at_least(work, 5, ratio(theirs, ours))
 
 
 def peers():

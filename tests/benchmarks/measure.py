@@ -4,7 +4,7 @@ import gc
 import time
 from statistics import median
 
-ROUNDS = 7
+ROUNDS = 11
 
 
 def cpu_seconds(work):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from progress_core import Limits, RunState, Tracker, parse_event, reduce, reducer, text_series
-from tests.support import sse
+from tests.support import sse, view_of
 
 PLAIN = b'{"delta":"a"}'
 ODD_DATA = [
@@ -68,3 +68,11 @@ def test_plain_text_takes_the_short_cut(prefix):
     assert text_series.SERIES.split(stream) == [b"", stream, b""]
     first, *rest = text_series.read(stream)
     assert reducer._took_plain_text(reduce(RunState(), first)._run.draft(), rest)
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_string_ids_are_remembered_however_many_there_are(size):
+    frames = [b'id: id-%d\nevent: text\ndata: {"delta":"x"}\n\n' % number for number in range(1000)]
+    chunks = [b"".join(frames[start : start + size]) for start in range(0, 1000, size)]
+    view = view_of(*chunks, *chunks)
+    assert (view.text, view.counts.duplicate) == ("x" * 1000, 1000)
