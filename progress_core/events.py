@@ -85,6 +85,7 @@ DATA_MODELS: dict[str, type[_Data]] = {
     "error": Error,
     "stop": Stop,
 }
+EVENT_NAMES: dict[type, str] = {model: name for name, model in DATA_MODELS.items()}
 ENDINGS = frozenset({"result", "error", "stop"})
 
 

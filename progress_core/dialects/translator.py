@@ -10,7 +10,7 @@ from progress_core.dialects.lookalikes import Lookalikes
 from progress_core.dialects.replays import Replays
 from progress_core.dialects.transcript import Transcript
 from progress_core.events import (
-    DATA_MODELS,
+    EVENT_NAMES,
     EndOfInput,
     Error,
     Event,
@@ -25,7 +25,6 @@ from progress_core.json_values import Unreadable
 from progress_core.limits import Limits
 from progress_core.parsing import read_error
 
-_NAMES: dict[type, str] = {model: name for name, model in DATA_MODELS.items()}
 _DIVERGED = EndOfInput(
     "After a reconnect, the server sent a different stream from the one it had begun.", code="lost_data"
 )
@@ -136,7 +135,7 @@ class Translator:
             if isinstance(written, str):
                 name, data = "text", self._as_text({"delta": written})
             else:
-                name, data = _NAMES.get(type(written), ""), written
+                name, data = EVENT_NAMES.get(type(written), ""), written
             row = name, data, self._last_id, None, None, self._size
             events.append(tuple.__new__(Event, row))  # twice as fast as calling a NamedTuple
             self._size = 0

@@ -1,22 +1,14 @@
 """An app on a real socket."""
 
-import socket
-import threading
 from contextlib import contextmanager
 
 import uvicorn
 
+from progress_adapters.web.server import in_background, listen
+
 
 @contextmanager
 def served(app):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5)
-        server = uvicorn.Server(config)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5)
+    with listen("127.0.0.1", 0) as listener, in_background(uvicorn.Server(config), listener) as url:
+        yield url

@@ -11,7 +11,7 @@ import httpx2
 from progress_adapters.feed import Settings
 from progress_adapters.sources.base import Source
 from progress_adapters.web.access import Access
-from progress_adapters.web.server import in_background, listen
+from progress_adapters.web.server import in_background, listen, server_for
 from progress_adapters.web.source_runs import SourceRuns
 from tests.support import COMMAND
 
@@ -47,7 +47,7 @@ def serving_runs(runs, *, port=0, **access):
     """A client of a server in this process."""
     with (
         listen("127.0.0.1", port) as listener,
-        in_background(listener, runs, Access(**access)) as url,
+        in_background(server_for(runs, Access(**access)), listener) as url,
         client_of(url) as client,
     ):
         yield client

@@ -3,7 +3,7 @@ import pytest
 from progress_adapters.feed import Settings
 from progress_adapters.web.access import Access
 from progress_adapters.web.demo_runs import DemoRuns
-from progress_adapters.web.server import demo_server, in_background, listen, url_of
+from progress_adapters.web.server import demo_server, in_background, listen, server_for, url_of
 from tests.support import sse, wait_until
 from tests.web.serving import RESULT, Tap, client_of, serving, statuses
 
@@ -46,7 +46,7 @@ def test_a_demo_over_http_passes_its_own_server_s_token_and_ignores_the_host_hea
         runs = DemoRuns(Settings(), url_of(listener), "s3cret")
         headers = {"authorization": "Bearer s3cret", "host": "localhost"}
         with (
-            in_background(listener, runs, Access(token="s3cret")) as url,
+            in_background(server_for(runs, Access(token="s3cret")), listener) as url,
             client_of(url, headers=headers) as client,
         ):
             run_id = client.post("/page/demos/needs-input?via=http").json()["id"]

@@ -4,9 +4,9 @@ import asyncio
 import threading
 
 from progress_adapters.emitter.sink import Sink
+from progress_adapters.sse import sse_frame
 from progress_core import Event
 from progress_core.events import ENDINGS
-from progress_core.json_values import dump
 
 DEFAULT_BYTES = 16 * 2**20
 
@@ -23,7 +23,7 @@ class Backlog(Sink):
         self._ended = False
 
     def write(self, event: Event) -> None:
-        frame = f"id: {event.id}\nevent: {event.name}\ndata: {dump(event.envelope()['data'])}\n\n".encode()
+        frame = sse_frame(event.name, event.envelope()["data"], event.id)
         with self._lock:
             if len(self._frames) > self._max_bytes and event.name not in ENDINGS:
                 raise BufferError(f"the reader is over {self._max_bytes:,} bytes behind (max_backlog_bytes)")

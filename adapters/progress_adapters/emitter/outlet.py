@@ -10,12 +10,11 @@ from contextlib import contextmanager, suppress
 from progress_adapters.emitter.errors import DeliveryError, ending_for
 from progress_adapters.emitter.sink import Sink
 from progress_core import Event
-from progress_core.events import DATA_MODELS, Data, Error, Progress, Result, Stop
+from progress_core.events import EVENT_NAMES, Data, Error, Progress, Result, Stop
 
 UPDATE_SECONDS = 0.1
 
 Ending = Result | Error | Stop
-_NAMES: dict[type, str] = {model: name for name, model in DATA_MODELS.items()}
 
 
 class Outlet:
@@ -122,4 +121,4 @@ class Outlet:
         self._count += 1
         event_id = f"{self._id_prefix}{self._count}" if self._id_prefix else self._count
         at = round(time.time(), 3) if self._timings else None
-        self._sink.write(Event(_NAMES[type(data)], data, event_id, self._run_id, at))
+        self._sink.write(Event(EVENT_NAMES[type(data)], data, event_id, self._run_id, at))

@@ -13,6 +13,11 @@ from progress_core.events import ENDINGS, Data, Error, Progress, Result, Stop, T
 from progress_core.json_values import checked_copy, dump
 
 
+def announcements(declared_stages: list[str] | None) -> list[Event]:
+    """Declared stages as events, for a reader that was not told of them."""
+    return [Event("progress", Progress(stage=key, status="pending")) for key in declared_stages or ()]
+
+
 class Retelling:
     """Turns one run's updates into envelopes, numbered from 1.
 
@@ -21,9 +26,7 @@ class Retelling:
 
     def __init__(self, run: Run, declared_stages: list[str] | None = None) -> None:
         self._run = run
-        self._unsent = [
-            Event("progress", Progress(stage=key, status="pending")) for key in declared_stages or ()
-        ]
+        self._unsent = announcements(declared_stages)
         self._last_id = 0
         self._run_id: str | None = None
 

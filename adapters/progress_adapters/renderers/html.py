@@ -6,6 +6,7 @@ from typing import TextIO
 
 from progress_adapters.feed import Run
 from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.renderers.events import announcements
 from progress_adapters.session import Session
 from progress_adapters.web.document import document
 from progress_adapters.web.screen import Json, screen
@@ -29,8 +30,7 @@ class Html(StreamRenderer):
         self._events[run] += events
 
     def finish(self, session: Session) -> None:
-        declared = session.plan.settings.options.get("stages") or ()
-        opening = [Event("progress", Progress(stage=key, status="pending")) for key in declared]
+        opening = announcements(session.plan.settings.options.get("stages"))
         runs: dict[str, Json] = {}
         for number, run in enumerate(session.runs, 1):
             steps = _steps(run, opening + self._events[run])

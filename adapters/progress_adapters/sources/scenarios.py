@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from progress_core.json_values import dump
+from progress_adapters.sse import sse_frame
 
 DISCLAIMER = "Demo: the shop, its products and its prices are made up."
 
@@ -125,7 +125,7 @@ SEVERAL = ("parallel", "normal", "tool-failure", "needs-input", "truncated")  # 
 def chunks(scenario: str, after_id: int = 0) -> list[Chunk]:
     """A scenario's stream, or what is left of it after an event. Empty if no whole frame is left."""
     frames = [
-        Chunk(delay, f"id: {number}\nevent: {name}\ndata: {dump(data)}\n\n".encode())
+        Chunk(delay, sse_frame(name, data, number))
         for number, (delay, name, data) in enumerate(_SCRIPTS[scenario], 1)
     ][after_id:]
     match scenario:

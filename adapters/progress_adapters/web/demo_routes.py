@@ -7,7 +7,8 @@ from starlette.routing import Route
 
 from progress_adapters.sources.demo import play
 from progress_adapters.sources.scenarios import SCENARIOS, Chunk, chunks
-from progress_core.json_values import dump, load
+from progress_adapters.sse import sse_frame
+from progress_core.json_values import load
 
 
 async def scenario(request: Request) -> Response:
@@ -33,9 +34,7 @@ async def minagent(request: Request) -> Response:
         ("step", {"index": 1, "kind": "final"}),
         ("final", {"content": "".join(tokens)}),
     ]
-    return _stream(
-        request, [Chunk(0.1, f"event: {name}\ndata: {dump(data)}\n\n".encode()) for name, data in frames]
-    )
+    return _stream(request, [Chunk(0.1, sse_frame(name, data)) for name, data in frames])
 
 
 def _stream(request: Request, script: list[Chunk]) -> Response:

@@ -13,8 +13,8 @@ from progress_adapters.reading import read
 from progress_adapters.renderers.events import Retelling
 from progress_adapters.session import PAINT_SECONDS
 from progress_adapters.sources.base import Source
+from progress_adapters.sse import sse_frame
 from progress_core import Event, RunView
-from progress_core.json_values import dump
 
 LAST_SNAPSHOT_ID = "end"
 _BATCH_BYTES = 64 * 1024
@@ -63,7 +63,7 @@ class LiveRun:
         if self.ended:
             return
         for told in self._retelling.envelopes(events):
-            self._log += f"id: {told['id']}\nevent: {told['event']}\ndata: {dump(told['data'])}\n\n".encode()
+            self._log += sse_frame(told["event"], told["data"], told["id"])
             self._ends.append(len(self._log))
         self.ended = self.run.ended
         self._changed.ring()

@@ -48,13 +48,13 @@ def serve(listener: socket.socket, runs: Runs, access: Access) -> None:
         with suppress(ValueError):
             wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-    _server(runs, access).run([listener])
+    server_for(runs, access).run([listener])
 
 
 @contextmanager
-def in_background(listener: socket.socket, runs: Runs, access: Access) -> Iterator[str]:
+def in_background(server: uvicorn.Server, listener: socket.socket) -> Iterator[str]:
     """Serve in a thread. Gives the base URL."""
-    server, url = _server(runs, access), url_of(listener)
+    url = url_of(listener)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
@@ -69,12 +69,12 @@ def demo_server() -> Iterator[str]:
     """The demos on a free loopback port, in a thread. Gives their base URL."""
     with (
         listen("127.0.0.1", 0) as listener,
-        in_background(listener, DemoRuns(Settings(), url_of(listener), None), Access()) as url,
+        in_background(server_for(DemoRuns(Settings(), url_of(listener), None), Access()), listener) as url,
     ):
         yield url
 
 
-def _server(runs: Runs, access: Access) -> uvicorn.Server:
+def server_for(runs: Runs, access: Access) -> uvicorn.Server:
     middleware = [Middleware(Guard, access)]
     if access.origins:  # outermost, since a preflight request bears no token
         cors = Middleware(
