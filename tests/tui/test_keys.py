@@ -111,6 +111,19 @@ async def test_f_and_c_say_when_they_have_nothing(watching):
         await ui.sees("q quit")
 
 
+async def test_a_repeated_message_outlasts_the_timer_of_the_first(watching, monkeypatch):
+    async with watching() as ui:
+        timers = []
+        monkeypatch.setattr(ui.app, "set_timer", lambda seconds, callback: timers.append(callback))
+        await ui.press("c", "c")
+        first, second = timers
+        first()
+        await ui.pilot.pause()
+        assert "There is no result to copy" in ui.text
+        second()
+        await ui.loses("There is no result to copy")
+
+
 async def test_c_copies_the_result_whole(watching):
     result = {"tea": "茶", "odd": "\x1b[2J\x9b\u202e\u2028"}
     async with watching() as ui:

@@ -64,7 +64,7 @@ class ProgressApp(App[None], Renderer):
         self._afterwards: Callable[[], None] | None = None
         self._title, self._footer = Static(id="title"), Static(id="footer")
         self._runs, self._panel = RunList(), RunPanel()
-        self._message: str | None = None
+        self._message: Text | None = None
 
     def compose(self) -> ComposeResult:
         yield self._title
@@ -109,9 +109,9 @@ class ProgressApp(App[None], Renderer):
 
     def notify(self, message: str, **_: Any) -> None:
         """In the footer, since a toast would cover the verdict."""
-        self._message = message
+        self._message = shown = Text(message)
         self.paint(self.session)
-        self.set_timer(2, lambda: self._withdraw(message))
+        self.set_timer(2, lambda: self._withdraw(shown))
 
     def stop(self, signal: int | None = None) -> None:
         """Cancel what is open and leave, once the sources are closed. Asked twice, it does not wait."""
@@ -195,8 +195,8 @@ class ProgressApp(App[None], Renderer):
         panes = (pane for pane in (self._runs, *self._panel.children) if isinstance(pane, Pane))
         return next((pane for pane in panes if pane.display and pane.allow_focus()), None)
 
-    def _withdraw(self, message: str) -> None:
-        if self._message == message:
+    def _withdraw(self, message: Text) -> None:
+        if self._message is message:  # a later one with the same words has its own time
             self._message = None
             self.paint(self.session)
 
@@ -211,7 +211,7 @@ class ProgressApp(App[None], Renderer):
         )
         for bar, text in [
             (self._title, Text.assemble(name, (f"  {plan.note or ''}", QUIET))),
-            (self._footer, Text(self._message) if self._message else keys),
+            (self._footer, self._message or keys),
         ]:
             if bar.content != text:
                 bar.update(text, layout=False)
