@@ -14,11 +14,11 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from progress_adapters.feed import Settings
-from progress_adapters.session import Plan
 from progress_adapters.sources.demo import Demo
 from progress_adapters.sources.scenarios import DISCLAIMER, Products
 from progress_adapters.tui.app import ProgressApp
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.session import Plan
 
 COLUMNS, ROWS = 98, 17
 CELL, LINE, MARGIN = 8.4, 20, 14

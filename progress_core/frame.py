@@ -10,26 +10,28 @@ _NOT_LOADED: Any = object()
 
 
 class Frame:
-    """`name` is the SSE event name ("message" where the frame has none), and None outside SSE.
+    """One frame of a stream.
 
-    `id` is the SSE id written on this very frame. `number` counts the stream's frames from 1.
+    `name` is the SSE event name ("message" where the frame has none), and None outside SSE. `id` is the SSE
+    id written on this very frame. `number` counts the stream's frames from 1. `raw` is its data as bytes, and
+    `size` all that it took on the wire; a pushed object has neither.
     """
 
-    __slots__ = ("_loaded", "_raw", "_size", "id", "name", "number")
+    __slots__ = ("_loaded", "id", "name", "number", "raw", "size")
 
     def __init__(self, number: int, name: str | None, id: str | None, raw: bytes, size: int) -> None:
         self.number = number
         self.name = name
         self.id = id
-        self._raw = raw
-        self._size = size
+        self.raw = raw
+        self.size = size
         self._loaded = _NOT_LOADED
 
     @property
     def data(self) -> Any:
         """The frame's JSON, decoded. Raises `ValueError` if it has none."""
         if (value := self._loaded) is _NOT_LOADED:
-            value = self._loaded = load(self._raw)
+            value = self._loaded = load(self.raw)
         if type(value) is Unreadable:
             raise ValueError(f"its data {value.reason}")
         return value
@@ -37,16 +39,17 @@ class Frame:
     @property
     def text(self) -> str:
         """The frame's data as sent, for protocols that do not send JSON. Empty for a pushed object."""
-        return self._raw.decode()
-
-    def _value(self) -> Any:
-        """Like `data`, with an `Unreadable` in place of the exception."""
-        if self._loaded is _NOT_LOADED:
-            self._loaded = load(self._raw)
-        return self._loaded
+        return self.raw.decode()
 
     def __repr__(self) -> str:
         return f"<Frame {self.number} name={self.name!r} id={self.id!r}>"
+
+
+def decoded(frame: Frame) -> Any:
+    """Like `frame.data`, with an `Unreadable` in place of the exception."""
+    if frame._loaded is _NOT_LOADED:
+        frame._loaded = load(frame.raw)
+    return frame._loaded
 
 
 def pushed_frame(number: int, pushed: object) -> Frame:

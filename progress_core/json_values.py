@@ -43,7 +43,7 @@ def dump(value: Any) -> str:
     return line.encode(errors="backslashreplace").decode()
 
 
-def mend(text: str) -> str:
+def fix_surrogates(text: str) -> str:
     """Join surrogate pairs, and replace a lone half with U+FFFD."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -60,7 +60,7 @@ def quote(value: Any, length: int = 200) -> str:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     except (ValueError, TypeError, RecursionError):
         text = f"<{type(value).__name__}>"
-    return mend(shorten(text.strip(), length))
+    return fix_surrogates(shorten(text.strip(), length))
 
 
 class InvalidValueError(ValueError):
@@ -73,7 +73,7 @@ class InvalidValueError(ValueError):
 def checked_copy(value: Any, path: tuple[object, ...] = ()) -> Any:
     """A copy that any JSON reader will accept. Raises `InvalidValueError` where there is none."""
     if isinstance(value, str):
-        return mend(value)
+        return fix_surrogates(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise InvalidValueError(path, "NaN and Infinity are not JSON")
     if isinstance(value, int) and value.bit_length() > 14_000:  # Python would refuse to print it
@@ -85,5 +85,5 @@ def checked_copy(value: Any, path: tuple[object, ...] = ()) -> Any:
     if isinstance(value, list | tuple):
         return [checked_copy(item, (*path, index)) for index, item in enumerate(value)]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {mend(key): checked_copy(item, (*path, key)) for key, item in value.items()}
+        return {fix_surrogates(key): checked_copy(item, (*path, key)) for key, item in value.items()}
     raise InvalidValueError(path, f"this {type(value).__name__} is not JSON")

@@ -75,4 +75,3 @@ def _moves(machine: Machine) -> dict[tuple[str, str], Any]:
 # Firing a trigger costs more than the rest of an event, so the reducer looks moves up.
 RUN_MOVES: dict[tuple[str, str], RunStatus] = _moves(RUN)
 STAGE_MOVES: dict[tuple[str, str], StageStatus] = _moves(STAGE)
-OPEN_STATUSES = frozenset(source for source, _ in RUN_MOVES)

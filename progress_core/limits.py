@@ -6,6 +6,7 @@ _MEANINGS = {
     "frame_bytes": "bytes in one frame",
     "run_bytes": "bytes in one run",
     "events": "events in one run",
+    "bad_frames": "bad frames in a row",
     "stages": "stages in one run",
     "depth": "levels of nested stages",
     "open_runs": "open runs in one source",
@@ -19,6 +20,7 @@ class Limits:
     frame_bytes: int = 32 * 2**20
     run_bytes: int = 2**30
     events: int = 5_000_000
+    bad_frames: int = 100_000
     stages: int = 100_000
     depth: int = 32
     open_runs: int = 10_000

@@ -1,36 +1,49 @@
 """The rules of a run. The numbers are those in docs/rules.md."""
 
 from collections.abc import Callable, Iterable
-from itertools import groupby
-from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from progress_core import results
+from progress_core.containers.stage_table import StageEntry
+from progress_core.containers.text import TextBlocks
 from progress_core.events import (
+    DATA_MODELS,
     ENDINGS,
-    Caution,
     EndOfInput,
     Error,
     Event,
+    Note,
     Progress,
     Recognised,
+    RefusedResult,
     Rejected,
     Replayed,
     Result,
     Stop,
     Text,
-    Usage,
+    Warned,
     signal,
 )
-from progress_core.json_values import InvalidValueError, mend, quote
-from progress_core.lifecycle import OPEN_STATUSES, RUN_MOVES, ErrorCode
+from progress_core.json_values import InvalidValueError, fix_surrogates, quote
+from progress_core.lifecycle import RUN_MOVES, ErrorCode
 from progress_core.limits import explain
-from progress_core.parsing import parse_event
-from progress_core.stage_rules import new_row, settled, updated
-from progress_core.stages import Row
-from progress_core.state import Run, RunState, state_of
-from progress_core.text import TextBlocks
-from progress_core.view import RunError
+from progress_core.stage_rules import new_entry, settled, updated
+from progress_core.state import Accumulator, RunState, freeze, thaw
+from progress_core.view import RunError, Stage, T, Usage
+from progress_core.wire.parsing import parse_event
+
+# A signal, such as the end of the input, is `noted`: it is not one of the run's events, and is not counted.
+Effect = Literal["applied", "duplicate", "stale", "rejected", "noted"]
+
+
+class Outcome(NamedTuple):
+    """What one event did to its run. `stages` are those that it changed, as they then stood."""
+
+    event: Event
+    effect: Effect
+    stages: tuple[Stage, ...]
+    warnings: tuple[Warned, ...]
+
 
 _DEFAULT_MESSAGES = {
     "no_events": "The stream ended before any event arrived.",
@@ -39,235 +52,206 @@ _DEFAULT_MESSAGES = {
     "needs_input": "The agent is waiting for input.",
     "cancelled": "The run was cancelled.",
 }
+_LOOSE_DELTAS = 1000  # each is an object of its own, so they are joined now and then
+_new = tuple.__new__  # twice as fast as calling a NamedTuple
 
 
-def reduce(state: RunState, event: Event | EndOfInput) -> RunState:
+def reduce(state: RunState[T], event: Event | EndOfInput) -> RunState[T]:
     """The state after `event`. Pure: `state` stays as it was, and bad input never raises."""
-    return fold(state, [signal(event) if isinstance(event, EndOfInput) else parse_event(event)])[0]
+    run = thaw(state)
+    changed = fold(run, [signal(event) if isinstance(event, EndOfInput) else parse_event(event)])
+    return freeze(run) if changed else state
 
 
-def fold(state: RunState, events: Iterable[Event]) -> tuple[RunState, list[Event]]:
-    """Reduce many events on one draft. Also gives the events that were applied."""
-    run = state._run.draft()
-    applied: list[Event] = []
-    touched = False
-    for name, group in groupby(events, attrgetter("name")):
-        alike = list(group)
-        if name == "text" and len(alike) > 1 and _took_plain_text(run, alike):
-            applied += alike
-            continue
-        for event in alike:
-            if run.status in OPEN_STATUSES and _belongs(run, event):  # Rule 1: an ended run never changes.
-                touched = True
-                if _take(run, event):
-                    applied.append(event)
-    if not (touched or applied):
-        return state, applied
-    if run.deltas:
-        run.text, run.deltas = run.text.plus("".join(run.deltas)), []
-    return state_of(run), applied
+def fold(run: Accumulator, events: Iterable[Event]) -> list[Outcome]:
+    """Apply the rules to `run`, in place. Gives an outcome for each event that the run did not ignore."""
+    outcomes, limits = [], run.limits
+    for event in events:
+        if run.ended:  # Rule 1: an ended run never changes.
+            break
+        name, data, _, run_id, _, size = event
+        if run_id is not None and run_id != run.run_id:  # a run takes the first name that it sees
+            if run.run_id is not None:
+                continue
+            if type(data) is not Rejected or name in DATA_MODELS:
+                run.run_id = run_id
+        kind = type(data)
+        run.size += size
+        if run.size > limits.run_bytes:  # Rule 10: limits.
+            effect = _exceed(run, event, "run_bytes")
+        elif run.applied + run.duplicate + run.stale + run.rejected >= limits.events and kind in _COUNTED:
+            effect = _exceed(run, event, "events")
+        else:
+            effect = _RULES[kind](run, event, data)
+        if run.error and kind is Result and effect == "applied":
+            event = event._replace(data=RefusedResult(value=data.value, error=run.error))  # type: ignore[union-attr]
+        outcomes.append(_new(Outcome, (event, effect, run.changed_stages, run.new_warnings)))
+        run.changed_stages = run.new_warnings = ()
+    if len(run.deltas) > _LOOSE_DELTAS:
+        run.join_text()
+    return outcomes
 
 
-def _belongs(run: Run, event: Event) -> bool:
-    """A run takes the first name that it sees, and ignores the events of other runs."""
-    if run.run_id is None:
-        run.run_id = event.run
-    return event.run is None or event.run == run.run_id
-
-
-def _took_plain_text(run: Run, events: list[Event]) -> bool:
-    """Most of a stream is text to which no rule applies, and that is appended in one step."""
-    _, texts, ids, run_ids, times, sizes = zip(*events, strict=True)
-    size = run.size + sum(sizes)
-    if (
-        run.status == "running"
-        and (run.started_at is not None or set(times) == {None})
-        and set(run_ids) <= {None, run.run_id}
-        and size <= run.limits.run_bytes
-        and len(events) <= _room(run)
-        and len(deltas := [text.delta for text in texts if type(text) is Text and not text.reset]) == len(ids)
-        and run.seen.add_all(ids)
-    ):
-        run.deltas += deltas
-        run.size = size
-        run.applied += len(events)
-        return True
-    return False
-
-
-def _take(run: Run, event: Event) -> bool:
-    """Hand an event to its rule, which says whether it was applied."""
-    run.size += event.size
-    if run.size > run.limits.run_bytes:  # Rule 10: limits.
-        return _exceed(run, event, "run_bytes")
-    kind = type(event.data)
-    if kind not in _UNCOUNTED and _room(run) < 1:
-        return _exceed(run, event, "events")
-    return _RULES[kind](run, event, event.data)
-
-
-def _room(run: Run) -> int:
-    return run.limits.events - run.applied - run.duplicate - run.stale - run.rejected
-
-
-def _is_duplicate(run: Run, event: Event) -> bool:
-    """Rule 2: an id is applied once."""
-    if event.id in run.seen:
-        run.duplicate += 1
-        return True
-    return False
-
-
-def _accept(run: Run, event: Event) -> bool:
+def _accept(run: Accumulator, event: Event, *, is_ending: bool = False) -> Effect:
+    """Rule 2: an id is applied once. An ending is never dropped: had it been seen, the run would be over."""
+    if event.id is None:
+        run.warn("missing_id", "An event has no id, so a repeat of it could not be dropped.")
+    elif not run.seen.add(event.id):
+        if not is_ending:
+            return _on_replayed(run, event)
+        run.warn("id_reused", f"The {event.name} event has the id of an earlier event.")
     if not run.applied:
         run.status = RUN_MOVES[run.status, "event"]
         run.dialect = run.dialect or "native"
     if run.started_at is None:
         run.started_at = event.at
     run.applied += 1
-    if event.id is None:
-        run.warn("missing_id", "An event has no id, so a repeat of it could not be dropped.")
-    else:
-        run.seen.add(event.id)
-    return True
+    run.rejected_in_a_row = 0
+    return "applied"
 
 
-def _accept_ending(run: Run, event: Event) -> None:
-    """Rule 2: an ending is never dropped. Had it been seen before, the run would be over."""
-    if event.id in run.seen:
-        run.warn("id_reused", f"The {event.name} event has the id of an earlier event.")
-    _accept(run, event)
+def _on_text(run: Accumulator, event: Event, text: Text) -> Effect:
+    if (effect := _accept(run, event)) == "applied":
+        if text.reset:
+            run.text, run.deltas = TextBlocks(), []
+        run.deltas.append(text.delta)
+    return effect
 
 
-def _on_text(run: Run, event: Event, text: Text) -> bool:
-    if _is_duplicate(run, event):
-        return False
-    if text.reset:
-        run.text, run.deltas = TextBlocks(), []
-    run.deltas.append(text.delta)
-    return _accept(run, event)
+def _on_usage(run: Accumulator, event: Event, usage: Usage) -> Effect:
+    if (effect := _accept(run, event)) == "applied":
+        run.usage = run.usage.model_copy(update=usage.model_dump(exclude_none=True)) if run.usage else usage
+    return effect
 
 
-def _on_usage(run: Run, event: Event, usage: Usage) -> bool:
-    if _is_duplicate(run, event):
-        return False
-    run.usage = run.usage.model_copy(update=usage.model_dump(exclude_none=True)) if run.usage else usage
-    return _accept(run, event)
-
-
-def _on_progress(run: Run, event: Event, progress: Progress) -> bool:
-    row = run.stages.rows.get(progress.stage)
-    parent = run.stages.rows.get(progress.parent) if progress.parent else None
-    if run.declared and not row and not parent:  # Rule 7: only declared stages stand at the top.
+def _on_progress(run: Accumulator, event: Event, progress: Progress) -> Effect:
+    entry = run.stages.entries.get(progress.stage)
+    parent = run.stages.entries.get(progress.parent) if progress.parent else None
+    if run.declared and not entry and not parent:  # Rule 7: only declared stages stand at the top.
         message = f'The stage "{quote(progress.stage, 60)}" is not one of the declared stages.'
         return _on_rejected(run, event, Rejected("unknown_stage", message))
-    if _is_duplicate(run, event):
-        return False
-    if row is None:  # Rule 5: the parent is fixed at first sight.
-        row = new_row(run.stages, progress, parent)
-        if len(run.stages.rows) >= run.limits.stages:
+    if event.id in run.seen:
+        return _on_replayed(run, event)
+    if entry is None:  # Rule 5: the parent is fixed at first sight.
+        entry = new_entry(run.stages, progress, parent)
+        if len(run.stages.entries) >= run.limits.stages:
             return _exceed(run, event, "stages")
-        if row.stage.depth > run.limits.depth:
+        if entry.stage.depth > run.limits.depth:
             return _exceed(run, event, "depth")
         if progress.parent and not parent:
             run.warn(
                 "unknown_parent", f'The parent of "{quote(progress.stage, 60)}" has not appeared before it.'
             )
-    last_id = event.id if isinstance(event.id, int) else row.last_id
-    if last_id < row.last_id:  # Rule 4: a late update changes nothing.
+    last_id = event.id if isinstance(event.id, int) else entry.last_id
+    if last_id < entry.last_id:  # Rule 4: a late update changes nothing.
         run.stale += 1
-        return False
-    run.stages = run.stages.put(Row(updated(row.stage, progress, event.at), row.position, last_id))
+        return "stale"
+    stage = updated(entry.stage, progress, event.at)
+    run.stages, run.changed_stages = run.stages.put(StageEntry(stage, entry.position, last_id)), (stage,)
     return _accept(run, event)
 
 
-def _on_result(run: Run, event: Event, result: Result) -> bool:
+def _on_result(run: Accumulator, event: Event, result: Result) -> Effect:
     """The only way to success."""
-    _accept_ending(run, event)
+    _accept(run, event, is_ending=True)
     try:
         valid = results.validate(result.value, run.result_type, may_be_json_text=run.dialect != "native")
     except InvalidValueError as problem:  # Rule 6
         _give_up(run, event.at, "invalid_result", f"The result is invalid: {problem}")
-        return True
-    if run.strict and run.warnings:  # Rule 7
-        code, (message, _) = next(iter(run.warnings.items()))
-        _give_up(run, event.at, "protocol_error", f"Strict mode allows no warning. {code}: {message}")
+        return "applied"
+    if run.strict and (codes := [code for code in run.warnings if code not in run.allowed]):  # Rule 7
+        message = f"Strict mode allows no warning. {codes[0]}: {run.warnings[codes[0]][0]}"
+        _give_up(run, event.at, "protocol_error", message)
     else:
         run.result = valid
         _end(run, event.at, "valid_result")
-    return True
+    return "applied"
 
 
-def _on_error(run: Run, event: Event, error: Error) -> bool:
-    _accept_ending(run, event)
+def _on_error(run: Accumulator, event: Event, error: Error) -> Effect:
+    _accept(run, event, is_ending=True)
     run.error = RunError(code="remote_error", message=error.message, remote_code=error.code)
     _end(run, event.at, "remote_error", error)
-    return True
+    return "applied"
 
 
-def _on_stop(run: Run, event: Event, stop: Stop) -> bool:
-    _accept_ending(run, event)
+def _on_stop(run: Accumulator, event: Event, stop: Stop) -> Effect:
+    _accept(run, event, is_ending=True)
     _give_up(run, event.at, stop.reason, stop.message)
-    return True
+    return "applied"
 
 
-def _on_rejected(run: Run, event: Event, rejected: Rejected) -> bool:
+def _on_rejected(run: Accumulator, event: Event, rejected: Rejected) -> Effect:
     """Rule 6: a bad event is skipped, but a bad ending still ends the run."""
     if event.name in ENDINGS:
-        _accept_ending(run, event)
+        _accept(run, event, is_ending=True)
         _give_up(run, event.at, "invalid_result" if event.name == "result" else "no_result", rejected.message)
-        return True
-    times = min(rejected.times, _room(run))
-    run.rejected += times
-    run.warn(rejected.code, rejected.message, times)
-    return _exceed(run, event, "events") if times < rejected.times else False
+        return "applied"
+    room, limit = min(
+        (run.limits.events - run.applied - run.duplicate - run.stale - run.rejected, "events"),
+        (run.limits.bad_frames - run.rejected_in_a_row, "bad_frames"),
+    )
+    if times := min(rejected.times, room):
+        run.rejected += times
+        run.rejected_in_a_row += times
+        run.warn(rejected.code, rejected.message, times)
+    return _exceed(run, event, limit) if times < rejected.times else "rejected"
 
 
-def _on_end_of_input(run: Run, event: Event, end: EndOfInput) -> bool:
+def _on_end_of_input(run: Accumulator, event: Event, end: EndOfInput) -> Effect:
     """Rule 9: a stream that just stops proves nothing."""
     code = end.code or ("no_result" if run.applied else "no_events")
     _give_up(run, event.at if end.at is None else end.at, code, end.message)
-    return False
+    return "noted"
 
 
-def _on_caution(run: Run, event: Event, caution: Caution) -> bool:
-    run.warn(caution.code, caution.message)
-    return False
+def _on_note(run: Accumulator, event: Event, note: Note) -> Effect:
+    run.model, run.session_id = note.model or run.model, note.session_id or run.session_id
+    for warning in note.warnings:
+        run.warn(warning.code, warning.message, warning.count)
+    if note.error:
+        run.error = note.error
+        _end(run, event.at, note.error.code)
+    return "noted"
 
 
-def _on_replayed(run: Run, event: Event, replayed: Replayed) -> bool:
+def _on_warned(run: Accumulator, event: Event, warned: Warned) -> Effect:
+    run.warn(warned.code, warned.message)
+    return "noted"
+
+
+def _on_replayed(run: Accumulator, event: Event, replayed: Replayed | None = None) -> Effect:
     run.duplicate += 1
-    return False
+    return "duplicate"
 
 
-def _on_recognised(run: Run, event: Event, recognised: Recognised) -> bool:
+def _on_recognised(run: Accumulator, event: Event, recognised: Recognised) -> Effect:
     run.dialect = recognised.dialect
-    run.rejected, run.warnings = 0, {}  # the frames so far were held to the wrong protocol's rules
-    return False
+    run.rejected, run.rejected_in_a_row, run.warnings = 0, 0, {}  # they were held to another protocol's rules
+    return "noted"
 
 
-def _exceed(run: Run, event: Event, limit: str) -> bool:
+def _exceed(run: Accumulator, event: Event, limit: str) -> Effect:
     _give_up(run, event.at, "limit_exceeded", explain(run.limits, limit))
-    return False
+    return "noted"
 
 
-def _give_up(run: Run, at: float | None, code: ErrorCode, message: str | None) -> None:
-    run.error = RunError(
-        code=code, message=mend(message or _DEFAULT_MESSAGES.get(code, f"The run ended: {code}."))
-    )
+def _give_up(run: Accumulator, at: float | None, code: ErrorCode, message: str | None) -> None:
+    message = message or _DEFAULT_MESSAGES.get(code, f"The run ended: {code}.")
+    run.error = RunError(code=code, message=fix_surrogates(message))
     _end(run, at, code)
 
 
-def _end(run: Run, at: float | None, trigger: str, error: Error | None = None) -> None:
+def _end(run: Accumulator, at: float | None, trigger: str, error: Error | None = None) -> None:
     """Rule 8: nothing is left running, and the text so far stays."""
-    run.status = RUN_MOVES[run.status, trigger]
-    run.ended_at = at
-    run.stages = settled(run.stages, at, error)
-    run.text, run.deltas = run.text.plus("".join(run.deltas), final=True), []
+    run.status, run.ended, run.ended_at = RUN_MOVES[run.status, trigger], True, at
+    run.changed_stages = settled(run.stages, at, error)
+    for stage in run.changed_stages:
+        run.stages = run.stages.put(run.stages.entries[stage.key]._replace(stage=stage))
+    run.join_text(final=True)
 
 
-_UNCOUNTED = frozenset({EndOfInput, Caution, Recognised})
-_RULES: dict[type, Callable[[Run, Event, Any], bool]] = {
+_RULES: dict[type, Callable[[Accumulator, Event, Any], Effect]] = {
     Text: _on_text,
     Progress: _on_progress,
     Usage: _on_usage,
@@ -275,8 +259,10 @@ _RULES: dict[type, Callable[[Run, Event, Any], bool]] = {
     Error: _on_error,
     Stop: _on_stop,
     Rejected: _on_rejected,
-    EndOfInput: _on_end_of_input,
-    Caution: _on_caution,
     Replayed: _on_replayed,
+    EndOfInput: _on_end_of_input,
+    Note: _on_note,
+    Warned: _on_warned,
     Recognised: _on_recognised,
 }
+_COUNTED = _RULES.keys() - {EndOfInput, Note, Warned, Recognised}

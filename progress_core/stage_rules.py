@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from progress_core.containers.stage_table import StageEntry, StageTable
 from progress_core.events import Error, Progress
 from progress_core.lifecycle import STAGE_ENDINGS, STAGE_MOVES, StageStatus
-from progress_core.stages import Row, StageTable
 from progress_core.view import Stage
 
-_FIELDS_THAT_UPDATE = ("label", "detail", "completed", "total")
+_FIELDS_THAT_UPDATE = ("label", "detail", "completed", "total", "kind", "subject", "question")
 _CLEARED_BY_A_RETRY = dict.fromkeys(("detail", "completed", "total", "started_at", "ended_at"))
 
 
-def new_row(table: StageTable, progress: Progress, parent: Row | None) -> Row:
+def new_entry(table: StageTable, progress: Progress, parent: StageEntry | None) -> StageEntry:
     """Rule 5: a stage sits under its parent, or else at the top. It waits there for its first update."""
     position = table.next_position(parent)
     stage = Stage(
@@ -21,7 +21,7 @@ def new_row(table: StageTable, progress: Progress, parent: Row | None) -> Row:
         parent=parent.stage.key if parent else None,
         depth=len(position) - 1,
     )
-    return Row(stage, position)
+    return StageEntry(stage, position)
 
 
 def updated(stage: Stage, progress: Progress, at: float | None) -> Stage:
@@ -33,25 +33,23 @@ def updated(stage: Stage, progress: Progress, at: float | None) -> Stage:
     return _with(stage, changes)
 
 
-def settled(table: StageTable, at: float | None, error: Error | None) -> StageTable:
+def settled(table: StageTable, at: float | None, error: Error | None) -> tuple[Stage, ...]:
     """Rule 8: at the end, an error fails the stages that it can be pinned on. Other work is unfinished."""
     running = [stage for stage in table.in_order if stage.status == "running"]
     endings: dict[str, StageStatus] = {stage.key: "unfinished" for stage in running}
     if error and (stage := _culprit(table, running, error.stage)):
         endings[stage.key] = "failed"
         while stage.parent:
-            stage = table.rows[stage.parent].stage
+            stage = table.entries[stage.parent].stage
             if stage.status == "running":
                 endings[stage.key] = "failed"
-    for key, status in endings.items():
-        row = table.rows[key]
-        table = table.put(row._replace(stage=_with(row.stage, _moved(row.stage, status, at))))
-    return table
+    stages = [table.entries[key].stage for key in endings]
+    return tuple(_with(stage, _moved(stage, endings[stage.key], at)) for stage in stages)
 
 
 def _culprit(table: StageTable, running: list[Stage], named: str | None) -> Stage | None:
-    if named and named in table.rows:
-        return table.rows[named].stage
+    if named and named in table.entries:
+        return table.entries[named].stage
     busy_parents = {stage.parent for stage in running}
     innermost = [stage for stage in running if stage.key not in busy_parents]
     return innermost[0] if len(innermost) == 1 else None
@@ -73,6 +71,8 @@ def _moved(stage: Stage, reported: StageStatus, at: float | None) -> dict[str, A
 
 
 def _with(stage: Stage, changes: dict[str, Any]) -> Stage:
-    """Building a stage anew takes half the time of `model_copy`."""
+    """The stage after these changes. Building it anew takes half the time of `model_copy`."""
+    if changes["status"] in STAGE_ENDINGS:
+        changes["question"] = None  # nothing waits for an answer any more
     changed: Stage = Stage.__pydantic_validator__.validate_python(stage.__dict__ | changes)
     return changed

@@ -1,36 +1,40 @@
-"""All that the reducer remembers about a run, and the view that is read from it."""
+"""All that the reducer remembers about a run: mutable while events are folded, frozen in a `RunState`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, Self
 
 from pydantic import TypeAdapter
 
-from progress_core.events import MAX_NAME, Usage
-from progress_core.lifecycle import OPEN_STATUSES, RunStatus
+from progress_core.containers.seen_ids import SeenIds
+from progress_core.containers.stage_table import StageEntry, StageTable
+from progress_core.containers.text import TextBlocks
+from progress_core.events import MAX_NAME, Warned
+from progress_core.lifecycle import RunStatus
 from progress_core.limits import Limits
 from progress_core.results import type_name
-from progress_core.seen_ids import SeenIds
-from progress_core.stages import Row, StageTable
-from progress_core.text import TextBlocks
-from progress_core.view import Counts, RunError, RunView, RunWarning, Stage
+from progress_core.view import Counts, RunError, RunView, RunWarning, Stage, T, Usage
 
 
 @dataclass
-class Run:
-    """The facts of a run. The reducer writes only to a `draft`, which no state shares until it is done."""
+class Accumulator:
+    """The options and the facts of one run. Only the reducer writes to it."""
 
     result_type: Any
     declared: bool
     strict: bool
+    allowed: frozenset[str]
     limits: Limits
     run_id: str | None
     stages: StageTable
     dialect: str | None = None
+    model: str | None = None
+    session_id: str | None = None
     status: RunStatus = "idle"
+    ended: bool = False
     seen: SeenIds = field(default_factory=SeenIds)
     text: TextBlocks = field(default_factory=TextBlocks)
-    deltas: list[str] = field(default_factory=list)  # a draft's new text, joined to `text` in one step
+    deltas: list[str] = field(default_factory=list)  # not yet joined to `text`
     usage: Usage | None = None
     result: Any = None
     error: RunError | None = None
@@ -39,53 +43,82 @@ class Run:
     duplicate: int = 0
     stale: int = 0
     rejected: int = 0
+    rejected_in_a_row: int = 0
     size: int = 0
     started_at: float | None = None
     ended_at: float | None = None
+    # What the event being folded has done, until its `Outcome` takes it.
+    changed_stages: tuple[Stage, ...] = ()
+    new_warnings: tuple[Warned, ...] = ()
 
-    def draft(self) -> "Run":
-        draft = Run.__new__(Run)
-        draft.__dict__ = self.__dict__ | {
-            "seen": self.seen.copy(),
-            "deltas": [],
-            "warnings": {**self.warnings},
-        }
-        return draft
+    @classmethod
+    def start(
+        cls,
+        result_type: Any,
+        stages: Iterable[str] | None,
+        strict: bool,
+        allow: Iterable[str],
+        limits: Limits | None,
+        run_id: str | None,
+    ) -> Self:
+        """A run before its first event. A wrong option is the caller's mistake, and raises now."""
+        if result_type is not None:
+            TypeAdapter(result_type)
+        allowed, table = frozenset(names("allow", allow)), _declare(names("stages", stages or ()))
+        return cls(result_type, stages is not None, strict, allowed, limits or Limits(), run_id, table)
+
+    def copy(self) -> "Accumulator":
+        copy = Accumulator.__new__(Accumulator)
+        mutable = {"seen": self.seen.copy(), "deltas": [*self.deltas], "warnings": {**self.warnings}}
+        copy.__dict__ = self.__dict__ | mutable
+        return copy
+
+    def join_text(self, *, final: bool = False) -> None:
+        if self.deltas or final:
+            self.text, self.deltas = self.text.plus("".join(self.deltas), final=final), []
 
     def warn(self, code: str, message: str, times: int = 1) -> None:
         first_message, count = self.warnings.get(code, (message, 0))
         self.warnings[code] = first_message, count + times
+        self.new_warnings += (Warned(code, message),)
 
     def as_view(self) -> RunView:
+        self.join_text()
+        counts = {
+            "applied": self.applied,
+            "duplicate": self.duplicate,
+            "stale": self.stale,
+            "rejected": self.rejected,
+        }
         return RunView(
             run_id=self.run_id,
             dialect=self.dialect,
             status=self.status,
-            ended=self.status not in OPEN_STATUSES,
+            ended=self.ended,
             stages=self.stages.in_order,
             text=self.text.whole,
             result=self.result,
             validated_by=type_name(self.result_type) if self.status == "succeeded" else None,
             error=self.error,
             usage=self.usage,
-            counts=Counts(
-                applied=self.applied, duplicate=self.duplicate, stale=self.stale, rejected=self.rejected
-            ),
+            counts=Counts(**counts),
             warnings=tuple(
                 RunWarning(code=code, message=message, count=count)
                 for code, (message, count) in self.warnings.items()
             ),
             started_at=self.started_at,
             ended_at=self.ended_at,
+            model=self.model,
+            session_id=self.session_id,
         )
 
 
-class RunState:
+class RunState(Generic[T]):
     """A run between two events. It never changes: `reduce` gives a new one. It can be compared and pickled.
 
     `result_type` is anything that pydantic can validate. `stages` show as pending from the start, and any
-    other top-level stage is rejected. With `strict`, a run that has a warning cannot succeed. With `run_id`,
-    events that name another run are ignored.
+    other top-level stage is rejected. With `strict`, a run that has a warning cannot succeed, unless `allow`
+    lists the warning's code. With `run_id`, events that name another run are ignored.
     """
 
     __slots__ = ("_run", "_view")
@@ -93,19 +126,18 @@ class RunState:
     def __init__(
         self,
         *,
-        result_type: Any = None,
+        result_type: type[T] | Any = None,
         stages: Iterable[str] | None = None,
         strict: bool = False,
+        allow: Iterable[str] = (),
         limits: Limits | None = None,
         run_id: str | None = None,
     ) -> None:
-        if result_type is not None:
-            TypeAdapter(result_type)  # a type that pydantic cannot use is the caller's mistake: raise now
-        self._run = Run(result_type, stages is not None, strict, limits or Limits(), run_id, _declare(stages))
-        self._view: RunView | None = None
+        self._run = Accumulator.start(result_type, stages, strict, allow, limits, run_id)
+        self._view: RunView[T] | None = None
 
     @property
-    def view(self) -> RunView:
+    def view(self) -> RunView[T]:
         if self._view is None:
             self._view = self._run.as_view()
         return self._view
@@ -113,7 +145,7 @@ class RunState:
     @property
     def ended(self) -> bool:
         """The same as `view.ended`, without building the view."""
-        return self._run.status not in OPEN_STATUSES
+        return self._run.ended
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RunState) and self._run == other._run
@@ -122,18 +154,30 @@ class RunState:
         return f"<RunState {self._run.status}, {self._run.applied} events applied>"
 
 
-def state_of(run: Run) -> RunState:
-    state = RunState.__new__(RunState)
+def thaw(state: RunState[Any]) -> Accumulator:
+    """A copy of the state's run, to fold events into."""
+    return state._run.copy()
+
+
+def freeze(run: Accumulator) -> RunState[Any]:
+    """A state that owns `run` from now on."""
+    run.join_text()
+    run.seen.freeze()
+    state: RunState[Any] = RunState.__new__(RunState)
     state._run, state._view = run, None
     return state
 
 
-def _declare(keys: Iterable[str] | None) -> StageTable:
-    if isinstance(keys, str):
-        raise TypeError("stages takes a list of names, not one string.")
+def names(option: str, given: Iterable[str]) -> list[str]:
+    if isinstance(given, str):
+        raise TypeError(f"{option} takes a list of names, not one string.")
+    return list(dict.fromkeys(given))
+
+
+def _declare(keys: list[str]) -> StageTable:
     table = StageTable()
-    for key in dict.fromkeys(keys or ()):
+    for key in keys:
         if not 0 < len(key) <= MAX_NAME:
             raise ValueError(f"A stage's name must have 1 to {MAX_NAME} characters.")
-        table = table.put(Row(Stage(key=key, label=key, status="pending"), table.next_position(None)))
+        table = table.put(StageEntry(Stage(key=key, label=key, status="pending"), table.next_position(None)))
     return table

@@ -1,23 +1,22 @@
-"""Follow one run, with the caller's own I/O."""
+"""The engine: one run, followed with the caller's own I/O."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Generic
 
-from progress_core.clock import StreamClock
-from progress_core.decoder import Decoder
 from progress_core.dialects.base import Dialect
-from progress_core.events import EndOfInput, Event, Recognised, signal
-from progress_core.framing import RECONNECTED
+from progress_core.events import EndOfInput, Event
 from progress_core.limits import Limits
-from progress_core.reducer import fold, reduce
-from progress_core.state import RunState
-from progress_core.view import RunView
+from progress_core.reducer import Outcome, fold
+from progress_core.state import Accumulator
+from progress_core.view import RunView, T
+from progress_core.wire.decoder import Decoder
+from progress_core.wire.markers import RECONNECTED
 
 
-class Tracker:
+class Tracker(Generic[T]):
     """Takes a stream as bytes or as decoded events, and keeps its view. Bad input never raises.
 
-    The first five options are those of `RunState`. `dialect` names a protocol, or gives a `Dialect` subclass,
+    The first six options are those of `RunState`. `dialect` names a protocol, or gives a `Dialect` subclass,
     in place of recognising one. `tool_details` puts tools' arguments and output in their stages' `detail`.
 
     The tracker has no clock: pass `at`, in seconds, to have times in the view.
@@ -26,33 +25,39 @@ class Tracker:
     def __init__(
         self,
         *,
-        result_type: Any = None,
+        result_type: type[T] | Any = None,
         stages: Iterable[str] | None = None,
         strict: bool = False,
+        allow: Iterable[str] = (),
         limits: Limits | None = None,
         run_id: str | None = None,
         dialect: str | type[Dialect] | None = None,
         tool_details: bool = False,
     ) -> None:
-        self._decoder = Decoder(limits or Limits(), dialect, tool_details)
-        self._state = RunState(
-            result_type=result_type, stages=stages, strict=strict, limits=limits, run_id=run_id
-        )
-        if self._decoder.dialect:
-            self._state = reduce(self._state, signal(Recognised(self._decoder.dialect)))
-        self._clock = StreamClock()
+        self._run = Accumulator.start(result_type, stages, strict, allow, limits, run_id)
+        self._decoder = Decoder(self._run.limits, dialect, tool_details)
+        self._view: RunView[T] | None = None
+        self._clock_shift = 0.0  # from the caller's clock to the stream's, once that has given a time
+        advance(self, self._decoder.opening)
 
     @property
-    def view(self) -> RunView:
-        return self._state.view
+    def view(self) -> RunView[T]:
+        if self._view is None:
+            self._view = self._run.as_view()
+        return self._view
+
+    @property
+    def ended(self) -> bool:
+        """The same as `view.ended`, without building the view."""
+        return self._run.ended
 
     def feed(self, chunk: bytes | str, *, at: float | None = None) -> list[Event]:
         """Take the next piece of the stream, cut anywhere. Returns the events that were applied."""
-        return [] if self._state.ended else self._fold(self._decoder.feed(chunk), at)
+        return [] if self._run.ended else applied(advance(self, self._decoder.feed(chunk), at))
 
     def push(self, event: object, *, at: float | None = None) -> list[Event]:
         """Take one decoded event: a dict, an SDK's pydantic object or an `Event`."""
-        return [] if self._state.ended else self._fold(self._decoder.push(event), at)
+        return [] if self._run.ended else applied(advance(self, self._decoder.push(event), at))
 
     def reconnect(self) -> str | None:
         """A new connection follows. Throws the torn frame away, and gives the `Last-Event-ID` to send."""
@@ -63,16 +68,47 @@ class Tracker:
         """The input has ended. Without an ending, the run is `incomplete`."""
         return self.push(EndOfInput(), at=at)
 
+    def source_returned(self, *, at: float | None = None) -> list[Event]:
+        """Like `close`, for an iterator that finished normally: some frameworks signal success only so."""
+        return [] if self._run.ended else applied(advance(self, self._decoder.source_returned(), at))
+
+    def source_raised(self, error: BaseException, *, at: float | None = None) -> list[Event]:
+        """The iterator raised. The run fails, unless its dialect knows the exception to mean otherwise."""
+        return [] if self._run.ended else applied(advance(self, self._decoder.source_raised(error), at))
+
     def cancel(self, *, at: float | None = None) -> None:
         """End the run as `cancelled`, if it is still open."""
-        self._fold([signal(EndOfInput(code="cancelled"))], at)
+        advance(self, self._decoder.abort(EndOfInput(code="cancelled")), at)
 
     def fail(self, message: str, *, at: float | None = None) -> None:
         """End the run as `failed`, if it is still open, because something went wrong on this side."""
-        self._fold([signal(EndOfInput(str(message), code="local_error"))], at)
+        advance(self, self._decoder.abort(EndOfInput(str(message), code="local_error")), at)
 
-    def _fold(self, events: list[Event], at: float | None) -> list[Event]:
-        if not events:
-            return events
-        self._state, applied = fold(self._state, self._clock.stamp(events, at))
-        return applied
+
+# For this project's own layers. They are functions, so that they are no part of the class's public face.
+
+
+def advance(tracker: Tracker[Any], events: list[Event], at: float | None = None) -> list[Outcome]:
+    """Fold decoded events into a tracker's run. Those without a time of their own get `at`."""
+    if outcomes := fold(tracker._run, events if at is None else _stamped(tracker, events, at)):
+        tracker._view = None
+    return outcomes
+
+
+def applied(outcomes: list[Outcome]) -> list[Event]:
+    return [event for event, effect, _, _ in outcomes if effect == "applied"]
+
+
+def run_time(tracker: Tracker[Any], at: float) -> float:
+    """A time of the caller's, on the clock of this run's times."""
+    return at + tracker._clock_shift
+
+
+def _stamped(tracker: Tracker[Any], events: list[Event], at: float) -> Iterable[Event]:
+    for event in events:
+        name, data, event_id, run, own_time, size = event
+        if own_time is None:
+            event = Event(name, data, event_id, run, at + tracker._clock_shift, size)
+        elif run is None or tracker._run.run_id in (None, run):
+            tracker._clock_shift = own_time - at
+        yield event

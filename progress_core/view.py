@@ -1,12 +1,29 @@
 """What a frontend draws: one run, frozen at one moment."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 from pydantic_core import to_jsonable_python
+from typing_extensions import TypeVar
 
-from progress_core.events import Usage
 from progress_core.lifecycle import ErrorCode, RunStatus, StageStatus
+
+T = TypeVar("T", default=Any)  # the type of a run's result
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Whole = BeforeValidator(
+    lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
+)
 
 
 def result_as_json(result: Any) -> Any:
@@ -24,6 +41,14 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
 
 
+@dataclass(frozen=True)  # not a model, on which `schema` is a method's name
+class Question:
+    """What a stage is waiting to be told. The answer must satisfy `schema`, a JSON Schema."""
+
+    message: str
+    schema: dict[str, Any] = field(hash=False)
+
+
 class Stage(_Frozen):
     """One step of the work. A retry is the same stage with a higher `attempt`."""
 
@@ -38,6 +63,19 @@ class Stage(_Frozen):
     total: int | float | None = None
     started_at: float | None = None
     ended_at: float | None = None
+    kind: str | None = None
+    subject: str | None = None
+    question: Question | None = None
+
+
+class Usage(_Frozen):
+    """The run's totals so far."""
+
+    model_config = ConfigDict(strict=True)
+
+    input_tokens: Annotated[Count, _Whole] | None = None
+    output_tokens: Annotated[Count, _Whole] | None = None
+    cost_usd: Amount | None = None
 
 
 class RunError(_Frozen):
@@ -65,7 +103,7 @@ class Counts(_Frozen):
     rejected: int = 0
 
 
-class RunView(_Frozen):
+class RunView(_Frozen, Generic[T]):
     """A run, ready to draw. `status` is `succeeded` only if `result` arrived whole and passed validation."""
 
     version: Literal[1] = 1
@@ -75,7 +113,7 @@ class RunView(_Frozen):
     ended: bool
     stages: Annotated[tuple[Stage, ...], WrapValidator(_keep_tuple)]
     text: str
-    result: Annotated[Any, PlainSerializer(result_as_json, when_used="json")]
+    result: Annotated[T | None, PlainSerializer(result_as_json, when_used="json")]
     validated_by: str | None
     error: RunError | None
     usage: Usage | None
@@ -83,3 +121,5 @@ class RunView(_Frozen):
     warnings: tuple[RunWarning, ...]
     started_at: float | None
     ended_at: float | None
+    model: str | None = None
+    session_id: str | None = None

@@ -12,7 +12,7 @@ from random import Random
 
 from progress_core import Board, RunView
 from progress_core.dialects import NAMES
-from progress_core.framing import RECONNECTED
+from progress_core.wire.markers import RECONNECTED
 from tests.dialects.streams import ANSWERS, on_the_wire
 from tests.support import FIXTURES
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,16 @@ def require(program):
     if path is None:
         lacking(f"{program} is not installed")
     return path
+
+
+def require_module(name):
+    """A package of the `integrations` extra. Without it the test skips, except in CI."""
+    try:
+        return import_module(name)
+    except ModuleNotFoundError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"{name} is not installed", allow_module_level=True)
 
 
 def lacking(reason):

@@ -8,8 +8,8 @@ import pytest
 import progress_adapters
 
 MODULES = {
-    "progress_core": "Board Dialect EndOfInput Event Frame Limits RunState RunStatus RunView Stage "
-    "StageStatus Tracker Transcript parse_event reduce",
+    "progress_core": "Board Counts Dialect EndOfInput ErrorCode Event Frame Limits Question RunError "
+    "RunState RunStatus RunView RunWarning Stage StageStatus Tracker Transcript parse_event reduce",
     "progress_core.events": "Error Progress Result Stop Text Usage",
     "progress_adapters": "DeliveryError Emitter OpenStage PublicError awatch run_live watch",
     "progress_adapters.testing": "Variant assert_run assert_stored_view cut duplicated rechunked replay",
@@ -17,13 +17,13 @@ MODULES = {
 }
 MEMBERS = {
     "progress_core.Board": "cancel close fail feed finished push view views",
-    "progress_core.Dialect": "event_id hides_thinking read recognises",
+    "progress_core.Dialect": "event_id hides_thinking read recognises source_raised source_returned",
     "progress_core.Event": "at data envelope id name run size",
-    "progress_core.Frame": "data id name number text",
+    "progress_core.Frame": "data id name number raw size text",
     "progress_core.RunState": "ended view",
-    "progress_core.Tracker": "cancel close fail feed push reconnect view",
-    "progress_core.Transcript": "add_details fail finish is_open lose new_message open_calls plan progress "
-    "replace_text start stop succeed text usage warn",
+    "progress_core.Tracker": "cancel close ended fail feed push reconnect source_raised source_returned view",
+    "progress_core.Transcript": "add_details fail finish identify is_open lose new_message open_calls plan "
+    "progress replace_text start stop succeed text usage warn",
     "progress_adapters.Emitter": "add_usage ended error follow needs_input result stage text",
     "progress_adapters.OpenStage": "fail update",
     "progress_adapters.tui.RunHandle": "alive cancel close fail feed push view",

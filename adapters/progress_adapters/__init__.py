@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from progress_adapters.emitter.emitter import Emitter
     from progress_adapters.emitter.errors import DeliveryError, PublicError
-    from progress_adapters.emitter.live import run_live
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
-    from progress_adapters.watching import awatch, watch
+    from progress_adapters.live import run_live
+    from progress_adapters.watching.watch import awatch, watch
 
 # ProgressResponse is public too, but `import *` must work without the [serve] extra.
 __all__ = ["DeliveryError", "Emitter", "OpenStage", "PublicError", "awatch", "run_live", "watch"]
@@ -21,9 +21,9 @@ _HOMES = {
     "OpenStage": "emitter.stages",
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
-    "awatch": "watching",
-    "run_live": "emitter.live",
-    "watch": "watching",
+    "awatch": "watching.watch",
+    "run_live": "live",
+    "watch": "watching.watch",
 }
 
 

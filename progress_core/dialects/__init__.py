@@ -2,10 +2,10 @@
 
 from progress_core.dialects.a2a import A2A
 from progress_core.dialects.ag_ui import AgUi
+from progress_core.dialects.agents import CODING_AGENTS
 from progress_core.dialects.anthropic import Anthropic
 from progress_core.dialects.base import Dialect
-from progress_core.dialects.claude_code import ClaudeCode
-from progress_core.dialects.codex import Codex
+from progress_core.dialects.frameworks import FRAMEWORKS
 from progress_core.dialects.mcp import Mcp
 from progress_core.dialects.minagent import Minagent
 from progress_core.dialects.openai_chat import OpenAIChat
@@ -20,8 +20,8 @@ DIALECTS: tuple[type[Dialect], ...] = (
     OpenAIChat,
     OpenAIResponses,
     Anthropic,
-    ClaudeCode,
-    Codex,
+    *CODING_AGENTS,
+    *FRAMEWORKS,
     Mcp,  # before A2A, so it takes the bare JSON-RPC error that either may send
     A2A,
 )

@@ -35,7 +35,7 @@ class A2A(JsonDialect):
         self._rewrites = 0
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         match _unwrapped(event):
             case ("task" | "status-update", {"status": {"state": str()}}):
                 return True

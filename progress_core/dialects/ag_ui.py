@@ -23,7 +23,7 @@ class AgUi(TypedDialect):
         self._calls: dict[str, str] = {}  # each tool's name, by call id
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         kind: str = event["type"]
         return kind in ("RUN_STARTED", "RUN_FINISHED", "RUN_ERROR") or kind.startswith(_FAMILIES)
 

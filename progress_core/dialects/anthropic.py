@@ -1,7 +1,6 @@
 """Anthropic Messages."""
 
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error, total
-from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -24,7 +23,6 @@ _INPUT_COUNTS = "input_tokens", "cache_creation_input_tokens", "cache_read_input
 
 class Anthropic(TypedDialect):
     name = "anthropic"
-    _text_field = TextField(("delta", "text"))
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
@@ -42,7 +40,7 @@ class Anthropic(TypedDialect):
         return super().recognises(frame)
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         return event["type"] == "message_start" and "message" in event
 
     def take(self, event: Json) -> None:

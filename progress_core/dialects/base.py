@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import ClassVar
 
-from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -17,7 +16,6 @@ class Dialect(ABC):
 
     name: ClassVar[str]
     hides_thinking: ClassVar[bool] = True  # whether a <think> block that opens a message is left out
-    _text_field: ClassVar[TextField | None] = None
 
     def __init__(self, run: Transcript) -> None:
         self.run = run
@@ -34,3 +32,9 @@ class Dialect(ABC):
     def event_id(self, frame: Frame) -> Hashable | None:
         """The event's own id, if the protocol gives it one. A frame with a known id is dropped."""
         return None
+
+    def source_returned(self) -> None:  # noqa: B027
+        """The iterator that gave the frames finished normally. The end of a file is not that."""
+
+    def source_raised(self, error: BaseException) -> None:  # noqa: B027
+        """The iterator raised. Unless this writes an ending, the run fails with `local_error`."""

@@ -17,6 +17,8 @@ class Call:
     parent: str | None
     label: str | None = None
     status: StageStatus = "pending"
+    kind: str | None = None
+    subject: str | None = None
     arguments: str = ""
     output: str = ""
     reported_detail: str | None = None
@@ -35,6 +37,8 @@ class Call:
             detail=self.reported_detail,
             completed=completed,
             total=total,
+            kind=self.kind,
+            subject=self.subject,
         )
 
 

@@ -20,11 +20,11 @@ class JsonDialect(Dialect):
         event = frame.data
         is_native = frame.name in DATA_MODELS or isinstance(event.get("event"), str)
         names = None, "message", event.get("type"), event.get("kind"), event.get("object")
-        return not is_native and frame.name in names and cls.tells(event)
+        return not is_native and frame.name in names and cls.matches(event)
 
     @staticmethod
     @abstractmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         """Whether no other protocol would send this."""
 
     @abstractmethod

@@ -14,7 +14,7 @@ class Mcp(JsonDialect):
     hides_thinking = False  # a tool's output is data
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         if "method" in event:
             return event["method"] in ("notifications/progress", "notifications/message", *_REQUESTS)
         return "jsonrpc" in event and ("error" in event or _answers_a_call(event["result"]))

@@ -3,8 +3,8 @@
 from typing import Any
 
 from progress_core.dialects.base import Dialect
+from progress_core.events import read_error
 from progress_core.frame import Frame
-from progress_core.parsing import read_error
 
 TOKEN = "token"  # a stream may open with text, so a damaged first frame of this name is a loss
 

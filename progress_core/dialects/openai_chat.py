@@ -1,7 +1,6 @@
 """OpenAI Chat Completions, and the many servers that are more or less compatible with it."""
 
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error, text_of
-from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -26,7 +25,6 @@ _REASONS: Reasons = {
 
 class OpenAIChat(JsonDialect):
     name = "openai-chat"
-    _text_field = TextField(("choices", 0, "delta", "content"))
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
@@ -41,7 +39,7 @@ class OpenAIChat(JsonDialect):
         return super().recognises(frame)
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         match event.get("chunk", event):
             case {"object": "chat.completion.chunk"} | {"choices": [], "object": str()}:
                 return True

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error, text_of
-from progress_core.dialects.lookalikes import TextField
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -37,7 +36,6 @@ _ARGUMENTS = "arguments", "input", "action", "actions", "queries", "code", "oper
 
 class OpenAIResponses(TypedDialect):
     name = "openai-responses"
-    _text_field = TextField(("delta",), id_key="sequence_number")
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
@@ -48,7 +46,7 @@ class OpenAIResponses(TypedDialect):
         self._refusal: list[str] = []
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         kind: str = event["type"]
         return kind.startswith("response.") or (kind == "error" and "sequence_number" in event)
 

@@ -1,9 +1,8 @@
 """Tell what a server sends again after a reconnect, where SSE ids may repeat or be absent."""
 
 from array import array
-from collections.abc import Iterable
-from itertools import repeat
 from typing import Literal
+from zlib import adler32, crc32
 
 from progress_core.frame import Frame
 
@@ -12,7 +11,7 @@ class Replays:
     """Keeps a hash of each frame. A new connection is lined up with them, and skipped until it catches up."""
 
     def __init__(self) -> None:
-        self._hashes = array("q")
+        self._hashes = array("Q")
         self._position: int | None = 0  # of the next frame; unknown just after a reconnect
         self._has_reconnected = False
         self._first_id: str | None = None
@@ -23,7 +22,9 @@ class Replays:
         self._position, self._has_reconnected = None, True
 
     def judge(self, frame: Frame) -> Literal["new", "replayed", "diverged"]:
-        digest = hash((frame.id, frame.name, frame._raw))
+        # Not `hash`, which is salted: a tracker may be unpickled in another process.
+        labels = crc32(f"{frame.id} {frame.name}".encode(errors="surrogateescape"))
+        digest = crc32(frame.raw, labels) << 32 | adler32(frame.raw)
         position = self._line_up(frame, digest) if self._position is None else self._position
         self._position = position + 1
         if position < len(self._hashes):
@@ -35,11 +36,6 @@ class Replays:
             self._last_id, self._after_last_id = frame.id, position + 1
         self._hashes.append(digest)
         return "new"
-
-    def add_new(self, name: str | None, raws: Iterable[bytes]) -> None:
-        """Frames without ids that follow a new one."""
-        self._hashes.extend(map(hash, zip(repeat(None), repeat(name), raws)))
-        self._position = len(self._hashes)
 
     def _line_up(self, frame: Frame, digest: int) -> int:
         if digest in self._hashes[self._after_last_id : self._after_last_id + 1]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from progress_core.dialects.answer import Answer
 from progress_core.dialects.calls import DETAIL_LENGTH, Calls, one_line
-from progress_core.events import MAX_DETAIL, Caution, Data, EndOfInput, Error, Result, Stop, Text, Usage
+from progress_core.events import MAX_DETAIL, Data, EndOfInput, Error, Note, Result, Stop, Text, Usage, Warned
 from progress_core.json_values import quote
 
 _Ending = Result | Error | Stop | EndOfInput
@@ -26,6 +26,7 @@ class Transcript:
         self._calls = Calls()
         self._usage: dict[str, Any] = {}
         self._held: _Ending | None = None
+        self._holds_all = False
         self._assembled = False
         self._lost: str | None = None
 
@@ -66,16 +67,23 @@ class Transcript:
         return call_id in self._calls.open
 
     def start(
-        self, call_id: str, label: str | None = None, *, parent: str | None = None, details: Any = None
+        self,
+        call_id: str,
+        label: str | None = None,
+        *,
+        parent: str | None = None,
+        details: Any = None,
+        kind: str | None = None,
+        subject: str | None = None,
     ) -> None:
         """Open a stage for a call, or update the one that is open. `parent` is another call's id.
 
         `details` (arguments, a command) is shown only to users who ask for tool details. The main agent's
-        call ends its message; one with a parent does not.
+        call ends its message; one with a parent does not. `kind` and `subject` are the stage's own.
         """
         self._go_on()
         call = self._calls.opened(call_id, label, parent)
-        call.status = "running"
+        call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
         if details and self._tool_details:
             call.arguments = one_line(details)
         if call.parent is None:
@@ -147,9 +155,13 @@ class Transcript:
             self._usage = totals
             self._written.append(Usage(**totals))
 
+    def identify(self, *, model: str | None = None, session_id: str | None = None) -> None:
+        """Say which model answers, or in which session. What is not a name is left out."""
+        self._written.append(Note(model=model, session_id=session_id))
+
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the view. In strict mode the run can then not succeed."""
-        self._written.append(Caution(quote(code), quote(message, DETAIL_LENGTH)))
+        self._written.append(Warned(quote(code), quote(message, DETAIL_LENGTH)))
 
     def succeed(self, result: Any = None, *, assembled: bool = False, hold: bool = False) -> None:
         """The protocol's own success signal came. Without a `result`, the text is the result.
@@ -188,7 +200,7 @@ class Transcript:
         self._go_on()
         if isinstance(ending, Error) or not isinstance(self._held, Error | Stop):
             self._held = ending
-        if not hold:
+        if not (hold or (self._holds_all and _is_orderly(self._held))):
             self._release()
 
     def _release(self) -> None:

@@ -1,12 +1,11 @@
 """Drive a dialect over a stream, with the safety that no dialect should have to write for itself."""
 
-from collections.abc import Hashable
-from itertools import count, repeat
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 
 from pydantic import TypeAdapter
 
 from progress_core.dialects.base import Dialect
-from progress_core.dialects.lookalikes import Lookalikes
 from progress_core.dialects.replays import Replays
 from progress_core.dialects.transcript import Transcript
 from progress_core.events import (
@@ -18,12 +17,12 @@ from progress_core.events import (
     Replayed,
     Result,
     Text,
+    read_error,
     signal,
 )
-from progress_core.frame import Frame
+from progress_core.frame import Frame, decoded
 from progress_core.json_values import Unreadable
 from progress_core.limits import Limits
-from progress_core.parsing import read_error
 
 _DIVERGED = EndOfInput(
     "After a reconnect, the server sent a different stream from the one it had begun.", code="lost_data"
@@ -49,9 +48,6 @@ class Translator:
         self._size = 0  # of the frames since the last event
         self._max_size = limits.run_bytes
         self._as_text = TypeAdapter(Text).validator.validate_python
-        self._as_texts = TypeAdapter(list[Text]).validator.validate_python
-        self._lookalikes = Lookalikes(dialect._text_field) if dialect._text_field else None
-        self._sample: tuple[Frame, str] | None = None  # the last frame, if it only added this text
 
     @property
     def is_silent(self) -> bool:
@@ -62,32 +58,31 @@ class Translator:
 
     def read(self, frame: Frame) -> list[Event]:
         written = self._written
-        self._size += frame._size
+        self._size += frame.size
         if frame.name and (verdict := self._replays.judge(frame)) != "new":
             written.append(Replayed() if verdict == "replayed" else _DIVERGED)
         else:
             self._translate(frame)
         if self._size > self._max_size:  # frames that make no event count too, and an event must say so
             written.append(EndOfInput())
-        if self._lookalikes:
-            self._sample = (frame, written[0]) if len(written) == 1 and isinstance(written[0], str) else None
         return self._events()
 
-    def read_lookalikes(self, whole: bytes) -> list[Event]:
-        """One event for each SSE frame in `whole`, if they all go on with the text. Otherwise none."""
-        if not (self._lookalikes and self._sample) or self._run._held:
-            return []
-        series = self._lookalikes.read(whole, *self._sample)
-        if not series or not self._own_ids.isdisjoint(series.ids):
-            return []
-        self._own_ids |= series.ids
-        self._replays.add_new(self._sample[0].name, series.raws)
-        self._run._answer.add("".join(series.deltas))
-        texts = self._as_texts([{"delta": delta} for delta in series.deltas])
-        sizes = [len(raw) + series.overhead for raw in series.raws]
-        rows = zip(repeat("text"), texts, count(self._last_id + 1), repeat(None), repeat(None), sizes)
-        self._last_id += len(texts)
-        return list(map(tuple.__new__, repeat(Event), rows))
+    def hold_endings(self) -> None:
+        """Let no success be final before the source has finished: it may yet raise."""
+        self._run._holds_all = True
+
+    def source_returned(self) -> list[Event]:
+        return self._tell(self._dialect.source_returned)
+
+    def source_raised(self, error: BaseException) -> list[Event]:
+        self._run._held = None  # this may be the error that takes it back
+        events = self._tell(lambda: self._dialect.source_raised(error))
+        return events + self.close(broke_off=True)
+
+    def _tell(self, hook: Callable[[], None]) -> list[Event]:
+        with suppress(Exception):
+            hook()
+        return self._events()
 
     def close(self, *, broke_off: bool) -> list[Event]:
         if broke_off and isinstance(self._run._held, Result):  # what did not come may have taken it back
@@ -98,13 +93,13 @@ class Translator:
     def lose(self, frame: Frame, problem: str) -> Event:
         """Note a frame that could not be read. It may have held text, unless it is plainly a log line."""
         message = f"Frame {frame.number} is invalid: {problem}."
-        if frame.name is not None or not frame._raw or frame._raw.lstrip().startswith(b"{"):
+        if frame.name is not None or not frame.raw or frame.raw.lstrip().startswith(b"{"):
             self._run.lose(message)
         return signal(Rejected("invalid_event", message))
 
     def _translate(self, frame: Frame) -> None:
         written = self._written
-        if frame._raw.rstrip() == b"[DONE]":
+        if frame.raw.rstrip() == b"[DONE]":
             self._run._release()
             return
         try:
@@ -118,10 +113,10 @@ class Translator:
             if frame.name != "error":
                 written.append(self.lose(frame, self._problem(frame, error)).data)
         if frame.name == "error" and not any(isinstance(data, Error) for data in written):
-            written.append(read_error(frame._value()))  # a gateway's error, in a shape of its own
+            written.append(read_error(decoded(frame)))  # a gateway's error, in a shape of its own
 
     def _problem(self, frame: Frame, error: Exception) -> str:
-        if isinstance(value := frame._value(), Unreadable):
+        if isinstance(value := decoded(frame), Unreadable):
             return f"its data {value.reason}"
         if isinstance(error, KeyError):
             return "it lacks a field that its type requires"

@@ -29,7 +29,7 @@ class Vercel(TypedDialect):
         return frame.name in (None, "message") and super().recognises(frame)
 
     @staticmethod
-    def tells(event: Json) -> bool:
+    def matches(event: Json) -> bool:
         match event["type"]:
             case "start":
                 return event.keys() <= {"type", "messageId", "messageMetadata"}

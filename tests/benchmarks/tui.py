@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
-from progress_adapters.feed import Settings
-from progress_adapters.session import Plan
 from progress_adapters.sources.iterables import Items
 from progress_adapters.tui.app import ProgressApp
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.session import Plan
 from tests.support import COMMAND, sse
 from tests.tui.terminal import Terminal
 

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from progress_adapters.checking.report import Report
-from progress_adapters.feed import Settings
 from progress_adapters.sources.iterables import Items
 from progress_adapters.testing import replay
+from progress_adapters.watching.feed import Settings
 from tests.support import FIXTURES, command, sse
 
 RUNNING = ("progress", {"stage": "a", "status": "running"})

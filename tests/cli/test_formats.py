@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from progress_adapters.feed import Settings
 from progress_adapters.renderers.events import Events
 from progress_adapters.renderers.plain import Plain
 from progress_adapters.renderers.views import Json, Ndjson
-from progress_adapters.session import Plan, Session
 from progress_adapters.sources.iterables import Items
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.session import Plan, Session
 from progress_core import Limits
 from tests.core.strategies import RUNS
 from tests.support import FIXTURES, command, sse, view_of

@@ -50,7 +50,8 @@ FLOODS = {
     "nesting of stages": ("depth", lambda: (stage(n, parent=str(n - 1)) for n in range(1, 10**4))),
     "stages": ("stages", lambda: map(stage, range(1, 10**6))),
     "runs": ("open_runs", lambda: (line("text", {"delta": "a"}, run=str(n)) for n in range(10**5))),
-    "bad frames": ("events", lambda: chain([START], repeat(b"event: text\ndata: {\n\n" * 10**4, 1000))),
+    "unknown lines": ("bad_frames", lambda: repeat(b"{}\n" * 10**4, 1000)),
+    "bad frames": ("bad_frames", lambda: chain([START], repeat(b"event: text\ndata: {\n\n" * 10**4, 1000))),
 }
 
 

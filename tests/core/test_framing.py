@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from progress_core import Limits, Tracker
-from progress_core.framing import RECONNECTED, Framer
+from progress_core.wire.framing import Framer
+from progress_core.wire.markers import RECONNECTED
 from tests.support import sse, view_of
 
 CASES = json.loads(Path(__file__).with_name("sse_frames.json").read_bytes())
@@ -23,7 +24,7 @@ def frames_of(chunks):
     framer.framing = "sse"
     frames = [frame for chunk in chunks for frame in framer.feed(chunk)]
     framer.close()
-    read = [[frame.name, frame.id, frame._raw.decode(errors="replace")] for frame in frames]
+    read = [[frame.name, frame.id, frame.raw.decode(errors="replace")] for frame in frames]
     return read, framer.last_event_id, framer.retry_ms
 
 

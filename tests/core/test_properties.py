@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from progress_core import EndOfInput, RunState, Tracker, parse_event, reduce
-from progress_core.seen_ids import SeenIds
-from progress_core.sorted_tree import SortedTree
+from progress_core.containers.seen_ids import SeenIds
+from progress_core.containers.sorted_tree import SortedTree
 from tests.core.strategies import JSON, RUNS
 from tests.support import sse, view_of
 
@@ -111,16 +111,7 @@ def test_seen_ids_agree_with_a_set(ids):
     seen, model = SeenIds(), set()
     for event_id in ids:
         assert (event_id in seen) == (event_id in model)
-        seen.add(event_id)
+        assert seen.add(event_id) == (event_id not in model)
         model.add(event_id)
-
-
-@given(st.lists(st.tuples(st.integers(0, 2000), st.integers(1, 600)), max_size=5))
-def test_ids_added_together_agree_with_a_set(spans):
-    seen, model = SeenIds(), set()
-    for first, count in spans:
-        ids = tuple(range(first, first + count))
-        added = seen.add_all(ids)
-        assert added == (first > max(model, default=-1))
-        model.update(ids if added else ())
-    assert {number for number in range(2700) if number in seen} == model
+        if len(model) % 3 == 0:
+            seen.freeze()

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from progress_adapters import Emitter, PublicError
 from progress_adapters.checking.report import Report
-from progress_adapters.feed import Settings
 from progress_adapters.sources.iterables import Items
 from progress_adapters.testing import replay
+from progress_adapters.watching.feed import Settings
 
 LEAVES = ["text", "update", "pause", "pause", "raise", "public", "cancel", "fail", "result", "error", "ask"]
 NESTS = ["a", "a", "b", "a/b", "catch", "retry", "gather", "group", "abandon", "interrupt", "thread"]

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from progress_adapters import Emitter
-from progress_adapters.redis_streams.layout import EVENTS
+from progress_adapters.stores.redis_streams.layout import EVENTS
 from progress_core import Tracker
 from tests.redis_streams.processes import RelayServer, Worker
 from tests.redis_streams.test_writing import final, write

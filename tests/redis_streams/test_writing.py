@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from progress_adapters import DeliveryError, Emitter, watch
-from progress_adapters.redis_streams.layout import EVENTS, INDEX, STATE
+from progress_adapters.stores.redis_streams.layout import EVENTS, INDEX, STATE
 from tests.redis_streams.processes import RedisServer
 from tests.support import ROOT, free_port, wait_until
 

@@ -2,9 +2,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from progress_adapters.feed import Settings
-from progress_adapters.session import Plan
 from progress_adapters.tui.app import ProgressApp
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.session import Plan
 from tests.tui.screens import Driven, Script
 
 

@@ -11,7 +11,7 @@ import threading
 
 import pyte
 
-from progress_adapters.renderers.literal import literal
+from progress_adapters.literal import literal
 from tests.support import wait_until
 
 LEAVE_ALTERNATE_SCREEN = b"\x1b[?1049l"

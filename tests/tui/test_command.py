@@ -123,8 +123,8 @@ def test_without_a_screen_or_a_keyboard_it_is_plain(setting):
 def test_a_script_may_launch_it_from_a_thread_and_loses_nothing_that_it_prints():
     script = f"""
         import signal, threading
-        from progress_adapters.feed import Settings
-        from progress_adapters.session import Plan
+        from progress_adapters.watching.feed import Settings
+        from progress_adapters.watching.session import Plan
         from progress_adapters.sources.iterables import Items
         from progress_adapters.tui.launch import launch
 

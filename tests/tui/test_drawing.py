@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from progress_adapters.renderers.literal import literal
+from progress_adapters.literal import literal
 from progress_adapters.tui.outline import Outline, Streak
 from progress_adapters.tui.result_lines import result_lines
 from progress_adapters.tui.wrapping import GrowingText, wrap

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from progress_adapters.recording import Recording
+from progress_adapters.watching.recording import Recording
 from tests.support import sse
 from tests.tui.screens import Script, stage, text
 

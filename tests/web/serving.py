@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import httpx2
 
-from progress_adapters.feed import Settings
 from progress_adapters.sources.base import Source
+from progress_adapters.watching.feed import Settings
 from progress_adapters.web.access import Access
 from progress_adapters.web.server import in_background, listen, server_for
 from progress_adapters.web.source_runs import SourceRuns

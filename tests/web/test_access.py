@@ -1,6 +1,6 @@
 import pytest
 
-from progress_adapters.feed import Settings
+from progress_adapters.watching.feed import Settings
 from progress_adapters.web.access import Access
 from progress_adapters.web.demo_runs import DemoRuns
 from progress_adapters.web.server import demo_server, in_background, listen, server_for, url_of

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager, nullcontext
 
 from starlette.exceptions import HTTPException
 
-from progress_adapters.feed import Settings
+from progress_adapters.watching.feed import Settings
+from progress_adapters.web.catalog import Runs
 from progress_adapters.web.live import LiveFeed
-from progress_adapters.web.runs import Runs
 from progress_core import EndOfInput
 from tests.support import sse, wait_until
 from tests.web.serving import DONE, RESULT, RUNNING, Tap, frames, serving, serving_runs

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from progress_adapters.sources.credentials import redact
+from progress_adapters.credentials import redact
 
 _FRAMES_LISTED = 20
 _KINDS_LISTED = 100  # of each code

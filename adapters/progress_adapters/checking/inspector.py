@@ -5,16 +5,15 @@ import time
 from pydantic import ValidationError
 
 from progress_adapters.checking.findings import Findings
-from progress_adapters.feed import Feed, Settings
-from progress_adapters.sources.base import Source
-from progress_core import EndOfInput, Event, Frame, Limits
-from progress_core.board import Changes
-from progress_core.dialects import native
-from progress_core.events import DATA_MODELS, ENDINGS, Caution, Error, Progress, Recognised, Rejected, Text
-from progress_core.framing import Framer
+from progress_adapters.sources.base import Delivery, Notice, Source
+from progress_adapters.watching.feed import Feed, Settings, Update
+from progress_core import EndOfInput, Event, Frame, Limits, RunView
+from progress_core.events import DATA_MODELS, ENDINGS, Error, Progress, Recognised, Rejected, Text, Warned
 from progress_core.json_values import quote
-from progress_core.state import Run
-from progress_core.strays import RunKey
+from progress_core.reducer import Outcome
+from progress_core.router import RunKey
+from progress_core.wire.framing import Framer
+from progress_core.wire.parsing import is_native
 
 # How long a live SSE stream is read past its ending. Some servers never close one.
 AFTERWORD_SECONDS = 1
@@ -23,52 +22,66 @@ AFTERWORD_SECONDS = 1
 _SOUND_ENDINGS = frozenset({"remote_error", "needs_input", "cancelled", "truncated"})
 
 
-class Inspector(Feed):
-    """A feed that reads on past the ending, and never resumes: a drop is something to report."""
+class Inspector:
+    """Stands in front of a feed. It reads on past the ending, and never resumes: a drop is a fault."""
+
+    applied, last_event_id, retry_ms = 0, "", None
 
     def __init__(self, source: Source, settings: Settings) -> None:
-        super().__init__(source, settings)
+        self.source = source
+        self.idle_timeout = settings.idle_timeout
+        self._feed = Feed(source, settings)
+        self._router = self._feed.router
+        self.framer = self._router.decoder.framer
         self.findings = Findings(source.secrets)
         self.findings.start_over(self.dialect or "native")
         self.is_live = getattr(source, "may_wait", True)
         limits = settings.options.get("limits") or Limits()
-        self.framer = self._decoder.framer
-        self._as_sent = Framer(limits.frame_bytes, native.recognises)  # the decoder hands over events alone
+        self._as_sent = Framer(limits.frame_bytes, is_native)  # the decoder hands over events alone
         self._frames: list[Frame] = []
         self._ended_at: float | None = None
 
     @property
     def dialect(self) -> str | None:
-        return self._decoder.dialect
+        return self._router.decoder.dialect
+
+    @property
+    def views(self) -> list[RunView]:
+        return [tracker.view for tracker in self._router.trackers.values()]
 
     @property
     def finished(self) -> bool:
-        return self._closed
+        return self._router.closed
 
     @property
-    def last_event_id(self) -> str:
-        return ""
+    def settled(self) -> bool:
+        return self._router.settled
 
-    def patience(self) -> tuple[float | None, EndOfInput]:
+    @property
+    def names_its_runs(self) -> bool:
+        return self._router.names_its_runs
+
+    def next_timeout(self) -> tuple[float | None, EndOfInput]:
         if self.is_live and self.settled and self.framer.framing == "sse":
             self._ended_at = self._ended_at or time.monotonic()
             return self._ended_at + AFTERWORD_SECONDS - time.monotonic(), EndOfInput()
-        return super().patience()
+        return self._feed.next_timeout()
 
-    def feed(self, chunk: bytes | str, *, at: float | None = None) -> Changes:
-        """A line completes one frame at most, so each event's frame is known."""
-        whole = chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk
-        for line in whole.splitlines(keepends=True):
-            self._frames = self._as_sent.feed(line)
-            super().feed(line)
-        return {}
+    def take(self, delivery: Delivery) -> list[Update]:
+        if isinstance(delivery, bytes):
+            for line in delivery.splitlines(keepends=True):  # so that each event's frame is known
+                self._frames = self._as_sent.feed(line)
+                self._inspect(self._feed.decode(line))
+        elif not isinstance(delivery, Notice):
+            self._inspect(self._feed.decode(delivery))
+        return []
 
-    def _route(self, events: list[Event], at: float | None) -> Changes:
-        for event in events:
+    def _inspect(self, events: list[Event]) -> None:
+        for event in () if self.finished else events:
             match event.data:
                 case Recognised(dialect):  # the frames so far were held to the wrong protocol's rules
                     self.findings.start_over(dialect)
-                case Caution(code, message):  # also when no run is open to be warned
+                case Warned(code, message):  # also when no run is open to be warned
                     self._note(code, message, event.run)
                     continue
                 case EndOfInput(message, code=code):
@@ -80,48 +93,43 @@ class Inspector(Feed):
                         self._note("after_ending", "An event came after the run had ended.", event.run)
                 case Rejected(code, message) if event.name not in ENDINGS:
                     self._note(code, message, event.run)
-            super()._route([event], at)
-        return {}
+            for key, outcomes in self._router.route([event]).items():
+                for outcome in outcomes:
+                    self._judge(key, outcome)
+                if self._router.has_ended(key):
+                    self._judge_ending(self._router.trackers[key].view, event)
 
     def _is_late(self, event: Event) -> bool:
         """Whether the event is for a run that has ended. A stray line is for none."""
-        if self._decoder.holds_one_run:
-            return self.has_ended(None)
-        return (event.run is not None or event.name in DATA_MODELS) and self.has_ended(event.run)
+        if self._router.decoder.holds_one_run:
+            return self._router.has_ended(None)
+        return (event.run is not None or event.name in DATA_MODELS) and self._router.has_ended(event.run)
 
-    def _fold(self, key: RunKey, events: list[Event]) -> None:
-        for event in events:
-            before = self._states[key]
-            super()._fold(key, [event])
-            if self._states[key] is not before:
-                self._compare(event, before._run, self._states[key]._run)
+    def _judge(self, key: RunKey, outcome: Outcome) -> None:
+        run_id = outcome.event.run or key
+        for warning in outcome.warnings:
+            if warning.code not in ("invalid_event", "unknown_event"):  # noted as they came
+                self._note(warning.code, warning.message, run_id)
+        if outcome.effect == "duplicate":
+            self._note("id_reused", "An event has the id of an earlier event.", run_id)
+        if outcome.effect == "stale":
+            self._note("out_of_order", "An update has a lower id than an earlier one of its stage.", run_id)
+        if outcome.event.name == "error" and (problem := self._fault_in_error()):
+            self._note("invalid_event", f"The frame is invalid: {problem}.", run_id)
+        if outcome.event.name == "result":  # an error or a stop is expected to interrupt stages
+            for stage in outcome.stages:
+                self._note(
+                    "stage_left_running", f'The stage "{quote(stage.key, 60)}" is still running.', run_id
+                )
 
-    def _compare(self, event: Event, before: Run, after: Run) -> None:
-        def note(code: str, message: str) -> None:
-            self._note(code, message, after.run_id)
-
-        # A run keeps only the first message of each code, so the warnings are taken as they come.
-        for code, (message, _) in after.warnings.items():
-            if code not in ("invalid_event", "unknown_event"):
-                note(code, message)
-        after.warnings.clear()
-        if after.duplicate > before.duplicate:
-            note("id_reused", "An event has the id of an earlier event.")
-        if after.stale > before.stale:
-            note("out_of_order", "An update has a lower id than an earlier one of its stage.")
-        if event.name == "error" and (problem := self._fault_in_error()):
-            note("invalid_event", f"The frame is invalid: {problem}.")
-        if event.name == "result":  # an error or a stop is expected to interrupt stages
-            for stage in before.stages.in_order:
-                if stage.status == "running":
-                    note("stage_left_running", f'The stage "{quote(stage.key, 60)}" is still running.')
-        if after.error and after.error.code not in _SOUND_ENDINGS:
-            stops_short = "invalid_event" if event.name == "stop" else "no_ending"
-            note(stops_short if after.error.code == "no_result" else after.error.code, after.error.message)
+    def _judge_ending(self, view: RunView, last: Event) -> None:
+        if view.error and (code := view.error.code) not in _SOUND_ENDINGS:
+            stops_short = "invalid_event" if last.name == "stop" else "no_ending"
+            self._note(stops_short if code == "no_result" else code, view.error.message, view.run_id)
 
     def _fault_in_error(self) -> str | None:
         """Readers make the best of any error, so that none is lost. A producer should still send it right."""
-        frame = self._frames[0] if self._frames else self._as_sent.close()
+        frame = self._frames[0] if self._frames else self._as_sent.close()[1]
         if self.dialect != "native" or frame is None:
             return None
         try:

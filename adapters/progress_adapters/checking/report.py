@@ -9,10 +9,10 @@ from typing import Any
 from progress_adapters.checking.findings import Problem
 from progress_adapters.checking.inspector import Inspector
 from progress_adapters.checking.transport import Arrivals, wrong_content_type
-from progress_adapters.feed import Settings
-from progress_adapters.reading import read
-from progress_adapters.renderers.literal import one_line
+from progress_adapters.literal import one_line
 from progress_adapters.sources.base import Source
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.reading import read
 
 
 class Report:
@@ -53,7 +53,7 @@ class Report:
         framer = inspector.framer
         if headers is not None and (fault := wrong_content_type(headers.get("content-type"), framer.framing)):
             inspector.findings.add("content_type", fault)
-        if inspector.is_live and (fault := arrivals.buffering(framer.count, inspector.views.values())):
+        if inspector.is_live and (fault := arrivals.buffering(framer.count, inspector.views)):
             inspector.findings.add("buffered", fault)
 
 

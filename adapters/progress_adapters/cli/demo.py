@@ -11,7 +11,7 @@ from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import show
 from progress_adapters.extras import needing
-from progress_adapters.sources import source_at
+from progress_adapters.sources.choosing import source_at
 from progress_adapters.sources.request import Request
 from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS, SEVERAL, Products
 

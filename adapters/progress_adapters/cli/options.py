@@ -54,6 +54,7 @@ stream_options = _together(
 rule_options = _together(
     stream_options,
     click.option("--strict", is_flag=True, help="A run with any warning cannot succeed."),
+    click.option("--allow", metavar="CODE", multiple=True, help="A warning that --strict lets pass."),
     click.option("--tool-details", is_flag=True, help="Show tools' arguments, and why they failed."),
 )
 clock_options = _together(

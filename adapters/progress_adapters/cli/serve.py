@@ -11,11 +11,11 @@ from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.sources import sources_from
 from progress_adapters.extras import needing
-from progress_adapters.feed import Settings
-from progress_adapters.sources import is_redis_url
+from progress_adapters.stores import is_store_url
+from progress_adapters.watching.feed import Settings
 
 if TYPE_CHECKING:
-    from progress_adapters.web.runs import Runs
+    from progress_adapters.web.catalog import Catalog
 
 
 @click.command(short_help="Show runs in a browser, and serve them over HTTP.")
@@ -63,7 +63,7 @@ def serve(
         raise CallError("--token takes ASCII letters, digits and punctuation, without spaces.")
     access = Access(token=token, origins=[_origin(origin) for origin in origins])
     settings = settings_from(given)
-    relay = _relay(locations, settings) if any(map(is_redis_url, locations)) else None
+    relay = _relay(locations, settings) if any(map(is_store_url, locations)) else None
     sources = sources_from(() if relay else locations, given)
     try:
         listener = server.listen(host, port)
@@ -82,14 +82,13 @@ def serve(
             sys.exit(130)
 
 
-def _relay(locations: tuple[str, ...], settings: Settings) -> "Runs":
+def _relay(locations: tuple[str, ...], settings: Settings) -> "Catalog":
     if len(locations) > 1:
         raise CallError("A Redis URL makes the server a relay, which takes no other source.")
     try:
-        from progress_adapters.redis_streams.address import address_of
-        from progress_adapters.redis_streams.relay import Relay
+        from progress_adapters.web.relay import Relay
 
-        return Relay(address_of(locations[0]), settings)
+        return Relay(locations[0], settings)
     except (ValueError, ConnectionError, ModuleNotFoundError) as error:
         raise CallError(str(error)) from error
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from progress_adapters.cli import loading
 from progress_adapters.cli.errors import CallError
-from progress_adapters.feed import Settings
+from progress_adapters.watching.feed import Settings
 from progress_core import Limits, RunState
 
 LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
@@ -16,6 +16,7 @@ LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
 def settings_from(given: dict[str, Any]) -> Settings:
     """From `rule_options` and `clock_options`, or those of them that the command has."""
     options: dict[str, Any] = {name: given.get(name, False) for name in ("strict", "tool_details")}
+    options["allow"] = given.get("allow", ())
     options["limits"] = _limits(given.get("limit", ()))
     if given.get("dialect") is not None:
         options["dialect"] = loading.dialect(given["dialect"])

@@ -14,12 +14,12 @@ from typing import Any, NoReturn
 import click
 
 from progress_adapters.cli.errors import CallError, ClosedPipeError
-from progress_adapters.feed import Settings
-from progress_adapters.recording import Recording
 from progress_adapters.renderers import FORMATS
 from progress_adapters.renderers.base import StreamRenderer
-from progress_adapters.session import Plan, Session
 from progress_adapters.sources.base import Source
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.recording import Recording
+from progress_adapters.watching.session import Plan, Session
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from progress_adapters.cli.errors import CallError
-from progress_adapters.sources import is_url, source_at
+from progress_adapters.credentials import is_url
 from progress_adapters.sources.base import Source
+from progress_adapters.sources.choosing import source_at
 from progress_adapters.sources.files import StandardInput
 from progress_adapters.sources.request import Request
 

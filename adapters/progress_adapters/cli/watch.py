@@ -9,7 +9,7 @@ from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import show
 from progress_adapters.cli.sources import sources_from
-from progress_adapters.sources import is_url
+from progress_adapters.credentials import is_url
 
 
 @click.command(short_help="Watch a URL, a file or standard input.")

@@ -8,13 +8,14 @@ from typing import Any, Self, Unpack, overload
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from progress_adapters.emitter.destinations import Destination, sink_for
 from progress_adapters.emitter.errors import DeliveryError, InvalidResultError, ending_for, logger
 from progress_adapters.emitter.following import Following, FollowOptions
 from progress_adapters.emitter.outlet import Ending, Outlet
 from progress_adapters.emitter.rows import Rows
-from progress_adapters.emitter.sink import Destination, Sink, sink_for
+from progress_adapters.emitter.sink import Sink
 from progress_adapters.emitter.stages import OpenStage, StageBlock, Stages
-from progress_adapters.watching import feed_for
+from progress_adapters.watching.watch import feed_for
 from progress_core import RunState, RunView, results
 from progress_core.events import MAX_NAME, Error, Result, Stop, Text, Usage
 from progress_core.json_values import checked_copy

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from progress_adapters.emitter.errors import logger
 from progress_adapters.emitter.stages import OpenStage
-from progress_adapters.feed import Feed, Update
-from progress_adapters.reading import read, read_blocking
+from progress_adapters.watching.feed import Feed, Update
+from progress_adapters.watching.reading import read, read_blocking
 from progress_core import Dialect, RunStatus, RunView, StageStatus
 from progress_core.events import Progress, Text
+from progress_core.tracker import applied
 
 if TYPE_CHECKING:
     from progress_adapters.emitter.emitter import Emitter
@@ -55,7 +56,7 @@ class Following:
             return self._end(stage)
 
     def _pass_on(self, stage: OpenStage, updates: list[Update]) -> None:
-        for event in dict(updates).get(self._feed.first_run, ()):
+        for event in applied(dict(updates).get(self._feed.first_run, [])):
             if isinstance(event.data, Text) and self._passes_text:
                 self._say(event.data)
             elif isinstance(event.data, Progress):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from progress_core import Limits, StageStatus
 from progress_core.events import MAX_NAME
-from progress_core.json_values import mend, shorten
+from progress_core.json_values import fix_surrogates, shorten
 
 _MAX_DEPTH = Limits().depth
 _ROOM_FOR_A_NUMBER = 10
@@ -51,7 +51,7 @@ class Rows:
                 row.offer_again(row.done.pop())
             return row
         path = self._prefix + name if parent is self._top else f"{parent.key}/{name}"
-        return Row(self._unused(mend(path)), name, label, parent, parent.depth + 1)
+        return Row(self._unused(fix_surrogates(path)), name, label, parent, parent.depth + 1)
 
     def _unused(self, path: str) -> str:
         key = shorten(path, MAX_NAME)

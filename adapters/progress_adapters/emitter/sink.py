@@ -1,15 +1,18 @@
-"""Where an emitter's events go. A new destination is a `Sink` and a case in `sink_for`."""
+"""What an emitter writes its events to."""
 
-import json
-import os
-import sys
-import threading
 from abc import ABC, abstractmethod
-from typing import IO, Any
+from typing import Any, Protocol
 
-from progress_adapters.sources import is_redis_url, is_url
-from progress_core import Event, Tracker
-from progress_core.json_values import dump
+from progress_core import Event
+
+
+class Listener(Protocol):
+    """Hears what viewers send back. Called from any thread, and must not block."""
+
+    def stop_requested(self) -> None: ...
+
+    def answered(self, stage_key: str, value: Any) -> None:
+        """The one valid answer to a question that the sink was given, as a stage's `question`."""
 
 
 class Sink(ABC):
@@ -19,72 +22,14 @@ class Sink(ABC):
     one more event at most: the `error` that ends the run.
     """
 
+    has_way_back = False  # whether viewers can stop the run and answer its questions
+
     @abstractmethod
     def write(self, event: Event) -> None:
         """Take an event without waiting long: the caller may be an event loop. Its id may be replaced."""
 
+    def listen(self, listener: Listener) -> None:  # noqa: B027
+        """Tell `listener` what viewers send back, from now until `close`. Called once, before any `write`."""
+
     def close(self) -> None:  # noqa: B027
         """Deliver what is still held, and let go. This may block."""
-
-
-Destination = str | os.PathLike[str] | IO[str] | IO[bytes] | Tracker
-
-
-def sink_for(to: Destination | Sink, *, run_id: str | None, joining: bool) -> Sink:
-    """`joining` says that the run is another emitter's, so what is there already must stay."""
-    match to:
-        case Sink():
-            return to
-        case Tracker():
-            return _ToTracker(to)
-        case "-":
-            return _Lines(sys.stdout)
-        case str() if is_redis_url(to):
-            from progress_adapters.redis_streams.address import address_of
-            from progress_adapters.redis_streams.sink import RedisSink
-
-            return RedisSink(address_of(to), run_id, joining=joining)
-        case str() if is_url(to):
-            raise ValueError(f"Cannot emit to a {to.partition(':')[0]}:// URL.")
-        case str() | os.PathLike():
-            return _File(to, joining=joining)
-        case _ if hasattr(to, "write"):
-            return _Lines(to)
-    raise TypeError(f'Cannot emit to a {type(to).__name__}. Give a path, "-", an open file or a Tracker.')
-
-
-class _ToTracker(Sink):
-    _lock = threading.RLock()  # several emitters may share one tracker
-
-    def __init__(self, tracker: Tracker) -> None:
-        self._tracker = tracker
-
-    def write(self, event: Event) -> None:
-        with self._lock:
-            self._tracker.push(event)
-
-
-class _Lines(Sink):
-    """JSON Lines, each flushed, so that a reader of a pipe sees it at once."""
-
-    def __init__(self, file: IO[Any]) -> None:
-        self._file = file
-
-    def write(self, event: Event) -> None:
-        if not hasattr(self._file, "encoding"):
-            self._file.write(f"{dump(event.envelope())}\n".encode())
-        elif (self._file.encoding or "utf-8").lower() == "utf-8":
-            self._file.write(f"{dump(event.envelope())}\n")
-        else:  # ASCII is UTF-8 in a legacy encoding too
-            self._file.write(f"{json.dumps(event.envelope())}\n")
-        self._file.flush()
-
-
-class _File(_Lines):
-    def __init__(self, path: str | os.PathLike[str], *, joining: bool) -> None:
-        # Always appending, so that the emitters of one run do not write over each other.
-        extra = 0 if joining else os.O_TRUNC
-        super().__init__(open(path, "ab", opener=lambda name, flags: os.open(name, flags | extra, 0o666)))  # noqa: SIM115
-
-    def close(self) -> None:
-        self._file.close()

@@ -6,5 +6,5 @@ FORMATS = {
     "json": "progress_adapters.renderers.views:Json",
     "ndjson": "progress_adapters.renderers.views:Ndjson",
     "events": "progress_adapters.renderers.events:Events",
-    "html": "progress_adapters.renderers.html:Html",
+    "html": "progress_adapters.web.saved:Html",
 }

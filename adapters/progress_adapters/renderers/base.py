@@ -1,24 +1,9 @@
-"""The three moments at which the loop calls a renderer."""
+"""What the formats that are written as text have in common."""
 
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
-from progress_adapters.feed import Run
-from progress_adapters.renderers.literal import escaped
-from progress_core import Event
-
-if TYPE_CHECKING:
-    from progress_adapters.session import Session
-
-
-class Renderer:
-    def changed(self, session: "Session", run: Run, events: list[Event]) -> None:
-        """For every change, with the events that were applied. A run's last call has `run.ended`."""
-
-    def paint(self, session: "Session") -> None:
-        """About ten times a second, whether or not anything changed."""
-
-    def finish(self, session: "Session") -> None:
-        """Once, after every run has ended."""
+from progress_adapters.literal import escaped
+from progress_adapters.watching.session import Renderer
 
 
 class StreamRenderer(Renderer):

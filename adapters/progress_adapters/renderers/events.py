@@ -4,54 +4,57 @@ import sys
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from progress_adapters.feed import Run
+from progress_adapters.literal import one_line
 from progress_adapters.renderers.base import StreamRenderer
-from progress_adapters.renderers.literal import one_line
-from progress_adapters.session import Session
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Session
 from progress_core import Event, RunView
 from progress_core.events import ENDINGS, Data, Error, Progress, Result, Stop, Text
 from progress_core.json_values import checked_copy, dump
+from progress_core.reducer import Outcome
+from progress_core.tracker import applied
 
 
 def announcements(declared_stages: list[str] | None) -> list[Event]:
-    """Declared stages as events, for a reader that was not told of them."""
+    """Declared stages as events, for a reader that was not unsent of them."""
     return [Event("progress", Progress(stage=key, status="pending")) for key in declared_stages or ()]
 
 
-class Retelling:
+class EventExporter:
     """Turns one run's updates into envelopes, numbered from 1.
 
-    The ending is told from the view, because the verdict may rest on options that the next reader lacks.
+    The ending is taken from the view, because the verdict may rest on options that the next reader lacks.
     """
 
-    def __init__(self, run: Run, declared_stages: list[str] | None = None) -> None:
+    def __init__(self, run: WatchedRun, declared_stages: list[str] | None = None) -> None:
         self._run = run
         self._unsent = announcements(declared_stages)
         self._last_id = 0
         self._run_id: str | None = None
 
     def envelopes(self, events: list[Event]) -> list[dict[str, Any]]:
-        told = [*self._unsent, *(event for event in events if event.name not in ENDINGS)]
+        """`events` are those that were applied since the last call."""
+        unsent = [*self._unsent, *(event for event in events if event.name not in ENDINGS)]
         self._unsent = []
         if self._run.ended:
             view = self._run.view
             last = events[-1].data if events else None
-            told += [Event(name, data, at=view.ended_at) for name, data in _ending(view, last)]
-        if told and not self._last_id:
+            unsent += [Event(name, data, at=view.ended_at) for name, data in _ending(view, last)]
+        if unsent and not self._last_id:
             self._run_id = (
                 self._run.view.run_id
             )  # fixed from the first line, or the reader would see two runs
-        first_id, self._last_id = self._last_id + 1, self._last_id + len(told)
+        first_id, self._last_id = self._last_id + 1, self._last_id + len(unsent)
         return [
             event._replace(id=number, run=self._run_id).envelope()
-            for number, event in enumerate(told, first_id)
+            for number, event in enumerate(unsent, first_id)
         ]
 
 
 def _ending(view: RunView, last: Data | None) -> Iterator[tuple[str, Data]]:
     if view.error is None:
         sent = checked_copy(last.value) if isinstance(last, Result) else None
-        # Text that was read as JSON to satisfy a type must be told as that JSON.
+        # Text that was read as JSON to satisfy a type must be sent as that JSON.
         yield (
             "result",
             Result(value=view.model_dump(mode="json")["result"] if isinstance(sent, str) else sent),
@@ -68,17 +71,20 @@ def _ending(view: RunView, last: Data | None) -> Iterator[tuple[str, Data]]:
 
 
 class Events(StreamRenderer):
+    needs_ended_runs = False
+
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
-        self._retellings: dict[Run, Retelling] = {}
+        self._exporters: dict[WatchedRun, EventExporter] = {}
 
-    def changed(self, session: Session, run: Run, events: list[Event]) -> None:
-        if run not in self._retellings:
-            self._retellings[run] = Retelling(run, session.plan.settings.options.get("stages"))
+    def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
+        events = applied(outcomes)
+        if run not in self._exporters:
+            self._exporters[run] = EventExporter(run, session.plan.settings.options.get("stages"))
         if run.ended and run.view.status == "incomplete" and run.view.run_id and not run.view.counts.applied:
             events = [Event("text", Text(delta=""))]  # or the reader would not know of this run
-        self.write_json(*map(dump, self._retellings[run].envelopes(events)))
+        self.write_json(*map(dump, self._exporters[run].envelopes(events)))
         if run.ended:
-            del self._retellings[run]
+            del self._exporters[run]
             if (error := run.view.error) and run.view.status == "incomplete" and error.code != "truncated":
                 print(f"Incomplete: {one_line(error.message)}", file=sys.stderr)  # no event says this

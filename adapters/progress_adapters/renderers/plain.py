@@ -4,15 +4,15 @@ import time
 from collections import Counter
 from typing import TextIO
 
-from progress_adapters.feed import Run
+from progress_adapters.literal import literal, one_line
 from progress_adapters.renderers import wording
 from progress_adapters.renderers.base import StreamRenderer
-from progress_adapters.renderers.literal import literal, one_line
-from progress_adapters.session import Session
-from progress_core import Event, RunView, Stage
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Session
+from progress_core import RunView, Stage
 from progress_core.events import Progress, Text
-from progress_core.json_values import mend
-from progress_core.stage_rules import updated
+from progress_core.json_values import fix_surrogates
+from progress_core.reducer import Outcome
 
 _UPDATE_SECONDS = 2  # between two lines for one stage, while its status stays the same
 _LONGEST_HELD_LINE = 2000
@@ -23,13 +23,13 @@ class Plain(StreamRenderer):
 
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
-        self._logs: dict[Run, _Log] = {}
+        self._logs: dict[WatchedRun, _Log] = {}
         self._begun = False
 
-    def changed(self, session: Session, run: Run, events: list[Event]) -> None:
+    def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         log = self._log(session, run)
-        for event in events:
-            log.add(event)
+        for outcome in outcomes:
+            log.add(outcome)
         if run.ended:
             log.end(cancelled_here=session.cancelled)
             del self._logs[run]
@@ -52,7 +52,7 @@ class Plain(StreamRenderer):
                 if run.view.error:
                     self._write_lines(run, _verdict(run.view)[:1])
 
-    def _log(self, session: Session, run: Run) -> "_Log":
+    def _log(self, session: Session, run: WatchedRun) -> "_Log":
         if not self._begun and session.plan.note:
             self.write(session.plan.note + "\n")
         self._begun = True
@@ -60,12 +60,12 @@ class Plain(StreamRenderer):
             self._logs[run] = _Log(run)
         return self._logs[run]
 
-    def _flush(self, run: Run, log: "_Log") -> None:
+    def _flush(self, run: WatchedRun, log: "_Log") -> None:
         if log.lines:
             self._write_lines(run, log.lines)
             log.lines.clear()
 
-    def _write_lines(self, run: Run, lines: list[str]) -> None:
+    def _write_lines(self, run: WatchedRun, lines: list[str]) -> None:
         prefix = f"[{one_line(run.name)}] " if run.name else ""
         self.write("".join(f"{prefix}{line}\n" for line in lines))
 
@@ -73,7 +73,7 @@ class Plain(StreamRenderer):
 class _Log:
     """One run's lines. The stream's own lines start with `| `, so that none can pass for a verdict."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: WatchedRun) -> None:
         self.lines: list[str] = []
         self._run = run
         self._stages: dict[str, Stage] = {}
@@ -85,11 +85,11 @@ class _Log:
         self._notice: str | None = None
         self._hinted = 0
 
-    def add(self, event: Event) -> None:
-        if isinstance(event.data, Progress):
-            self._add_progress(event.data, event.at)
-        elif isinstance(event.data, Text):
-            self._add_text(event.data)
+    def add(self, outcome: Outcome) -> None:
+        if outcome.effect == "applied" and isinstance(outcome.event.data, Progress):
+            self._add_stage(*outcome.stages)
+        elif outcome.effect == "applied" and isinstance(outcome.event.data, Text):
+            self._add_text(outcome.event.data)
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -125,13 +125,9 @@ class _Log:
         if advice := wording.advice(view, self._run.source, cancelled_here=cancelled_here):
             self.lines.append(advice)
 
-    def _add_progress(self, progress: Progress, at: float | None) -> None:
-        """The view holds only a chunk's last word on a stage, and the log wants each."""
-        key = progress.stage
-        parent = progress.parent if progress.parent in self._stages else None
-        before = self._stages.get(key)
-        start = before or Stage(key=key, label=key, status="pending", parent=parent)
-        stage = self._stages[key] = updated(start, progress, at)
+    def _add_stage(self, stage: Stage) -> None:
+        key = stage.key
+        before, self._stages[key] = self._stages.get(key), stage
         if before is None or (stage.status, stage.label) != (before.status, before.label):
             self._print_stage(stage)
         elif stage != before:
@@ -182,7 +178,8 @@ class _Log:
     def _name(self, stage: Stage) -> str:
         """A number tells apart parallel stages that have one label."""
         number = self._numbers.setdefault(stage.key, len(self._numbers) + 1)
-        parent = f"{one_line(self._stages[stage.parent].label)} > " if stage.parent else ""
+        above = self._stages.get(stage.parent or "")  # a declared stage may have had no event yet
+        parent = f"{one_line(above.label if above else stage.parent)} > " if stage.parent else ""
         return f"#{number} {parent}{one_line(stage.label)}"
 
 
@@ -197,7 +194,7 @@ def _detail(stage: Stage) -> str:
 
 
 def _quoted(text: str) -> list[str]:
-    return [f"| {line}".rstrip() for line in literal(mend(text)).split("\n")]
+    return [f"| {line}".rstrip() for line in literal(fix_surrogates(text)).split("\n")]
 
 
 def _result(view: RunView) -> list[str]:

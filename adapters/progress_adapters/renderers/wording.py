@@ -2,9 +2,9 @@
 
 import json
 
-from progress_adapters.feed import Run
-from progress_adapters.renderers.literal import escaped
+from progress_adapters.literal import escaped
 from progress_adapters.sources.base import Source
+from progress_adapters.watching.feed import WatchedRun
 from progress_core import RunStatus, RunView, Stage, StageStatus
 from progress_core.view import result_as_json
 
@@ -61,7 +61,7 @@ def result_text(view: RunView) -> str:
     return value if isinstance(value, str) else escaped(json.dumps(value, ensure_ascii=False, indent=2))
 
 
-def hint(run: Run) -> str | None:
+def hint(run: WatchedRun) -> str | None:
     """Why nothing is moving."""
     return run.notice or (run.waiting and f"Still waiting for {run.waiting} s") or None
 

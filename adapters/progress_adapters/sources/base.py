@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-# Bytes or str of a stream, a decoded event, a `Notice`, or last of all an `EndOfInput` that gives the cause.
+# Bytes or str of a stream, a decoded event or a `Notice`. Last of all, an `EndOfInput` that gives the cause,
+# `Returned` or `Raised`.
 Delivery = object
 
 
@@ -17,11 +18,26 @@ class Notice:
     text: str
 
 
+@dataclass(frozen=True)
+class Returned:
+    """The caller's iterator finished normally. Some frameworks have no other sign of success."""
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The source raised instead of delivering."""
+
+    error: BaseException
+
+
 class Position(Protocol):
     """How far the reader has come. It is up to date whenever the source is asked for more."""
 
-    applied: int
-    idle_timeout: float | None
+    @property
+    def applied(self) -> int: ...
+
+    @property
+    def idle_timeout(self) -> float | None: ...
 
     @property
     def last_event_id(self) -> str: ...
@@ -44,6 +60,7 @@ class Source(ABC):
     advice = "Start the run again to get a result."
     secrets: tuple[str, ...] = ()  # kept out of messages
     times_its_own_silence = False
+    is_iterable = False  # it ends with `Returned`, unless it raises
     is_endless = False  # so that a timeout is its usual end
     remark: str | None = None  # for the user, once it has been read
 
@@ -61,12 +78,13 @@ class BlockingSource(Source):
     def deliveries(self) -> Generator[Delivery, None, None]: ...
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        from progress_adapters.sources.threads import in_thread
+        from progress_adapters.sources.threads import Worker
 
         deliveries, end = self.deliveries(), object()
         try:
-            while (delivery := await in_thread(next, deliveries, end)) is not end:
-                yield delivery
+            with Worker() as worker:
+                while (delivery := await worker.call(next, deliveries, end)) is not end:
+                    yield delivery
         finally:
             with suppress(ValueError):  # still blocked in its thread: it is freed when that call returns
                 deliveries.close()

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import httpx2
 
-from progress_adapters.sources.credentials import printable_url
+from progress_adapters.credentials import printable_url
 from progress_core import EndOfInput
-from progress_core.not_a_stream import gist
+from progress_core.wire.not_a_stream import gist
 
 _NEVER_CONNECTED = (
     httpx2.ConnectError,

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx2
 
-from progress_adapters.sources.credentials import HARMLESS_HEADERS
+from progress_adapters.credentials import HARMLESS_HEADERS
 from progress_adapters.sources.request import Request
 from progress_adapters.sources.threads import in_thread
 

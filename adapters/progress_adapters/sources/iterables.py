@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 
-from progress_adapters.sources.base import BlockingSource, Delivery, Position, Source
+from progress_adapters.sources.base import BlockingSource, Delivery, Position, Returned, Source
 
 
 class Items(BlockingSource):
     name = "iterable"
+    is_iterable = True
 
     def __init__(self, items: Iterable[object]) -> None:
         self._items = items
@@ -15,6 +16,7 @@ class Items(BlockingSource):
     def deliveries(self) -> Generator[Delivery, None, None]:
         try:
             yield from self._items
+            yield Returned()
         finally:
             if close := getattr(self._items, "close", None):  # an SDK's stream holds a connection
                 close()
@@ -22,6 +24,7 @@ class Items(BlockingSource):
 
 class AsyncItems(Source):
     name = "iterable"
+    is_iterable = True
 
     def __init__(self, items: AsyncIterable[object]) -> None:
         self._items = items
@@ -30,6 +33,7 @@ class AsyncItems(Source):
         try:
             async for item in self._items:
                 yield item
+            yield Returned()
         finally:
             close = getattr(self._items, "aclose", None) or getattr(self._items, "close", None)
             if close and inspect.isawaitable(closing := close()):

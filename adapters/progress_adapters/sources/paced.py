@@ -7,8 +7,8 @@ from contextlib import aclosing
 
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_core import Limits
-from progress_core.dialects import native
-from progress_core.framing import Framer
+from progress_core.wire.framing import Framer
+from progress_core.wire.parsing import is_native, read_frame
 
 
 class Paced(Source):
@@ -20,7 +20,7 @@ class Paced(Source):
         self._speed = speed
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        framer = Framer(Limits().frame_bytes, native.recognises)
+        framer = Framer(Limits().frame_bytes, is_native)
         origin: float | None = None  # the moment that stands for `at` 0
         async with aclosing(self._source.read(position)) as deliveries:
             async for delivery in deliveries:
@@ -28,7 +28,7 @@ class Paced(Source):
                     yield delivery
                     continue
                 for line in delivery.splitlines(keepends=True):
-                    for at in (event.at for frame in framer.feed(line) for event in native.read(frame)):
+                    for at in (event.at for frame in framer.feed(line) for event in read_frame(frame)):
                         if at is not None:
                             origin = time.monotonic() - at / self._speed if origin is None else origin
                             await asyncio.sleep(origin + at / self._speed - time.monotonic())

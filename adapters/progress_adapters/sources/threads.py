@@ -1,25 +1,44 @@
-"""Await a blocking call that may never return."""
+"""Await blocking calls that may never return."""
 
 import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
-from typing import Any, TypeVar
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 
 
+class Worker:
+    """One thread for a series of calls. Unlike an executor's, it never keeps the program from exiting."""
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=copy_context().run, args=(self._work,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._calls.put(None)
+
+    async def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+        self._calls.put((future, partial(function, *arguments)))
+        return await asyncio.wrap_future(future)
+
+    def _work(self) -> None:
+        for future, call in iter(self._calls.get, None):
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+
+
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
-    """Like `asyncio.to_thread`, whose threads would keep the program from exiting while a pipe is silent."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def call() -> None:
-        try:
-            future.set_result(function(*arguments))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
-    return await asyncio.wrap_future(future)
+    with Worker() as worker:
+        return await worker.call(function, *arguments)

@@ -12,6 +12,8 @@ from progress_core import RunStatus, RunView, StageStatus
 from progress_core.view import result_as_json
 
 UPDATE_VARIABLE = "AGENT_PROGRESS_UPDATE"
+_NEWER_VIEW_KEYS = {"model", "session_id"}
+_NEWER_STAGE_KEYS = {"kind", "subject", "question"}
 
 
 def assert_run(
@@ -65,8 +67,23 @@ def assert_stored_view(view: RunView, path: str | os.PathLike[str], *, update: b
         stored = json.loads(file.read_bytes())
     except (FileNotFoundError, ValueError) as problem:
         raise AssertionError(f"{file} holds no view: {problem}\n{advice}") from None
+    actual = _without_newer_keys(actual, stored)
     if not _same(stored, actual):
         raise AssertionError(f"The view differs from {file}.\n{_diff(stored, actual)}\n{advice}")
+
+
+def _without_newer_keys(view: dict[str, Any], stored: Any) -> dict[str, Any]:
+    """A view may gain keys. One that the stored file is too old to have is not compared."""
+    match stored:
+        case {"stages": [*stored_stages]}:
+            in_a_stage = {key for stage in stored_stages if isinstance(stage, dict) for key in stage}
+            stages = [_without(stage, _NEWER_STAGE_KEYS - in_a_stage) for stage in view["stages"]]
+            return _without(view, _NEWER_VIEW_KEYS - stored.keys()) | {"stages": stages}
+    return view
+
+
+def _without(fields: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in keys}
 
 
 def _statuses(view: RunView) -> dict[str, StageStatus]:

@@ -1,13 +1,15 @@
 """From a stream at rest to its final view."""
 
 import os
-from collections.abc import Iterable
+from collections import deque
 from pathlib import Path
 from typing import Any, Protocol, Unpack, runtime_checkable
 
-from progress_adapters.watching import RunOptions
-from progress_core import Board, EndOfInput, RunView
-from progress_core.not_a_stream import gist
+from progress_adapters.sources.choosing import Watchable
+from progress_adapters.watching.watch import RunOptions, feed_for, updates_of
+from progress_core import EndOfInput, RunView
+from progress_core.view import T
+from progress_core.wire.not_a_stream import gist
 
 
 @runtime_checkable
@@ -21,26 +23,20 @@ class Response(Protocol):
 Stream = str | os.PathLike[str] | bytes | Response
 
 
-def replay(stream: Stream | Iterable[object], **options: Unpack[RunOptions]) -> RunView:
-    """The final view of a path, bytes, a test client's response, or an iterable of chunks or events.
+def replay(stream: Stream | Watchable, **options: Unpack[RunOptions[T]]) -> RunView[T]:
+    """The final view of a path, bytes, a test client's response, or whatever else `watch` can iterate.
 
     The options are those of `Tracker`. If the stream holds several runs, `run_id` must pick one.
     """
-    board = Board(**options)
     if isinstance(stream, Response) and not 200 <= stream.status_code < 300:
-        message = f"HTTP {stream.status_code}: {gist(bytes_of(stream))}"
-        board.push(EndOfInput(message, code="http_status"))
-        return board.view()
-    for item in [bytes_of(stream)] if isinstance(stream, str | os.PathLike | bytes | Response) else stream:
-        if isinstance(item, bytes | str):
-            board.feed(item)
-        else:
-            board.push(item)
-    board.close()
-    view, *others = board.views.values()
-    if others:
-        raise ValueError(f"The stream holds {len(others) + 1} runs. Pick one with run_id.")
-    return view
+        stream = [EndOfInput(f"HTTP {stream.status_code}: {gist(bytes_of(stream))}", code="http_status")]
+    elif isinstance(stream, str | os.PathLike | bytes | Response):
+        stream = [bytes_of(stream), EndOfInput()]
+    feed = feed_for(stream, options)
+    deque(updates_of(feed, options), maxlen=0)
+    if len(feed.runs) > 1:
+        raise ValueError(f"The stream holds {len(feed.runs)} runs. Pick one with run_id.")
+    return feed.first_run.view
 
 
 def bytes_of(stream: Stream) -> bytes:

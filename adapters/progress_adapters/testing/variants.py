@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from progress_adapters.testing.replaying import Stream, bytes_of
-from progress_core.framing import Framer
 from progress_core.limits import Limits
+from progress_core.wire.framing import Framer
 
 _RANDOM_CUTTINGS = 5
 
@@ -79,7 +79,7 @@ def _frames(whole: bytes) -> tuple[list[bytes], list[bytes]]:
         if framer.feed(line):
             frames.append(b"".join(lines))
             lines.clear()
-    if framer.close():  # it must be ended, or its copy would run into it
+    if any(framer.close()):  # it must be ended, or its copy would run into it
         frames.append(b"".join(lines) + (b"\n\n" if framer.framing == "sse" else b"\n"))
         lines.clear()
     if not frames:

@@ -16,16 +16,16 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widgets import Static
 
-from progress_adapters.feed import Run
-from progress_adapters.renderers.base import Renderer
-from progress_adapters.renderers.literal import one_line
-from progress_adapters.session import Plan, Session
+from progress_adapters.literal import one_line
 from progress_adapters.tui.keys import Confirm, Help, footer
 from progress_adapters.tui.lines import QUIET, STRONG
 from progress_adapters.tui.pane import Pane
 from progress_adapters.tui.panel import RunPanel
 from progress_adapters.tui.run_list import RunList
-from progress_core import Event, RunView
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Plan, Renderer, Session
+from progress_core import RunView
+from progress_core.reducer import Outcome
 
 _ROOM_FOR_A_TITLE = 20
 
@@ -56,7 +56,7 @@ class ProgressApp(App[None], Renderer):
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # the terminal's own colours, on its own background, be that light or dark
         self.session = Session(plan, self)
-        self.cancelled_here: set[Run] = set()
+        self.cancelled_here: set[WatchedRun] = set()
         self.printed = StringIO(), StringIO()  # to standard output and error, by a script whose run this is
         self._stay = stay
         self._touched = False
@@ -85,7 +85,7 @@ class ProgressApp(App[None], Renderer):
     def on_key(self, event: events.Key) -> None:
         self._touched |= event.key in ("tab", "shift+tab")
 
-    def changed(self, session: Session, run: Run, events: list[Event]) -> None:
+    def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
             self._runs.endings[run.view.status] += 1
             if session.cancelled:
@@ -200,7 +200,7 @@ class ProgressApp(App[None], Renderer):
             self._message = None
             self.paint(self.session)
 
-    def _paint_bars(self, run: Run) -> None:
+    def _paint_bars(self, run: WatchedRun) -> None:
         plan = self.session.plan
         name = Text(one_line(run.name or run.source.name), STRONG)
         keys = footer(

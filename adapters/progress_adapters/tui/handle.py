@@ -1,8 +1,9 @@
 """One run in a `RunPanel`, as the app that started it holds it."""
 
 from asyncio import Task
+from collections.abc import Callable
 
-from progress_adapters.feed import Feed
+from progress_adapters.watching.feed import Feed
 from progress_core import EndOfInput, RunView
 
 
@@ -37,23 +38,20 @@ class RunHandle:
 
     def close(self) -> None:
         """The input has ended. Without an ending, the run is `incomplete`."""
-        self._end(EndOfInput())
+        self._end(self._feed.take, EndOfInput())
 
     def fail(self, message: str) -> None:
         """End the run as `failed`, because something went wrong on this side."""
-        self._end(EndOfInput(str(message), code="local_error"))
+        self._end(self._feed.abort, EndOfInput(str(message), code="local_error"))
 
     def cancel(self) -> None:
         """End the run as `cancelled`, and close its source."""
         self._cancelled |= self.alive
-        self._end(None)
+        self._end(self._feed.abort, EndOfInput(code="cancelled"))
 
-    def _end(self, ending: EndOfInput | None) -> None:
+    def _end(self, way: Callable[[EndOfInput], object], ending: EndOfInput) -> None:
         if self._feed.finished:  # its reader is closing the source, and must not be cut short
             return
-        if ending:
-            self._feed.take(ending)
-        else:
-            self._feed.abandon()
+        way(ending)
         if self._reader:
             self._reader.cancel()

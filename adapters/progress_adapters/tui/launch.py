@@ -10,10 +10,10 @@ from textual import events
 from textual.geometry import Size
 
 from progress_adapters.renderers.plain import Plain
-from progress_adapters.session import Plan, Session
 from progress_adapters.tui import terminal
 from progress_adapters.tui.app import ProgressApp
 from progress_adapters.tui.summary import print_summary
+from progress_adapters.watching.session import Plan, Session
 
 _SIZE_POLL_SECONDS = 0.25
 

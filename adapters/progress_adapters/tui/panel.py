@@ -13,11 +13,9 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 
-from progress_adapters.feed import Run
-from progress_adapters.reading import read
-from progress_adapters.renderers.literal import literal
+from progress_adapters.literal import literal
 from progress_adapters.renderers.wording import result_text
-from progress_adapters.session import PAINT_SECONDS
+from progress_adapters.sources.choosing import Watchable
 from progress_adapters.tui.answer import Answer
 from progress_adapters.tui.handle import RunHandle
 from progress_adapters.tui.outline import Node
@@ -25,7 +23,10 @@ from progress_adapters.tui.pane import MARGINS, Pane
 from progress_adapters.tui.search_box import SearchBox
 from progress_adapters.tui.stage_tree import StageTree
 from progress_adapters.tui.verdict import Verdict
-from progress_adapters.watching import Watchable, WatchOptions, feed_for
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.reading import read
+from progress_adapters.watching.session import PAINT_SECONDS
+from progress_adapters.watching.watch import WatchOptions, feed_for
 from progress_core import RunView
 
 _ROOMY = 14  # from this height on, a blank line sets the stages apart
@@ -57,7 +58,7 @@ class RunPanel(Widget):
         super().__init__(name=name, id=id, classes=classes)
         self._stages, self._answer, self._verdict = StageTree(), Answer(), Verdict()
         self._search = SearchBox()
-        self._run: Run | None = None
+        self._run: WatchedRun | None = None
         self._cancelled_here = False
         self._handle: RunHandle | None = None
         self._timer: Timer | None = None
@@ -106,7 +107,7 @@ class RunPanel(Widget):
                 handle.close()
                 self.post_message(self.Ended(handle, handle.view))
 
-    def _show(self, run: Run, *, cancelled_here: bool = False) -> None:
+    def _show(self, run: WatchedRun, *, cancelled_here: bool = False) -> None:
         if run is not self._run:
             self._stages.begin(run)
             self._answer.begin()

@@ -9,8 +9,8 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
+from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
-from progress_adapters.renderers.literal import one_line
 from progress_adapters.tui.lines import ACTIVE, GOOD, QUIET, STRONG, Line, rule
 from progress_adapters.tui.wrapping import wrap
 from progress_core import RunView

@@ -4,12 +4,12 @@ from collections import Counter
 
 from rich.segment import Segment
 
-from progress_adapters.feed import Run
+from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
-from progress_adapters.renderers.literal import one_line
 from progress_adapters.tui.lines import QUIET, Line, clipped, fitted, rule, symbol, tally
 from progress_adapters.tui.pane import MARGINS, Pane
 from progress_adapters.tui.stage_lines import elapsed
+from progress_adapters.watching.feed import WatchedRun
 from progress_core import RunStatus
 
 _ROOM_BESIDE = 100
@@ -21,7 +21,7 @@ class RunList(Pane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.runs: list[Run] = []
+        self.runs: list[WatchedRun] = []
         self.endings: Counter[RunStatus] = Counter()
         self.selected = 0
         self._lines_each = 1
@@ -53,19 +53,19 @@ class RunList(Pane):
     def pick(self, line: int) -> None:
         self.selected = line // self._lines_each
 
-    def _entry(self, run: Run) -> list[Line]:
+    def _entry(self, run: WatchedRun) -> list[Line]:
         if self._lines_each == 1:
             return [run_line(run, self.line_width)]
         name, step, took = _parts(run)
         return [[*fitted(name, self.line_width - len(took.text)), took], clipped([step], self.line_width)]
 
 
-def run_line(run: Run, width: int) -> Line:
+def run_line(run: WatchedRun, width: int) -> Line:
     name, step, took = _parts(run)
     return [*fitted([*fitted(name, min(width * 2 // 5, 28)), step], width - len(took.text)), took]
 
 
-def _parts(run: Run) -> tuple[Line, Segment, Segment]:
+def _parts(run: WatchedRun) -> tuple[Line, Segment, Segment]:
     view, seconds = run.view, elapsed(run.view, run.now)
     step = wording.RUN_WORDS[view.status]
     if view.error:

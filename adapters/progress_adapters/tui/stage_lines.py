@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
+from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
-from progress_adapters.renderers.literal import one_line
 from progress_adapters.tui.lines import (
     ACTIVE,
     BAD,

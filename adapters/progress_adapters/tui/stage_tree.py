@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from progress_adapters.feed import Run
-from progress_adapters.renderers.literal import one_line
+from progress_adapters.literal import one_line
 from progress_adapters.tui import stage_lines
 from progress_adapters.tui.outline import Node, Outline, Streak
 from progress_adapters.tui.pane import Pane
+from progress_adapters.watching.feed import WatchedRun
 
 
 class StageTree(Pane):
@@ -23,7 +23,7 @@ class StageTree(Pane):
         super().__init__()
         self.begin(None)
 
-    def begin(self, run: Run | None) -> None:
+    def begin(self, run: WatchedRun | None) -> None:
         self._run = run
         self.outline = Outline()
         self.cursor: Node | None = None

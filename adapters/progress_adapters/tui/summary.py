@@ -6,9 +6,7 @@ from collections.abc import Container, Iterator
 from rich.console import Console
 from rich.segment import Segment, Segments
 
-from progress_adapters.feed import Run
-from progress_adapters.renderers.literal import one_line
-from progress_adapters.session import Session
+from progress_adapters.literal import one_line
 from progress_adapters.tui import stage_lines, verdict_lines
 from progress_adapters.tui.answer import heading_note
 from progress_adapters.tui.lines import QUIET, STRONG, Line, rule, tally, trimmed
@@ -16,19 +14,21 @@ from progress_adapters.tui.outline import Outline
 from progress_adapters.tui.result_lines import result_lines
 from progress_adapters.tui.run_list import run_line
 from progress_adapters.tui.wrapping import wrap
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Session
 
 _STAGE_ROWS = 40  # beyond these, streaks of finished stages are counted instead of listed
 _WIDEST = 120
 
 
-def print_summary(session: Session, cancelled_here: Container[Run], console: Console) -> None:
+def print_summary(session: Session, cancelled_here: Container[WatchedRun], console: Console) -> None:
     lines = _summary(session, cancelled_here, min(console.width - 1, _WIDEST))
     # Spaces at a line's end would wrap when the terminal is made narrower.
     segments = (segment for line in lines for segment in (*trimmed(line), Segment.line()))
     console.print(Segments(segments), crop=False)
 
 
-def _summary(session: Session, cancelled_here: Container[Run], width: int) -> Iterator[Line]:
+def _summary(session: Session, cancelled_here: Container[WatchedRun], width: int) -> Iterator[Line]:
     if session.plan.note:
         yield from ([Segment(line, QUIET)] for line in wrap(session.plan.note, width))
     runs = session.runs
@@ -42,7 +42,7 @@ def _summary(session: Session, cancelled_here: Container[Run], width: int) -> It
         yield from (run_line(run, width) for run in sorted(runs, key=lambda run: bool(run.view.error)))
 
 
-def _run(run: Run, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]:
     view, outline = run.view, Outline()
     outline.update(view.stages)
     if outline.nodes and len(outline.nodes) <= _STAGE_ROWS:  # no key can unfold them afterwards

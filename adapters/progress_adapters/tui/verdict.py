@@ -2,11 +2,11 @@
 
 from rich.segment import Segment
 
-from progress_adapters.feed import Run
 from progress_adapters.tui import verdict_lines
 from progress_adapters.tui.lines import Line, cells, rule
 from progress_adapters.tui.outline import Node, Outline
 from progress_adapters.tui.pane import Pane
+from progress_adapters.watching.feed import WatchedRun
 
 
 class Verdict(Pane):
@@ -15,7 +15,9 @@ class Verdict(Pane):
         self.lines: list[Line] = []
         self._essential = 0
 
-    def update(self, run: Run, outline: Outline, selected: Node | None, *, cancelled_here: bool) -> None:
+    def update(
+        self, run: WatchedRun, outline: Outline, selected: Node | None, *, cancelled_here: bool
+    ) -> None:
         width = self.line_width
         self.lines = [
             *verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here),

@@ -7,9 +7,8 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from progress_adapters.feed import Run
+from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
-from progress_adapters.renderers.literal import one_line
 from progress_adapters.tui.lines import (
     BAD,
     CAUTION,
@@ -25,13 +24,14 @@ from progress_adapters.tui.lines import (
 from progress_adapters.tui.outline import Node, Outline
 from progress_adapters.tui.stage_lines import elapsed
 from progress_adapters.tui.wrapping import wrap
+from progress_adapters.watching.feed import WatchedRun
 from progress_core import RunView
 
 _FAILURES_REPEATED = 5
 _JOINT = " › "
 
 
-def verdict(run: Run, outline: Outline, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+def verdict(run: WatchedRun, outline: Outline, width: int, *, cancelled_here: bool) -> Iterator[Line]:
     view = run.view
     seconds = elapsed(view, run.now)
     took = Segment("" if seconds is None else f"  {wording.duration(seconds)}", QUIET)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
 
-from progress_adapters.renderers.literal import literal
+from progress_adapters.literal import literal
 
 _LONGEST_ESCAPE = 256
 

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from progress_adapters.feed import Settings
-from progress_adapters.sources import source_at
+from progress_adapters.sources.choosing import source_at
 from progress_adapters.sources.demo import Demo
 from progress_adapters.sources.request import Request
 from progress_adapters.sources.scenarios import Products
+from progress_adapters.watching.feed import Settings
+from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LiveFeed, LiveRun
-from progress_adapters.web.runs import Runs, unknown_run
 from progress_core import RunStatus
 
 KEPT_DEMOS = 100
@@ -26,7 +26,7 @@ class _Playing(NamedTuple):
     reader: asyncio.Task[None]
 
 
-class DemoRuns(Runs):
+class DemoRuns(Catalog):
     """`own_url` is this server's. It comes from the listening socket, never from a request."""
 
     def __init__(self, settings: Settings, own_url: str, token: str | None) -> None:

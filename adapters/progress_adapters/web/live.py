@@ -8,20 +8,21 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from progress_adapters.feed import Feed, Run, Settings
-from progress_adapters.reading import read
-from progress_adapters.renderers.events import Retelling
-from progress_adapters.session import PAINT_SECONDS
+from progress_adapters.renderers.events import EventExporter
 from progress_adapters.sources.base import Source
 from progress_adapters.sse import sse_frame
+from progress_adapters.watching.feed import Feed, Settings, WatchedRun
+from progress_adapters.watching.reading import read
+from progress_adapters.watching.session import PAINT_SECONDS
 from progress_core import Event, RunView
+from progress_core.tracker import applied
 
 LAST_SNAPSHOT_ID = "end"
 _BATCH_BYTES = 64 * 1024
 _SNAPSHOT_BYTES_A_SECOND = 2_000_000  # so a huge view is sent less often
 _CATCH_UP_SECONDS = 1
 
-Serialiser = Callable[[Run], str]  # gives one line
+Serialiser = Callable[[WatchedRun], str]  # gives one line
 
 
 class _Bell:
@@ -38,10 +39,10 @@ class _Bell:
 class LiveRun:
     """Its streams give whole SSE frames, and finish when the run has ended."""
 
-    def __init__(self, run: Run, declared_stages: list[str] | None) -> None:
+    def __init__(self, run: WatchedRun, declared_stages: list[str] | None) -> None:
         self.run = run
         self.ended = False
-        self._retelling = Retelling(run, declared_stages)
+        self._exporter = EventExporter(run, declared_stages)
         self._log = bytearray()
         self._ends = array("Q", [0])  # where in the log each event ends, by its id
         self._changed = _Bell()
@@ -62,8 +63,8 @@ class LiveRun:
         """The run has changed, by these events or otherwise."""
         if self.ended:
             return
-        for told in self._retelling.envelopes(events):
-            self._log += sse_frame(told["event"], told["data"], told["id"])
+        for envelope in self._exporter.envelopes(events):
+            self._log += sse_frame(envelope["event"], envelope["data"], envelope["id"])
             self._ends.append(len(self._log))
         self.ended = self.run.ended
         self._changed.ring()
@@ -132,12 +133,12 @@ class LiveFeed:
 
         Cancelling this closes the source and ends no run: the viewers may go on at another server.
         """
-        announced: set[Run] = set()
+        announced: set[WatchedRun] = set()
         notice = None
         async with aclosing(read(self._feed)) as batches:
             async for updates in batches:
-                for run, events in updates:
-                    live = self._tell(run, events)
+                for run, outcomes in updates:
+                    live = self._tell(run, events := applied(outcomes))
                     if run not in announced and (events or live.ended):
                         announced.add(run)
                         appeared(live)
@@ -148,10 +149,10 @@ class LiveFeed:
 
     def abandon(self) -> None:
         """End the open runs as `cancelled`."""
-        for run, events in self._feed.abandon():
-            self._tell(run, events)
+        for run, _ in self._feed.abandon():
+            self._tell(run, [])
 
-    def _tell(self, run: Run, events: list[Event]) -> LiveRun:
+    def _tell(self, run: WatchedRun, events: list[Event]) -> LiveRun:
         if run not in self._open:
             self._open[run] = LiveRun(run, self._declared_stages)
         live = self._open.pop(run) if run.ended else self._open[run]

@@ -7,13 +7,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from progress_adapters.feed import Run
 from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.demo_runs import DemoRuns
 from progress_adapters.web.document import document, policy
 from progress_adapters.web.live import LiveRun
 from progress_adapters.web.run_routes import PING_SECONDS, event_stream, run_route
-from progress_adapters.web.runs import Runs
 from progress_adapters.web.screen import live_screen
 from progress_core.json_values import dump
 
@@ -43,7 +43,7 @@ async def stop(request: Request) -> Response:
 
 
 async def retry(request: Request) -> Response:
-    runs: Runs = request.app.state.runs
+    runs: Catalog = request.app.state.runs
     return JSONResponse({"id": await runs.retry(request.path_params["id"])})
 
 
@@ -55,7 +55,7 @@ def _demos(request: Request) -> DemoRuns:
     return runs
 
 
-def _screen_json(run: Run) -> str:
+def _screen_json(run: WatchedRun) -> str:
     return dump(live_screen(run))
 
 

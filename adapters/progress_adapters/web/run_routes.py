@@ -12,9 +12,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from progress_adapters.feed import Run
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
-from progress_adapters.web.runs import Runs
 
 PING_SECONDS = 10
 
@@ -30,7 +30,7 @@ def run_route(path: str, answer: Callable[[Request, LiveRun], Awaitable[Response
     """A route whose run stays open for as long as its response lasts."""
 
     async def endpoint(request: Request) -> ASGIApp:
-        runs: Runs = request.app.state.runs
+        runs: Catalog = request.app.state.runs
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             async with runs.open(request.path_params["id"]) as live:
@@ -53,7 +53,7 @@ def event_stream(frames: AsyncGenerator[bytes, None], opening: str = "") -> Resp
 
 
 async def listing(request: Request) -> Response:
-    runs: Runs = request.app.state.runs
+    runs: Catalog = request.app.state.runs
     listed = await runs.listed()
     return JSONResponse({"runs": [{"id": run_id, "status": status} for run_id, status in listed.items()]})
 
@@ -81,7 +81,7 @@ async def events(request: Request, live: LiveRun) -> Response:
     return event_stream(live.events(cursor), "" if sent or live.last_id else "id: 0\n\n")
 
 
-def _view_json(run: Run) -> str:
+def _view_json(run: WatchedRun) -> str:
     return run.view.model_dump_json()
 
 

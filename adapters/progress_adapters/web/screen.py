@@ -4,8 +4,8 @@ import json
 import time
 from typing import Any
 
-from progress_adapters.feed import WAITING_HINT_SECONDS, Run
 from progress_adapters.renderers import wording
+from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
 from progress_core import RunView
 from progress_core.view import result_as_json
 
@@ -16,7 +16,7 @@ _MOST_ROWS = 200
 Json = dict[str, Any]
 
 
-def screen(run: Run, *, cancelled_here: bool = False) -> Json:
+def screen(run: WatchedRun, *, cancelled_here: bool = False) -> Json:
     view = run.view
     return {
         "view": view.model_dump(mode="json", exclude={"result"}),
@@ -30,7 +30,7 @@ def screen(run: Run, *, cancelled_here: bool = False) -> Json:
     }
 
 
-def live_screen(run: Run) -> Json:
+def live_screen(run: WatchedRun) -> Json:
     """With what only a watcher knows. `clock_shift` leads from the monotonic clock to the view's."""
     return screen(run) | {
         "notice": run.notice,
@@ -41,7 +41,7 @@ def live_screen(run: Run) -> Json:
     }
 
 
-def can_retry(run: Run) -> bool:
+def can_retry(run: WatchedRun) -> bool:
     """A viewer cannot have a POST sent again: only who started `serve` can judge its side effects."""
     return run.view.status == "incomplete" and run.source.repeat == "safe"
 

@@ -16,11 +16,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
-from progress_adapters.feed import Settings
+from progress_adapters.watching.feed import Settings
 from progress_adapters.web import demo_routes, page_routes, run_routes
 from progress_adapters.web.access import Access, Guard
+from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.demo_runs import DemoRuns
-from progress_adapters.web.runs import Runs
 
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _OPEN_FILES = 65536
@@ -39,7 +39,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(listener: socket.socket, runs: Runs, access: Access) -> None:
+def serve(listener: socket.socket, runs: Catalog, access: Access) -> None:
     """Serve until a signal says to stop."""
     if sys.platform != "win32":  # each viewer takes a descriptor, and the usual allowance is 1,024
         import resource
@@ -74,7 +74,7 @@ def demo_server() -> Iterator[str]:
         yield url
 
 
-def server_for(runs: Runs, access: Access) -> uvicorn.Server:
+def server_for(runs: Catalog, access: Access) -> uvicorn.Server:
     middleware = [Middleware(Guard, access)]
     if access.origins:  # outermost, since a preflight request bears no token
         cors = Middleware(

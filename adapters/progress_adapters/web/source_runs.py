@@ -7,12 +7,12 @@ from itertools import chain, count
 
 from starlette.exceptions import HTTPException
 
-from progress_adapters.feed import Settings
-from progress_adapters.session import named
 from progress_adapters.sources.base import Source
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.session import named
 from progress_adapters.web.background import Background
+from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LiveFeed, LiveRun
-from progress_adapters.web.runs import Runs, unknown_run
 from progress_adapters.web.screen import can_retry
 from progress_core import RunStatus
 
@@ -20,7 +20,7 @@ _UNNAMED = "1"
 _NOT_PATH_SEGMENTS = (".", "..")  # clients resolve them, even when they are encoded
 
 
-class SourceRuns(Runs):
+class SourceRuns(Catalog):
     def __init__(self, sources: Sequence[Source], settings: Settings) -> None:
         self._sources = sources
         self._settings = settings

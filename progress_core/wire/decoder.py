@@ -1,0 +1,199 @@
+"""From bytes or pushed objects to events: find the framing, recognise the dialect, notice a torn end."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from progress_core.dialects import DIALECTS, NAMES
+from progress_core.dialects.base import Dialect
+from progress_core.dialects.minagent import TOKEN
+from progress_core.dialects.translator import Translator, recognises
+from progress_core.events import ENDINGS, EndOfInput, Event, Recognised, Rejected, Warned, signal
+from progress_core.frame import Frame, decoded, pushed_frame
+from progress_core.json_values import Unreadable
+from progress_core.limits import Limits, explain
+from progress_core.wire import not_a_stream
+from progress_core.wire.framing import Framer
+from progress_core.wire.parsing import KEEP_ALIVES, is_native, parse_event, read_frame
+
+_ERROR_START = re.compile(rb'\s*\{\s*(?:"type"\s*:\s*)?"error"')
+
+
+class Decoder:
+    """Each method gives the events that follow from its input. `opening` holds those that precede any."""
+
+    def __init__(self, limits: Limits, dialect: str | type[Dialect] | None, tool_details: bool) -> None:
+        self.framer = Framer(limits.frame_bytes, self._knows)
+        self.dialect: str | None = None
+        self.torn_line = False
+        self.hears_source_end = False  # `source_returned` or `source_raised` will be called
+        self._limits = limits
+        self._tool_details = tool_details
+        self._candidates = _candidates(dialect)
+        self._translator: Translator | None = None
+        self._read: Callable[[Frame], list[Event]] = self._recognise
+        self._early_loss: Frame | None = None  # may have held text, before the dialect was known
+        self._unknown_lines = 0
+        self._pushed_type: str | None = None
+        if dialect is not None:
+            self._adopt(self._candidates[0] if self._candidates else None)
+        self.opening: list[Event] = [signal(Recognised(self.dialect))] if self.dialect else []
+
+    @property
+    def holds_one_run(self) -> bool:
+        """Only native envelopes outside SSE can interleave runs."""
+        return self.framer.framing == "sse" or self._translator is not None
+
+    def feed(self, chunk: bytes | str | bytearray | memoryview) -> list[Event]:
+        if type(chunk) is not bytes:
+            chunk = _as_bytes(chunk)
+        events = self._read_frames(self.framer.feed(chunk))
+        if self.framer.overflowed or self._unknown_lines > self._limits.bad_frames:
+            message = explain(self._limits, "frame_bytes" if self.framer.overflowed else "bad_frames")
+            if self.framer.framing is None:
+                message += " " + not_a_stream.describe(self.framer.head)
+            events.append(signal(EndOfInput(message, code="limit_exceeded")))
+        return events
+
+    def push(self, pushed: object) -> list[Event]:
+        if isinstance(pushed, EndOfInput):
+            return self.close(pushed)
+        self.framer.count += 1
+        if isinstance(pushed, Event):
+            return [parse_event(pushed)]
+        self._pushed_type = self._pushed_type or type(pushed).__name__
+        return self._read(pushed_frame(self.framer.count, pushed))
+
+    def close(self, end: EndOfInput) -> list[Event]:
+        """The input has ended: read what is left of it, and let the dialect give the ending that it held."""
+        frames, last = self.framer.close()
+        events = self._read_frames(frames)
+        if (recorded := self.framer.recorded_ending) and end.code is None:
+            end = replace(end, message=recorded.message, code=recorded.code)
+            if recorded.aborted:
+                return events + self.abort(end)
+        if last:
+            events += self._read_last(last)
+        if self._translator:
+            events += self._translator.close(broke_off=end.code is not None or _is_torn_error(last))
+        if end.message is None and end.code is None:
+            end = replace(end, message=self._what_came_instead())
+        return [*events, signal(end)]
+
+    def abort(self, end: EndOfInput) -> list[Event]:
+        """This side gives up. Neither an unfinished frame nor a held ending counts."""
+        return [signal(end)]
+
+    def source_returned(self) -> list[Event]:
+        events = self._translator.source_returned() if self._translator else []
+        return events + self.close(EndOfInput())
+
+    def source_raised(self, error: BaseException) -> list[Event]:
+        events = self._translator.source_raised(error) if self._translator else []
+        return events + self.abort(EndOfInput(f"{type(error).__name__}: {error}", code="local_error"))
+
+    def _read_frames(self, frames: list[Frame]) -> list[Event]:
+        reconnects = self.framer.reconnects
+        events: list[Event] = []
+        for frame in frames:
+            if reconnects and reconnects[0] <= frame.number:
+                reconnects[:] = [number for number in reconnects if number > frame.number]
+                if self._translator:
+                    self._translator.reconnected()
+            if frame.name not in KEEP_ALIVES and (frame.raw or frame.name != "message"):
+                events += self._read(frame)
+        return events
+
+    def _read_last(self, frame: Frame) -> list[Event]:
+        """Rule 9: a last line needs no line end, but a native SSE frame needs its blank line."""
+        value = decoded(frame)
+        whole = not isinstance(value, Unreadable) or value.whole or frame.raw == b"[DONE]"
+        if frame.name is None:
+            if whole or not frame.raw.lstrip().startswith(b"{"):
+                return self._read(frame)
+            self.torn_line = True
+            message = "The last line is cut off, so it was not read."
+        elif frame.name in KEEP_ALIVES:
+            return []
+        elif whole and (self._translator or (self.dialect is None and self._foreign(frame))):
+            return self._read(frame)
+        else:
+            message = (
+                "The last frame has no blank line after it, so it was not read. "
+                "If an editor trimmed a saved file, add an empty line at its end."
+            )
+        return [signal(Warned("unterminated_frame", message))]
+
+    def _what_came_instead(self) -> str | None:
+        if self.framer.count == 0 or (self.framer.head and self.dialect is None):
+            return not_a_stream.describe(self.framer.head)
+        if self.dialect is None and self._pushed_type:
+            return not_a_stream.describe_object(self._pushed_type)
+        if self._translator and self._translator.is_silent:
+            return f"Frames arrived, but read as {self.dialect}, none held an event."
+        return None
+
+    def _knows(self, line: Frame) -> bool:
+        if self._unknown_lines > self._limits.bad_frames:
+            return False
+        if self._foreign(line) or (self._translator is None and is_native(line)):
+            return True
+        self._unknown_lines += 1
+        if line.raw.startswith(b'{"') and isinstance(decoded(line), Unreadable):
+            self._early_loss = self._early_loss or line
+        return False
+
+    def _foreign(self, frame: Frame) -> type[Dialect] | None:
+        return next((dialect for dialect in self._candidates if recognises(dialect, frame)), None)
+
+    def _recognise(self, frame: Frame) -> list[Event]:
+        """Until a frame tells the dialect, frames are held to the native rules."""
+        if dialect := self._foreign(frame):
+            self._adopt(dialect)
+            return [signal(Recognised(dialect.name)), *self._read(frame)]
+        events = read_frame(frame)
+        if any(event.name in ENDINGS or not isinstance(event.data, Rejected) for event in events):
+            self._adopt(None)
+        elif frame.name == TOKEN or (frame.name == "message" and isinstance(decoded(frame), Unreadable)):
+            self._early_loss = self._early_loss or frame
+        return events
+
+    def _adopt(self, dialect: type[Dialect] | None) -> None:
+        if dialect is None:
+            self.dialect, self._read = "native", read_frame
+        else:
+            self._translator = Translator(dialect, tool_details=self._tool_details, limits=self._limits)
+            self.dialect, self._read = dialect.name, self._translate_first
+
+    def _translate_first(self, frame: Frame) -> list[Event]:
+        assert self._translator
+        self._read = self._translator.read
+        if self.hears_source_end and self._pushed_type:  # bytes may be a connection that is held open
+            self._translator.hold_endings()
+        lost = [self._translator.lose(self._early_loss, "it could not be read")] if self._early_loss else []
+        return lost + self._read(frame)
+
+
+def _is_torn_error(last: Frame | None) -> bool:
+    """Whether the input ended inside an error, which would have taken a held success back."""
+    return last is not None and (last.name == "error" or bool(_ERROR_START.match(last.raw)))
+
+
+def _as_bytes(chunk: object) -> bytes:
+    if isinstance(chunk, str):
+        return chunk.encode(errors="surrogatepass")
+    if isinstance(chunk, bytes | bytearray | memoryview):
+        return bytes(chunk)
+    raise TypeError(f"feed takes bytes or str, not {type(chunk).__name__}. Give an event to push.")
+
+
+def _candidates(dialect: str | type[Dialect] | None) -> tuple[type[Dialect], ...]:
+    if dialect is None:
+        return DIALECTS
+    if isinstance(dialect, type) and issubclass(dialect, Dialect):
+        return (dialect,)
+    if dialect not in NAMES:
+        raise ValueError(
+            f"Unknown dialect {dialect!r}. Give a Dialect subclass, or one of: {', '.join(NAMES)}."
+        )
+    return tuple(known for known in DIALECTS if known.name == dialect)
