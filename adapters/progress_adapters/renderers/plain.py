@@ -117,10 +117,8 @@ class _Log:
         self.lines += _result(view)
         self.lines += [f"Warning: {one_line(warning)}" for warning in wording.warnings(view)]
         if footnotes := wording.footnotes(view):
-            self.lines.append(f"({'; '.join(footnotes)})")
-        self.lines += [
-            f"Failed stage: {self._name(s)}{_detail(s)}" for s in view.stages if s.status == "failed"
-        ]
+            self.lines.append(f"({one_line('; '.join(footnotes))})")
+        self.lines += [f"Failed stage: {self._name(s)}{_detail(s)}" for s in wording.failed_stages(view)]
         self.lines += _verdict(view)
         if advice := wording.advice(view, self._run.source, cancelled_here=cancelled_here):
             self.lines.append(advice)

@@ -1,12 +1,13 @@
 """The words and symbols that the formats for people share. Text from the stream is not yet made safe here."""
 
 import json
+from collections.abc import Iterable
 
 from progress_adapters.literal import escaped
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import RunStatus, RunView, Stage, StageStatus
-from progress_core.view import result_as_json
+from progress_core.view import Usage, result_as_json
 
 LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
 RUN_SYMBOLS: dict[RunStatus, str] = {
@@ -41,12 +42,22 @@ def headline(view: RunView) -> str:
     word = RUN_WORDS[view.status]
     if view.status == "incomplete":
         return f"{word}: Result not completely returned"
-    if view.status == "succeeded":
+    if view.status == "succeeded" and not is_prose(view):
         return f"{word}: result {validation(view)}"
     return word
 
 
+def is_prose(view: RunView) -> bool:
+    """Whether the result is an answer in words, which no type was asked to check."""
+    if view.validated_by != "json" or not isinstance(view.result, str):
+        return False
+    # A native producer may send a bare value, such as "ok" or an id, as its result.
+    return view.dialect != "native" or " " in view.result or not result_adds_to_text(view)
+
+
 def validation(view: RunView) -> str:
+    if is_prose(view):
+        return "received in full"
     return "validated as JSON" if view.validated_by == "json" else f"validated by {view.validated_by}"
 
 
@@ -81,15 +92,47 @@ def advice(view: RunView, source: Source, *, cancelled_here: bool = False) -> st
     return None
 
 
+def failed_stages(view: RunView) -> list[Stage]:
+    """The failures to repeat beside the verdict. A run that succeeded got past its own, so it has none."""
+    return [] if view.status == "succeeded" else [stage for stage in view.stages if stage.status == "failed"]
+
+
+def setbacks(view: RunView) -> str | None:
+    """How many stages failed in a run that succeeded all the same."""
+    count = sum(stage.status == "failed" for stage in view.stages) if view.status == "succeeded" else 0
+    return f"{count:,} stage{'s' * (count > 1)} failed along the way" if count else None
+
+
+def tokens(usage: Usage | None) -> str | None:
+    counts = [(usage.input_tokens, "in"), (usage.output_tokens, "out")] if usage else []
+    sent = [f"{count:,} {way}" for count, way in counts if count is not None]
+    return f"tokens {', '.join(sent)}" if sent else None
+
+
+def cost(usage: Usage | None) -> str | None:
+    if usage is None or usage.cost_usd is None:
+        return None
+    return f"${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
+
+
+def totals(views: Iterable[RunView]) -> str | None:
+    """Tokens and cost, summed over several runs. It says so if some that used tokens gave no cost."""
+    usages = [view.usage for view in views if view.usage]
+    sums = {}
+    for field in Usage.model_fields:
+        if amounts := [amount for usage in usages if (amount := getattr(usage, field)) is not None]:
+            sums[field] = sum(amounts)
+    total = Usage.model_construct(None, **sums)  # a sum may exceed what one run is allowed to claim
+    price, priced = cost(total), sum(usage.cost_usd is not None for usage in usages)
+    if price and priced < len(usages):
+        price += f" for the {priced:,} of {len(usages):,} runs with a known cost"
+    return " · ".join(filter(None, [tokens(total), price])) or None
+
+
 def footnotes(view: RunView) -> list[str]:
-    """Usage, cost and dropped events."""
-    notes = []
-    if usage := view.usage:
-        tokens = [(usage.input_tokens, "in"), (usage.output_tokens, "out")]
-        if sent := [f"{count:,} {way}" for count, way in tokens if count is not None]:
-            notes.append(f"tokens {', '.join(sent)}")
-        if usage.cost_usd is not None:
-            notes.append(f"${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}")
+    """Usage, cost, the model, the session to resume, and dropped events."""
+    model, session = view.model and f"model {view.model}", view.session_id and f"session {view.session_id}"
+    notes = [note for note in (tokens(view.usage), cost(view.usage), model, session) if note]
     if dropped := view.counts.duplicate:
         notes.append(f"{dropped:,} duplicate{'s' * (dropped > 1)} dropped")
     if view.counts.stale:

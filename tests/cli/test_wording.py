@@ -1,0 +1,41 @@
+import pytest
+
+from progress_adapters.renderers import wording
+from tests.support import sse, view_of
+
+
+def spent(**usage):
+    return view_of(sse(("usage", usage), ("result", 1)))
+
+
+@pytest.mark.parametrize(
+    ("result", "options", "headline"),
+    [
+        ("I fixed the test.", {}, "Succeeded"),
+        ("I fixed the test.", {"result_type": str}, "Succeeded: result validated by str"),
+        ({"fixed": True}, {}, "Succeeded: result validated as JSON"),
+    ],
+)
+def test_prose_is_not_called_json(result, options, headline):
+    assert wording.headline(view_of(sse(("result", result)), **options)) == headline
+
+
+def test_footnotes_name_the_model_and_the_session():
+    view = spent(input_tokens=1200, cost_usd=0.5).model_copy(update={"model": "m-1", "session_id": "s-7"})
+    assert wording.footnotes(view) == ["tokens 1,200 in", "$0.5000", "model m-1", "session s-7"]
+
+
+def test_totals_say_when_the_cost_is_partial():
+    priced, unpriced = spent(input_tokens=900, output_tokens=5, cost_usd=0.75), spent(input_tokens=200)
+    assert wording.totals([priced, priced]) == "tokens 1,800 in, 10 out · $1.50"
+    assert wording.totals([priced, unpriced]) == (
+        "tokens 1,100 in, 5 out · $0.7500 for the 1 of 2 runs with a known cost"
+    )
+    assert wording.totals([view_of(sse(("result", 1)))]) is None
+
+
+def test_a_success_counts_its_failed_stages_instead_of_repeating_them():
+    failure = ("progress", {"stage": "test", "status": "failed"})
+    won, lost = view_of(sse(failure, ("result", 1))), view_of(sse(failure, ("error", {"message": "no"})))
+    assert (wording.failed_stages(won), wording.setbacks(won)) == ([], "1 stage failed along the way")
+    assert (wording.failed_stages(lost), wording.setbacks(lost)) == (list(lost.stages), None)
