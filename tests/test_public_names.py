@@ -23,7 +23,7 @@ MEMBERS = {
     "progress_core.RunState": "ended view",
     "progress_core.Tracker": "cancel close ended fail feed push reconnect source_raised source_returned view",
     "progress_core.Transcript": "add_details fail finish identify is_open lose new_message open_calls plan "
-    "progress replace_text start stop succeed text usage warn",
+    "progress replace_text set_plan start stop succeed text usage warn",
     "progress_adapters.Emitter": "add_usage ended error follow needs_input result stage text",
     "progress_adapters.OpenStage": "fail update",
     "progress_adapters.tui.RunHandle": "alive cancel close fail feed push view",

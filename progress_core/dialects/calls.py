@@ -48,12 +48,17 @@ class Calls:
         self.latest: dict[str, Call] = {}  # also those that have ended
         self._keys: set[str] = set()
 
+    def add(self, call_id: str, label: str | None, parent: str | None) -> Call:
+        """A new stage. It does not count as an open call."""
+        above = self.latest.get(parent) if parent else None
+        call = self.latest[call_id] = Call(self._new_key(call_id), above.key if above else None)
+        call.label = quote(label or "", MAX_NAME) or None
+        return call
+
     def opened(self, call_id: str, label: str | None, parent: str | None = None) -> Call:
         """The open call with this id, or else a new one, even if the id has been used before."""
         if call_id not in self.open:
-            above = self.latest.get(parent) if parent else None
-            call = Call(self._new_key(call_id), above.key if above else None)
-            self.open[call_id] = self.latest[call_id] = call
+            self.open[call_id] = self.add(call_id, None, parent)
         call = self.open[call_id]
         call.label = quote(label or "", MAX_NAME) or call.label
         return call

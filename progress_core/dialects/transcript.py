@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from pydantic_core import to_jsonable_python
+
 from progress_core.dialects.answer import Answer
 from progress_core.dialects.calls import DETAIL_LENGTH, Calls, one_line
+from progress_core.dialects.plans import Plan
 from progress_core.events import MAX_DETAIL, Data, EndOfInput, Error, Note, Result, Stop, Text, Usage, Warned
 from progress_core.json_values import quote
 
@@ -24,7 +27,9 @@ class Transcript:
         self._written: list[Data | str] = []  # a delta is kept bare, since most of a stream is that
         self._answer = Answer(hides_thinking)
         self._calls = Calls()
+        self._plans: dict[str, Plan] = {}
         self._usage: dict[str, Any] = {}
+        self._identity: dict[str, Any] = {}
         self._held: _Ending | None = None
         self._holds_all = False
         self._assembled = False
@@ -94,6 +99,26 @@ class Transcript:
         """Show work that has not begun."""
         self._written.append(self._calls.opened(call_id, label, parent).report())
 
+    def set_plan(
+        self,
+        steps: Iterable[tuple[str, str]],
+        *,
+        parent: str | None = None,
+        plan_id: str | None = None,
+        label: str = "Plan",
+    ) -> None:
+        """Give a whole todo list as (label, status) pairs, as often as it is sent.
+
+        A status is `pending`, `running` or `in_progress`, `done` or `completed`, `failed`, or `unfinished`
+        or `cancelled`. Any other counts as `pending`. An open step that leaves the list is `unfinished`.
+        `parent` is the call of the sub-agent whose plan this is, and `plan_id` tells several plans apart.
+        A success that leaves steps of the main agent's plan open warns `plan_unfinished`.
+        """
+        plan_id = plan_id or (f"{parent}/plan" if parent else "plan")
+        if plan_id not in self._plans:
+            self._plans[plan_id] = Plan(self._calls, plan_id, label, parent)
+        self._written += self._plans[plan_id].update(steps)
+
     def progress(
         self,
         call_id: str,
@@ -101,11 +126,13 @@ class Transcript:
         *,
         completed: float | None = None,
         total: float | None = None,
+        kind: str | None = None,
+        subject: str | None = None,
     ) -> None:
         """Say how far some work is. It opens a stage if need be, and does not end the message."""
         self._go_on()
         call = self._calls.opened(call_id, label)
-        call.status = "running"
+        call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
         self._written.append(call.report(completed, total))
 
     def add_details(self, call_id: str, piece: str = "", *, last: bool = False) -> None:
@@ -122,6 +149,8 @@ class Transcript:
         *,
         status: Literal["done", "failed", "unfinished"] = "done",
         details: Any = None,
+        kind: str | None = None,
+        subject: str | None = None,
     ) -> None:
         """End a call's stage. `details` (its output, why it failed) is shown after its arguments.
 
@@ -130,7 +159,7 @@ class Transcript:
         known = self._calls.latest.get(call_id) if label is None else None
         call = known or self._calls.opened(call_id, label)
         self._calls.open.pop(call_id, None)
-        call.status = status
+        call.status, call.kind, call.subject = status, kind or call.kind, subject or call.subject
         if details and self._tool_details:
             call.output = one_line(details)
         self._written.append(call.report())
@@ -157,19 +186,23 @@ class Transcript:
 
     def identify(self, *, model: str | None = None, session_id: str | None = None) -> None:
         """Say which model answers, or in which session. What is not a name is left out."""
-        self._written.append(Note(model=model, session_id=session_id))
+        for field, sent in ("model", model), ("session_id", session_id):
+            if sent and sent != self._identity.get(field) and isinstance(sent, str):
+                self._identity[field] = sent
+                self._written.append(Note.model_validate({field: sent}))
 
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the view. In strict mode the run can then not succeed."""
         self._written.append(Warned(quote(code), quote(message, DETAIL_LENGTH)))
 
     def succeed(self, result: Any = None, *, assembled: bool = False, hold: bool = False) -> None:
-        """The protocol's own success signal came. Without a `result`, the text is the result.
+        """The protocol's own success signal came. `result` is JSON, a pydantic model or a dataclass.
 
+        With `None`, the text is the result: where `None` means that there is no output, call `stop`.
         `assembled` says that `result` was put together from earlier frames, so that it needs them all.
         """
         self._assembled = assembled or result is None
-        self._end(Result(value=result), hold)
+        self._end(Result(value=_as_json(result)), hold)
 
     def fail(self, message: Any, code: Any = None, *, hold: bool = False) -> None:
         """The server reported an error, with its own `code` if it has one."""
@@ -178,15 +211,17 @@ class Transcript:
 
     def stop(
         self,
-        reason: Literal["cancelled", "needs_input", "truncated", "unknown"],
+        reason: Literal["cancelled", "needs_input", "truncated", "lost_data", "unknown"],
         message: str | None = None,
         *,
         hold: bool = False,
     ) -> None:
-        """The run ended without a result. An `unknown` reason leaves it `incomplete`."""
+        """The run ended without a result. The last three reasons leave it `incomplete`."""
         text = quote(message, MAX_DETAIL) if message else None
-        unknown = EndOfInput(text, code="no_result")
-        self._end(unknown if reason == "unknown" else Stop(reason=reason, message=text), hold)
+        if reason == "unknown" or reason == "lost_data":
+            self._end(EndOfInput(text, code="no_result" if reason == "unknown" else reason), hold)
+        else:
+            self._end(Stop(reason=reason, message=text), hold)
 
     def _show(self, text: str) -> None:
         if text:
@@ -209,8 +244,17 @@ class Transcript:
         for call_id in self._calls.open:
             self.add_details(call_id, last=True)
         ending, self._held = self._held, None
+        if isinstance(ending, Result) and isinstance(ending := self._checked(ending), Result):
+            self._warn_of_open_steps()
         if ending:
-            self._written.append(self._checked(ending) if isinstance(ending, Result) else ending)
+            self._written.append(ending)
+
+    def _warn_of_open_steps(self) -> None:
+        steps = [step for plan in self._plans.values() if not plan.stage.parent for step in plan.open_steps]
+        if steps:
+            self.warn(
+                "plan_unfinished", f"The agent left steps of its plan open: {'; '.join(map(str, steps))}."
+            )
 
     def _checked(self, result: Result) -> _Ending:
         if self._assembled and self._lost:
@@ -225,6 +269,13 @@ class Transcript:
         if answer.place == "thinking":
             return EndOfInput("The answer ended inside its <think> block.", code="no_result")
         return Result(value=answer.whole)
+
+
+def _as_json(value: Any) -> Any:
+    try:
+        return to_jsonable_python(value, by_alias=True)
+    except ValueError:
+        return value  # the reducer says what is wrong with it
 
 
 def _is_orderly(ending: _Ending | None) -> bool:

@@ -1,8 +1,12 @@
 """The seam, as the author of a dialect meets it."""
 
+from dataclasses import dataclass
+from datetime import date
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel, Field
 
 from progress_core import Dialect
 from tests.dialects.streams import as_lines, minagent
@@ -79,3 +83,48 @@ def test_a_step_that_raises_is_a_warning_and_spoils_only_an_assembled_result():
 def test_a_held_failure_does_not_give_way_to_success():
     view = told(lambda run: run.fail("No", hold=True), *saying("Hi"), lambda run: run.succeed())
     assert (view.status, view.text) == ("failed", "Hi")
+
+
+def planning(*lists, **options):
+    return [lambda run, steps=steps: run.set_plan(steps, **options) for steps in lists]
+
+
+def test_a_plan_that_is_sent_again_is_updated_in_place():
+    lists = (
+        [("Test", "in_progress"), ("Fix", "pending"), ("Ask", "pending"), ("Test", "pending")],
+        [("Test", "completed"), ("Fix", "running"), ("Test", "pending")],
+        [("Test", "done"), ("Fix", "done"), ("Test", "done")],
+    )
+    view = told(*planning(*lists, lists[-1]), lambda run: run.succeed("Fixed"))
+    plan, *steps = view.stages
+    assert (plan.kind, plan.status, plan.completed, plan.total, plan.attempt) == ("plan", "done", 3, 3, 1)
+    assert [(step.label, step.status, step.parent) for step in steps] == [
+        ("Test", "done", "plan"),
+        ("Fix", "done", "plan"),
+        ("Ask", "unfinished", "plan"),
+        ("Test", "done", "plan"),
+    ]
+    assert view.warnings == ()
+
+
+@pytest.mark.parametrize(("parent", "warned"), [(None, ["plan_unfinished"]), ("child", [])])
+def test_a_success_warns_of_the_open_steps_of_its_own_plan(parent, warned):
+    plan = planning([("Test", "done"), ("Fix", "pending")], parent=parent)
+    view = told(lambda run: run.start("child"), *plan, lambda run: run.succeed("I gave up"))
+    assert (view.status, [warning.code for warning in view.warnings]) == ("succeeded", warned)
+
+
+class Lamp(BaseModel):
+    sold: date = Field(alias="soldOn")
+
+
+@dataclass
+class Shelf:
+    lamps: list[Lamp]
+
+
+def test_a_result_may_be_a_model_or_a_dataclass():
+    shelf = Shelf([Lamp(soldOn=date(2024, 5, 1))])
+    assert told(lambda run: run.succeed(shelf)).result == {"lamps": [{"soldOn": "2024-05-01"}]}
+    assert told(lambda run: run.succeed(shelf), result_type=Shelf).result == shelf
+    assert told(lambda run: run.succeed(object())).error.code == "invalid_result"

@@ -1,0 +1,58 @@
+"""One reader for every protocol's way of counting tokens and cost."""
+
+from typing import Any
+
+from progress_core.dialects.transcript import Transcript
+
+# Each row is one spelling: the count, and then those that its protocol keeps apart from it.
+_INPUT = (
+    ("prompt_tokens",),
+    ("promptTokens",),
+    ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+    ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"),
+    ("promptTokenCount", "toolUsePromptTokenCount"),
+    ("prompt_token_count", "tool_use_prompt_token_count"),
+)
+_OUTPUT = (
+    ("completion_tokens",),
+    ("completionTokens",),
+    ("output_tokens",),
+    ("outputTokens",),
+    ("candidatesTokenCount", "thoughtsTokenCount"),
+    ("candidates_token_count", "thoughts_token_count"),
+)
+_COST = (("cost",), ("cost_usd",), ("costUSD",))
+
+
+def report_usage(run: Transcript, *usages: Any) -> None:
+    """Make the sum of these usage objects the run's totals. Each is a dict, or an object with such fields."""
+    sent = [usage if isinstance(usage, dict) else getattr(usage, "__dict__", {}) for usage in usages]
+    run.usage(
+        input_tokens=_total(sent, _INPUT), output_tokens=_total(sent, _OUTPUT), cost_usd=_total(sent, _COST)
+    )
+
+
+def _total(usages: list[dict[str, Any]], spellings: tuple[tuple[str, ...], ...]) -> Any:
+    """Some gateways give one count in two spellings, so the first that is not zero stands."""
+    totals = []
+    for usage in usages:
+        found = []
+        for names in spellings:
+            if amounts := [amount for name in names if (amount := _amount(usage.get(name))) is not None]:
+                found.append(sum(amounts))
+        if found:
+            totals.append(next(filter(None, found), found[0]))
+    return sum(totals) if totals else None
+
+
+def _amount(sent: Any) -> float | None:
+    if sent is None:
+        return None
+    if isinstance(sent, dict):  # broken down
+        sent = sent.get("total", sent.get("total_cost"))
+    if isinstance(sent, str):
+        try:
+            sent = float(sent)
+        except ValueError:
+            return None
+    return sent if type(sent) in (int, float) and 0 <= sent < 2**63 else None
