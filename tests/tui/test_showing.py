@@ -5,10 +5,10 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from progress_adapters import feed
 from progress_adapters.sources.base import Notice
 from progress_adapters.sources.demo import Demo
 from progress_adapters.sources.scenarios import SCENARIOS, Products
+from progress_adapters.watching import feed
 from tests.support import sse
 from tests.tui.screens import Script, stage, text
 

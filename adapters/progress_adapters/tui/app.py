@@ -20,7 +20,7 @@ from progress_adapters.literal import one_line
 from progress_adapters.tui.keys import Confirm, Help, footer
 from progress_adapters.tui.lines import QUIET, STRONG
 from progress_adapters.tui.pane import Pane
-from progress_adapters.tui.panel import RunPanel
+from progress_adapters.tui.run_display import RunDisplay
 from progress_adapters.tui.run_list import RunList
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Plan, Renderer, Session
@@ -63,7 +63,7 @@ class ProgressApp(App[None], Renderer):
         self._following = True
         self._afterwards: Callable[[], None] | None = None
         self._title, self._footer = Static(id="title"), Static(id="footer")
-        self._runs, self._panel = RunList(), RunPanel()
+        self._runs, self._panel = RunList(), RunDisplay()
         self._message: Text | None = None
 
     def compose(self) -> ComposeResult:
@@ -93,7 +93,7 @@ class ProgressApp(App[None], Renderer):
 
     def paint(self, session: Session) -> None:
         runs = self._runs
-        runs.runs = session.runs
+        runs.set_runs(session.runs)
         if not self._touched and runs.runs[runs.selected].ended:
             runs.selected = next((n for n, run in enumerate(runs.runs) if not run.ended), runs.selected)
         self._title.display = self.size.height >= _ROOM_FOR_A_TITLE
@@ -101,7 +101,7 @@ class ProgressApp(App[None], Renderer):
         if runs.display:
             runs.paint()
         run = runs.runs[runs.selected]
-        self._panel._show(run, cancelled_here=run in self.cancelled_here)
+        self._panel.show_run(run, cancelled_here=run in self.cancelled_here)
         self._paint_bars(run)
         screen = self.screen_stack[0]
         if screen.focused is None or not (self._touched and screen.focused.display):

@@ -13,10 +13,12 @@ class RunHandle:
     Call it from the app's thread. The panel paints ten times a second, however often it is fed.
     """
 
-    def __init__(self, feed: Feed, reader: Task[None] | None) -> None:
+    def __init__(
+        self, feed: Feed, reader: Task[None] | None, on_cancel: Callable[[], None] = lambda: None
+    ) -> None:
         self._feed = feed
         self._reader = reader
-        self._cancelled = False
+        self._on_cancel = on_cancel
 
     @property
     def view(self) -> RunView:
@@ -46,7 +48,8 @@ class RunHandle:
 
     def cancel(self) -> None:
         """End the run as `cancelled`, and close its source."""
-        self._cancelled |= self.alive
+        if self.alive:
+            self._on_cancel()
         self._end(self._feed.abort, EndOfInput(code="cancelled"))
 
     def _end(self, way: Callable[[EndOfInput], object], ending: EndOfInput) -> None:

@@ -20,7 +20,7 @@ STRONG = Style(bold=True)
 ACTIVE = Style(color="cyan")
 GOOD = Style(color="green")
 BAD = Style(color="red")
-CAUTION = Style(color="yellow")
+WARNING = Style(color="yellow")
 FOUND = Style(reverse=True, dim=False)
 
 COLOURS: dict[RunStatus | StageStatus, Style] = {
@@ -30,8 +30,8 @@ COLOURS: dict[RunStatus | StageStatus, Style] = {
     "done": GOOD,
     "succeeded": GOOD,
     "failed": BAD,
-    "unfinished": CAUTION,
-    "incomplete": CAUTION,
+    "unfinished": WARNING,
+    "incomplete": WARNING,
     "cancelled": PLAIN,
     "needs_input": Style(color="magenta"),
 }

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from progress_core import Stage, StageStatus
+from progress_core.dialects.agents.tools import maintains_plan
 
 _BLOCK = 64
 # A node keeps a letter for each child, so that a regular expression can skim thousands of them.
-_OPEN, _DONE, _PENDING, _OTHER = b"odpx"
-_STREAK = re.compile(rb"ddd*|ppp*")
+_OPEN, _DONE, _FAILED_CALL, _PENDING, _OTHER = b"odfpx"
+# Agents make calls that fail all the time, so those count as finished work.
+_STREAK = re.compile(rb"[df]{2,}|p{2,}")
 
 
 class Node:
@@ -27,30 +29,51 @@ class Node:
 
     @property
     def folded(self) -> bool:
-        finished = self.stage.status == "done" and not self.undone
+        finished = self.stage.status == "done" and not self.undone and self.stage.kind != "plan"
         return bool(self.children) and (finished if self.chosen_fold is None else self.chosen_fold)
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it is a step of a plan."""
+        return self.parent is not None and self.parent.stage.kind == "plan"
 
     @property
     def lineage(self) -> list["Node"]:
         """From its top-level stage down to itself."""
         return [*self.parent.lineage, self] if self.parent else []
 
-    def tell_parent(self) -> None:
+    def update_letter(self) -> None:
         assert self.parent
         if self.children and (self.urgent or not self.folded):
             letter = _OPEN
         elif self.undone:
             letter = _OTHER
+        elif self.stage.status == "failed" and self.stage.kind == "tool":
+            letter = _FAILED_CALL
         else:
             letter = {"done": _DONE, "pending": _PENDING}.get(self.stage.status, _OTHER)
         self.parent.letters[self.place] = letter
 
 
 class Streak(NamedTuple):
-    """One row that stands for several neighbours, all done or all pending."""
+    """One row that stands for several neighbours, all finished or all pending."""
 
     first: Node
     last: Node
+
+    @property
+    def length(self) -> int:
+        return self.last.place - self.first.place + 1
+
+    @property
+    def nodes(self) -> list[Node]:
+        assert self.first.parent
+        return self.first.parent.children[self.first.place : self.last.place + 1]
+
+    @property
+    def failures(self) -> int:
+        assert self.first.parent
+        return self.first.parent.letters.count(_FAILED_CALL, self.first.place, self.last.place + 1)
 
 
 class _Span(NamedTuple):
@@ -66,14 +89,23 @@ class Outline:
         self.counts: Counter[StageStatus] = Counter()
         self.running: dict[str, Node] = {}  # in the order of their starting
         self.failed: dict[str, Node] = {}
+        self._left_out: set[str] = set()
+        self._has_plan = False
         self._root = Node(Stage(key="", label="", status="running"), None)
         self._spans: list[_Span] | None = None
         self._rows: tuple[int | None, list[Node | Streak]] | None = None
 
     @property
     def current(self) -> Node | None:
-        """What the run is doing now."""
-        return next(reversed(self.running.values()), None)
+        """What the run is doing now. A plan only says what that is for, so it is passed over."""
+        running = reversed(self.running.values())
+        return next((node for node in running if node.stage.kind != "plan" and not node.is_step), None)
+
+    @property
+    def current_step(self) -> Node | None:
+        return (
+            next((node for node in self.running.values() if node.is_step), None) if self._has_plan else None
+        )
 
     @property
     def length(self) -> int:
@@ -90,24 +122,27 @@ class Outline:
 
     def fold(self, node: Node, folded: bool) -> None:
         node.chosen_fold = folded
-        node.tell_parent()
+        node.update_letter()
         self._spans = self._rows = None
 
     def rows(self, room: int | None = None) -> list[Node | Streak]:
         """Where room is short, streaks give way first, the oldest first. Other rows never do."""
         if self._rows is None or self._rows[0] != room:
-            self._rows = room, self._squeezed(0 if room is None else self.length - room)
+            self._rows = room, self._squeezed(self.length if room is None else room)
         return self._rows[1]
 
-    def _squeezed(self, excess: int) -> list[Node | Streak]:
+    def _squeezed(self, room: int) -> list[Node | Streak]:
         rows: list[Node | Streak] = []
+        excess = self.length - room
         for parent, start, stop in self._shown():
-            while excess > 0 and (streak := _STREAK.search(parent.letters, start, stop)):
-                count = min(streak.end() - streak.start(), excess + 1)
-                first = streak.start() if parent.letters[streak.start()] == _DONE else streak.end() - count
+            # A plan's steps give way only as far as they take over half of the room.
+            spare = len(parent.children) + 1 - room // 2 if parent.stage.kind == "plan" else excess
+            while min(excess, spare) > 0 and (streak := _STREAK.search(parent.letters, start, stop)):
+                count = min(streak.end() - streak.start(), excess + 1, spare + 1)
+                first = streak.end() - count if parent.letters[streak.start()] == _PENDING else streak.start()
                 rows += parent.children[start:first]
                 rows.append(Streak(parent.children[first], parent.children[first + count - 1]))
-                start, excess = first + count, excess - count + 1
+                start, excess, spare = first + count, excess - count + 1, spare - count + 1
             rows += parent.children[start:stop]
         return rows
 
@@ -120,15 +155,20 @@ class Outline:
         """Says whether the stage is new."""
         node = self.nodes.get(stage.key)
         before = node.stage.status if node else None
+        is_new = node is None and stage.key not in self._left_out
+        self._has_plan |= stage.kind == "plan"
         if node is None:
-            parent = self.nodes[stage.parent] if stage.parent else self._root
+            if maintains_plan(stage):
+                self._left_out.add(stage.key)
+                return is_new
+            parent = self.nodes.get(stage.parent or "", self._root)
             node = self.nodes[stage.key] = Node(stage, parent)
             parent.children.append(node)
             parent.letters.append(_OTHER)
         node.stage = stage
         if stage.status != before:
             self._count(node, before)
-        return before is None
+        return is_new
 
     def _count(self, node: Node, before: StageStatus | None) -> None:
         key, status = node.stage.key, node.stage.status
@@ -142,7 +182,7 @@ class Outline:
             parent.size += before is None
             parent.undone += (status != "done") - (before not in (None, "done"))
             parent.urgent += is_urgent - was_urgent
-            node.tell_parent()
+            node.update_letter()
             node = parent
         self._spans = self._rows = None
 

@@ -41,6 +41,7 @@ class Pane(Widget, can_focus=True):
         self.top = 0
         self.room = 0  # for lines, below the heading
         self.line_width = 0
+        self.footer: list[Line] = []  # below the lines, and never scrolled
         self.wanted: re.Pattern[str] | None = None
         self._drawn: list[Line] = []
 
@@ -53,10 +54,10 @@ class Pane(Widget, can_focus=True):
     def pick(self, line: int) -> None:
         """A line was clicked."""
 
-    def give(self, height: int, *, gap: bool = False) -> None:
+    def set_height(self, height: int, *, gap: bool = False) -> None:
         self.display = height > 0
         self.styles.height = height
-        self.room = max(height - 1 - gap, 0)
+        self.room = max(height - 1 - len(self.footer) - gap, 0)
 
     def title(self, words: str) -> Segment:
         return Segment(words, STRONG + (ACTIVE if self.has_focus else PLAIN))
@@ -76,6 +77,7 @@ class Pane(Widget, can_focus=True):
             if y in thumb:
                 line = [*fitted(line, self.line_width), Segment(" ┃", QUIET)]
             drawn.append([Segment("▌" if self.top + y in cursor else " ", ACTIVE), *line])
+        drawn += ([Segment(" "), *line] for line in self.footer)
         before, self._drawn = self._drawn, drawn
         changed = [y for y in range(max(len(before), len(drawn))) if before[y : y + 1] != drawn[y : y + 1]]
         if changed:
@@ -109,7 +111,7 @@ class Pane(Widget, can_focus=True):
         self.action_move(_WHEEL_LINES)
 
     def on_click(self, event: events.Click) -> None:
-        if 0 < event.y < len(self._drawn):
+        if 0 < event.y < len(self._drawn) - len(self.footer):
             self.pick(self.top + event.y - 1)
             self.paint()
         self.post_message(self.Moved())

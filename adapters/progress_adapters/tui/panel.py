@@ -1,51 +1,25 @@
-"""One run on the screen: its stages, its answer and its verdict."""
+"""The live view of one run, for other people's Textual apps."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import ClassVar, Unpack
+from typing import Unpack
 
-from textual.actions import SkipAction
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.timer import Timer
-from textual.widget import Widget
 
-from progress_adapters.literal import literal
-from progress_adapters.renderers.wording import result_text
 from progress_adapters.sources.choosing import Watchable
-from progress_adapters.tui.answer import Answer
 from progress_adapters.tui.handle import RunHandle
-from progress_adapters.tui.outline import Node
-from progress_adapters.tui.pane import MARGINS, Pane
-from progress_adapters.tui.search_box import SearchBox
-from progress_adapters.tui.stage_tree import StageTree
-from progress_adapters.tui.verdict import Verdict
-from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.tui.run_display import RunDisplay
+from progress_adapters.watching.feed import Feed, WatchedRun
 from progress_adapters.watching.reading import read
 from progress_adapters.watching.session import PAINT_SECONDS
 from progress_adapters.watching.watch import WatchOptions, feed_for
 from progress_core import RunView
 
-_ROOMY = 14  # from this height on, a blank line sets the stages apart
 
-
-class RunPanel(Widget):
+class RunPanel(RunDisplay):
     """Shows one run at a time. It fills the height that it is given."""
-
-    DEFAULT_CSS = """
-    RunPanel { height: 1fr; }
-    """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "search", "Search"),
-        Binding("n", "match(1)", show=False),
-        Binding("N", "match(-1)", show=False),
-        Binding("f", "failure", "Failure"),
-        Binding("c", "copy", "Copy"),
-        Binding("escape", "follow", show=False),
-    ]
 
     @dataclass
     class Ended(Message):
@@ -56,11 +30,8 @@ class RunPanel(Widget):
 
     def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(name=name, id=id, classes=classes)
-        self._stages, self._answer, self._verdict = StageTree(), Answer(), Verdict()
-        self._search = SearchBox()
-        self._run: WatchedRun | None = None
-        self._cancelled_here = False
-        self._handle: RunHandle | None = None
+        self._current: tuple[RunHandle, WatchedRun] | None = None
+        self._cancelled_run: WatchedRun | None = None
         self._timer: Timer | None = None
 
     def start(self, source: Watchable | None = None, **options: Unpack[WatchOptions]) -> RunHandle:
@@ -69,148 +40,35 @@ class RunPanel(Widget):
         `source` and `options` are those of `awatch`. Without a source, give the events to the handle.
         """
         feed = feed_for(() if source is None else source, {"timings": True, **options})
-        if self._handle:
-            self._handle.cancel()
+        self._cancel_current()
 
-        async def drain() -> None:
-            async with aclosing(read(feed)) as batches:
-                async for _ in batches:
-                    pass
+        def on_cancel() -> None:
+            self._cancelled_run = feed.first_run
 
-        reader = None if source is None else asyncio.create_task(drain())
+        handle = RunHandle(feed, None if source is None else asyncio.create_task(_drain(feed)), on_cancel)
+        self._current = handle, feed.first_run
         self._timer = self._timer or self.set_interval(PAINT_SECONDS, self._tick)
-        self._handle = RunHandle(feed, reader)
-        self._show(feed.first_run)
-        return self._handle
-
-    def compose(self) -> ComposeResult:
-        yield from (self._stages, self._answer, self._verdict, self._search)
-
-    def on_mount(self) -> None:
-        self._paint()
+        self.show_run(feed.first_run)
+        return handle
 
     def on_unmount(self) -> None:
-        if self._handle:
-            self._handle.cancel()
+        self._cancel_current()
 
-    def on_resize(self) -> None:
-        self._paint()
-
-    def on_pane_moved(self) -> None:
-        self._paint()
+    def _cancel_current(self) -> None:
+        if self._current:
+            self._current[0].cancel()
 
     def _tick(self) -> None:
-        if (handle := self._handle) and self._run:
-            self._show(self._run, cancelled_here=handle._cancelled)
+        if self._current:
+            handle, run = self._current
+            self.show_run(run, cancelled_here=run is self._cancelled_run)
             if not handle.alive:
-                self._handle = None
+                self._current = None
                 handle.close()
                 self.post_message(self.Ended(handle, handle.view))
 
-    def _show(self, run: WatchedRun, *, cancelled_here: bool = False) -> None:
-        if run is not self._run:
-            self._stages.begin(run)
-            self._answer.begin()
-            self._verdict.top = 0
-        self._run, self._cancelled_here = run, cancelled_here
-        self._paint()
 
-    def _paint(self) -> None:
-        stages, answer, verdict = self._stages, self._answer, self._verdict
-        panes: list[Pane] = [stages, answer, verdict]
-        width, height = self.size.width - MARGINS, self.size.height - self._search.display
-        if self._run is None or width <= 0:
-            return
-        for pane in panes:
-            pane.line_width = width
-        stages.outline.update(self._run.view.stages)
-        answer.update(self._run.view)
-        verdict.update(self._run, stages.outline, stages.cursor, cancelled_here=self._cancelled_here)
-        roomy = height >= _ROOMY
-        # On a small screen the result comes first, unless the user is among the stages.
-        gives_way = not roomy and self._run.view.status == "succeeded" and not stages.cursor
-        rows = stages.wish and stages.wish + roomy
-        shares = _heights(height, rows, answer.length, verdict.wish(roomy), 0.25 if gives_way else 0.6)
-        for pane, share in zip(panes, shares, strict=True):
-            pane.give(share, gap=pane is stages and roomy)
-            pane.paint()
-
-    def action_search(self) -> None:
-        self._search.open()
-        self._stages.post_message(Pane.Moved())
-
-    def on_search_box_changed(self, event: SearchBox.Changed) -> None:
-        event.stop()
-        self._stages.wanted = self._answer.wanted = event.wanted
-        if event.submitted:
-            self._close_search()
-            self._stages.cursor = self._answer.cursor = None
-            self.action_match(1)
-        self._paint()
-
-    def action_match(self, step: int) -> None:
-        if wanted := self._stages.wanted:
-            places: list[Node | int] = [*self._stages.matches(wanted), *self._answer.matches(wanted)]
-            self._say(f"Match {self._jump(places, step):,} of {len(places):,}" if places else "No match")
-
-    def action_failure(self) -> None:
-        outline = self._stages.outline
-        # A parent that failed with its child says nothing more.
-        causes = [node for node in outline.failed.values() if not node.urgent] or [*outline.failed.values()]
-        if not causes or self._stages.cursor is causes[-1]:  # the app may know of more
-            self._stages.cursor = None
-            self._paint()
-            raise SkipAction
-        self._jump(causes, 1)
-
-    def action_copy(self) -> None:
-        if self._run is None or (view := self._run.view).status != "succeeded":
-            return self._say("There is no result to copy")
-        self.app.copy_to_clipboard(literal(result_text(view)))  # it may well be pasted into a terminal
-        return self._say("Sent the result to the clipboard")
-
-    def action_follow(self) -> None:
-        if not (
-            self._search.display or self._stages.wanted or self._stages.cursor or not self._answer.following
-        ):
-            raise SkipAction
-        self._close_search()
-        self._stages.cursor = self._answer.cursor = self._stages.wanted = self._answer.wanted = None
-        self._answer.following = True
-        self._paint()
-
-    def _close_search(self) -> None:
-        if self._search.display:
-            self.screen.set_focus(self._stages if self._stages.display else self._answer)
-            self._search.display = False
-
-    def _jump(self, places: Sequence[Node | int], step: int) -> int:
-        """Go to the next of these stages and lines of the answer. Gives its number."""
-        here = self._stages.cursor or self._answer.cursor
-        index = (places.index(here) + step) % len(places) if here in places else min(step, 0) % len(places)
-        self._stages.cursor = self._answer.cursor = None
-        if isinstance(place := places[index], Node):
-            self._stages.select(place)
-            self.screen.set_focus(self._stages)
-        else:
-            self._answer.select(place)
-            self.screen.set_focus(self._answer)
-        self._stages.post_message(Pane.Moved())
-        return index + 1
-
-    def _say(self, message: str) -> None:
-        self.app.notify(message, markup=False, timeout=2)
-
-
-def _heights(
-    height: int, stages: int, answer: int, verdict: int, stages_share: float
-) -> tuple[int, int, int]:
-    """Each pane's lines and its heading. The verdict is served first, and the others share the rest."""
-    for_verdict = min(verdict + 1, max(height * 3 // 5, 2))
-    rest = max(height - for_verdict, 0)
-    if not stages:
-        return 0, rest, for_verdict
-    if not answer:
-        return rest, 0, for_verdict
-    for_stages = min(stages + 1, max(int(rest * stages_share), rest - answer - 1))
-    return for_stages, rest - for_stages, for_verdict
+async def _drain(feed: Feed) -> None:
+    async with aclosing(read(feed)) as batches:
+        async for _ in batches:
+            pass

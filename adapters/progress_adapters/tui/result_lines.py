@@ -11,13 +11,12 @@ from rich.style import Style
 
 from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
-from progress_adapters.tui.lines import ACTIVE, GOOD, QUIET, STRONG, Line, rule
-from progress_adapters.tui.wrapping import wrap
+from progress_adapters.tui.lines import ACTIVE, GOOD, QUIET, STRONG, Line, rule, trimmed
+from progress_adapters.tui.markdown import markdown_lines
+from progress_adapters.tui.wrapping import COLUMN_GAP, LEAST_COLUMN, column_widths, wrap
 from progress_core import RunView
 from progress_core.view import result_as_json
 
-_GAP = 2
-_LEAST_COLUMN = 12
 _HEADER = QUIET + Style(underline=True)
 
 
@@ -26,6 +25,8 @@ def result_lines(view: RunView, width: int) -> list[Line]:
     if not wording.result_adds_to_text(view):
         return []
     title = [Segment("Result", STRONG), Segment(f"  {one_line(wording.validation(view))}", GOOD)]
+    if wording.is_prose(view):
+        return [rule(title, width), *map(trimmed, markdown_lines(view.result or "", width))]
     return [rule(title, width), *_value(result_as_json(view.result), width)]
 
 
@@ -43,9 +44,9 @@ def _value(value: Any, width: int) -> Iterator[Line]:
 
 def _fields(record: dict[str, Any], width: int) -> Iterator[Line]:
     names = [one_line(name) for name in record]
-    column = max((size for name in names if (size := cell_len(name) + _GAP) <= width // 2), default=0)
+    column = max((size for name in names if (size := cell_len(name) + COLUMN_GAP) <= width // 2), default=0)
     for name, value in zip(names, record.values(), strict=True):
-        if _is_leaf(value) and (padding := column - cell_len(name)) >= _GAP:
+        if _is_leaf(value) and (padding := column - cell_len(name)) >= COLUMN_GAP:
             yield from _hanging(Segment(name + " " * padding, ACTIVE), value, width)
         else:
             yield from ([Segment(line, ACTIVE)] for line in wrap(name, width))
@@ -53,7 +54,7 @@ def _fields(record: dict[str, Any], width: int) -> Iterator[Line]:
 
 
 def _hanging(lead: Segment, value: Any, width: int) -> Iterator[Line]:
-    if width - lead.cell_length < _LEAST_COLUMN and not _is_leaf(value):
+    if width - lead.cell_length < LEAST_COLUMN and not _is_leaf(value):
         value = _text(value)  # too deep to indent further
     indent = Segment(" " * lead.cell_length)
     for number, line in enumerate(_value(value, width - lead.cell_length)):
@@ -64,11 +65,11 @@ def _table(records: list[Any], width: int) -> list[Line] | None:
     if not all(isinstance(record, dict) and record for record in records):
         return None
     keys = list(dict.fromkeys(key for record in records for key in record))
-    if len(keys) * (1 + _GAP) > width:
+    if len(keys) * (1 + COLUMN_GAP) > width:
         return None
     names = [one_line(key) for key in keys]
     rows = [[one_line(_text(record[key])) if key in record else "" for key in keys] for record in records]
-    widths = _shared([max(map(cell_len, column)) for column in zip(names, *rows, strict=True)], width)
+    widths = column_widths([max(map(cell_len, column)) for column in zip(names, *rows, strict=True)], width)
     if widths is None:
         return None
     numeric = [all(type(record.get(key)) in (int, float, type(None)) for record in records) for key in keys]
@@ -85,7 +86,7 @@ def _table(records: list[Any], width: int) -> list[Line] | None:
                 for right, pad, text in zip(numeric, pads, texts, strict=True)
             ]
 
-    gap = " " * _GAP
+    gap = " " * COLUMN_GAP
     return [
         *(
             [part for text in texts for part in (Segment(gap), Segment(text, _HEADER))][1:]
@@ -93,15 +94,6 @@ def _table(records: list[Any], width: int) -> list[Line] | None:
         ),
         *([Segment(gap.join(texts).rstrip())] for row in rows for texts in draw(row)),
     ]
-
-
-def _shared(wanted: list[int], width: int) -> list[int] | None:
-    """The widest columns wrap. None if they would get too narrow to read."""
-    room = width - _GAP * (len(wanted) - 1)
-    for limit in range(max(room, _LEAST_COLUMN), _LEAST_COLUMN - 1, -1):
-        if sum(widths := [min(size, limit) for size in wanted]) <= room:
-            return widths
-    return None
 
 
 def _is_leaf(value: Any) -> bool:

@@ -1,19 +1,25 @@
-"""Several runs, each with its status and its current step."""
+"""Several runs, each with its status, its current step, its time and its cost."""
 
+import time
 from collections import Counter
+from collections.abc import Sequence
 
 from rich.segment import Segment
 
 from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
-from progress_adapters.tui.lines import QUIET, Line, clipped, fitted, rule, symbol, tally
+from progress_adapters.tui.lines import QUIET, Line, fitted, rule, symbol, tally
 from progress_adapters.tui.pane import MARGINS, Pane
-from progress_adapters.tui.stage_lines import elapsed
+from progress_adapters.tui.stage_lines import elapsed, stage_title
+from progress_adapters.tui.wrapping import wrap
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import RunStatus
 
 _ROOM_BESIDE = 100
 _ROOM_FOR_A_GAP = 20
+_ROOM_FOR_COST = 50
+_COST = 9
+_RUNS_SUMMED_A_SECOND = 5000
 
 
 class RunList(Pane):
@@ -25,6 +31,15 @@ class RunList(Pane):
         self.endings: Counter[RunStatus] = Counter()
         self.selected = 0
         self._lines_each = 1
+        self._totals: list[Line] = []
+        self._totals_due = 0.0
+
+    def set_runs(self, runs: list[WatchedRun]) -> None:
+        """The selection stays on its run, though new ones may have appeared above it."""
+        if self.runs and len(runs) != len(self.runs):
+            selected = self.runs[self.selected]
+            self.selected = runs.index(selected) if selected in runs else 0
+        self.runs = runs
 
     def place(self, width: int, height: int) -> None:
         """Take a share of the space that it has together with the panel."""
@@ -33,16 +48,26 @@ class RunList(Pane):
         self.line_width = (min(width // 4 + 4, 44) if beside else width) - MARGINS
         self.styles.dock = "left" if beside else "top"
         self.styles.width = self.line_width + MARGINS
-        gap = not beside and height >= _ROOM_FOR_A_GAP
-        share = height if beside else min(len(self.runs), max(height // 4, 1)) + 1 + gap
-        self.give(share if len(self.runs) > 1 else 0, gap=gap)
+        # A long list is summed less often, but always once its last run has ended.
+        is_due = time.monotonic() >= self._totals_due or self.endings.total() == len(self.runs)
+        if len(self.runs) > 1 and is_due:
+            self._totals = total_lines(self.runs, self.line_width)
+            self._totals_due = time.monotonic() + len(self.runs) / _RUNS_SUMMED_A_SECOND
+        roomy = height >= _ROOM_FOR_A_GAP
+        self.footer = self._totals if beside or roomy else []
+        gap = not beside and roomy
+        listed = min(len(self.runs), max(height // 4, 1))
+        share = height if beside else 1 + listed + len(self.footer) + gap
+        self.set_height(share if len(self.runs) > 1 else 0, gap=gap)
 
     def paint(self) -> None:
         each = self._lines_each
         cursor, length = range(self.selected * each, (self.selected + 1) * each), len(self.runs) * each
         self.window(length, cursor[-1])
         shown = range(length)[self.window(length, cursor[0])]
-        entries = {place: self._entry(self.runs[place]) for place in {line // each for line in shown}}
+        runs = {line // each: self.runs[line // each] for line in shown}
+        priced = any(wording.cost(run.view.usage) for run in runs.values())
+        entries = {place: self._entry(run, priced) for place, run in runs.items()}
         counts: dict[RunStatus, int] = {"running": len(self.runs) - self.endings.total(), **self.endings}
         heading = rule([self.title("Runs"), *tally(counts)], self.line_width)
         self.draw(heading, [entries[line // each][line % each] for line in shown], length, cursor)
@@ -53,16 +78,30 @@ class RunList(Pane):
     def pick(self, line: int) -> None:
         self.selected = line // self._lines_each
 
-    def _entry(self, run: WatchedRun) -> list[Line]:
+    def _entry(self, run: WatchedRun, priced: bool) -> list[Line]:
         if self._lines_each == 1:
-            return [run_line(run, self.line_width)]
+            return [run_line(run, self.line_width, priced=priced)]
         name, step, took = _parts(run)
-        return [[*fitted(name, self.line_width - len(took.text)), took], clipped([step], self.line_width)]
+        price = wording.cost(run.view.usage)
+        cost = Segment(f" {price}" if price else "", QUIET)
+        return [_ending_in(name, took, self.line_width), _ending_in([step], cost, self.line_width)]
 
 
-def run_line(run: WatchedRun, width: int) -> Line:
-    name, step, took = _parts(run)
-    return [*fitted([*fitted(name, min(width * 2 // 5, 28)), step], width - len(took.text)), took]
+def run_line(run: WatchedRun, width: int, *, priced: bool) -> Line:
+    """With `priced`, it has a column for the cost."""
+    name, step, figures = _parts(run)
+    if priced and width >= _ROOM_FOR_COST:
+        figures = Segment(f"{figures.text} {wording.cost(run.view.usage) or '':>{_COST}}", QUIET)
+    return _ending_in([*fitted(name, min(width * 2 // 5, 28)), step], figures, width)
+
+
+def total_lines(runs: Sequence[WatchedRun], width: int) -> list[Line]:
+    totals = wording.totals(run.view for run in runs)
+    return [[Segment(f"  {line}", QUIET)] for line in wrap(f"Total: {totals}", width - 2)] if totals else []
+
+
+def _ending_in(line: Line, last: Segment, width: int) -> Line:
+    return [*fitted(line, width - len(last.text)), last]
 
 
 def _parts(run: WatchedRun) -> tuple[Line, Segment, Segment]:
@@ -71,7 +110,7 @@ def _parts(run: WatchedRun) -> tuple[Line, Segment, Segment]:
     if view.error:
         step += f": {view.error.message[:200]}"
     elif not view.ended:
-        running = (stage.label for stage in reversed(view.stages) if stage.status == "running")
+        running = (stage_title(stage) for stage in reversed(view.stages) if stage.status == "running")
         step = run.notice or next(running, step)
     return (
         [symbol(view.status), Segment(one_line(run.name or run.source.name))],

@@ -34,7 +34,7 @@ class SearchBox(Horizontal):
     @on(Input.Changed)
     @on(Input.Submitted)
     @on(Input.Blurred)
-    def _tell(self, event: Input.Changed | Input.Submitted | Input.Blurred) -> None:
+    def _forward(self, event: Input.Changed | Input.Submitted | Input.Blurred) -> None:
         event.stop()
         if self.display:
             self.display = not isinstance(event, Input.Blurred)

@@ -1,6 +1,7 @@
 """Draw stages: the tree, what each one says, its duration, and its place on the timeline."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,11 +13,11 @@ from progress_adapters.renderers import wording
 from progress_adapters.tui.lines import (
     ACTIVE,
     BAD,
-    CAUTION,
     COLOURS,
     PLAIN,
     QUIET,
     STRONG,
+    WARNING,
     Line,
     cells,
     clipped,
@@ -32,6 +33,8 @@ _BAR = 10
 _DURATION = 7
 _LEAST_LABEL = 14
 _LEAST_DETAIL = 8
+_SUBJECT_COLUMN = 14  # a longer label pushes only its own subject aside
+_MOST_CALLS_NAMED = 1000
 
 
 class Columns(NamedTuple):
@@ -51,7 +54,8 @@ def columns_for(
     if not view.ended:  # in steps, so that finished bars stand still
         seconds = 4 * 1.5 ** math.ceil(math.log(max(seconds, 4) / 4, 1.5))
     timeline = min(width // 5, 40) if seconds and width >= 64 else 0
-    label = max([least_label, *(cells(_name(row, width)) for row in rows if isinstance(row, Node))])
+    labelled = (row for row in rows if isinstance(row, Node) and not row.is_step)  # a step is a sentence
+    label = max([least_label, *(cells(_name(row, width)) for row in labelled)])
     return Columns(width, min(label, width * 2 // 5), timeline, view.started_at or 0, seconds)
 
 
@@ -65,6 +69,11 @@ def elapsed(view: RunView, now: float) -> float | None:
     return None if view.ended and seconds < 0.1 else seconds
 
 
+def stage_title(stage: Stage) -> str:
+    """`Edit src/calc.py`."""
+    return one_line(f"{stage.label} {stage.subject or ''}")
+
+
 def heading(title: Segment, outline: Outline, columns: Columns) -> Line:
     words = [title, *tally(outline.counts)]
     if not columns.timeline:
@@ -76,12 +85,26 @@ def heading(title: Segment, outline: Outline, columns: Columns) -> Line:
 
 def row_line(row: Node | Streak, columns: Columns, now: float) -> Line:
     if isinstance(row, Streak):
-        status, count = row.first.stage.status, row.last.place - row.first.place + 1
-        words = Segment(f"{count:,} {'earlier' if status == 'done' else 'more'} stages {status}", QUIET)
-        return clipped([_guide(row.last, columns.width), symbol(status), words], columns.width)
+        return clipped([_guide(row.last, columns.width), *_streak(row)], columns.width)
     stage = row.stage
     end = now if stage.status == "running" else stage.ended_at
     return _stage_line(tuple(_name(row, columns.width)), stage, end, columns)
+
+
+def _streak(streak: Streak) -> Line:
+    """`12 earlier stages done`, or `150 earlier calls, 3 failed` and how often each tool was called."""
+    first, failures = streak.first, streak.failures
+    if first.stage.status == "pending" or not (failures or first.stage.kind == "tool"):
+        when = "earlier" if first.stage.status == "done" else "more"
+        words = f"{streak.length:,} {when} {'steps' if first.is_step else 'stages'} {first.stage.status}"
+        return [symbol(first.stage.status), Segment(words, QUIET)]
+    line = [Segment(f"⋮ {streak.length:,} earlier calls", QUIET)]
+    if failures:
+        line += [Segment(", ", QUIET), Segment(f"{failures:,} failed", BAD)]
+    if streak.length <= _MOST_CALLS_NAMED:
+        tools = Counter(node.stage.label for node in streak.nodes).most_common()
+        line.append(Segment("  " + " · ".join(f"{one_line(tool)} ×{n:,}" for tool, n in tools), QUIET))
+    return line
 
 
 def _guide(node: Node, width: int) -> Segment:
@@ -112,7 +135,11 @@ def _stage_line(name: tuple[Segment, ...], stage: Stage, end: float | None, colu
     # The label gives way to the counter and the attempt, and the bar and the detail give way to the label.
     longest = max(room - cells(_facts(stage, 0)), min(_LEAST_LABEL, room))
     left = [*clipped(label, longest - cells([fold])), fold]
-    left = fitted(left, max(cells(left), min(columns.label, longest)))
+    column = min(columns.label, _SUBJECT_COLUMN) if stage.subject or stage.kind == "plan" else columns.label
+    left = fitted(left, max(cells(left), min(column, longest)))
+    if stage.subject:
+        style = WARNING if stage.kind == "retry" else PLAIN
+        left += clipped([Segment(f"  {one_line(stage.subject)}", style)], longest - cells(left))
     return [*fitted([*left, *_facts(stage, room - cells(left))], room), *times]
 
 
@@ -121,7 +148,7 @@ def _facts(stage: Stage, room: int) -> Line:
     if counter := wording.counter(stage):
         line.append(Segment(f"  {counter}", QUIET))
     if stage.attempt > 1:
-        line.append(Segment(f"  attempt {stage.attempt}", CAUTION))
+        line.append(Segment(f"  attempt {stage.attempt}", WARNING))
     if (
         stage.completed is not None
         and stage.total

@@ -30,7 +30,7 @@ class StageTree(Pane):
         self.top = self._label_width = self._most_rows = 0
 
     @property
-    def wish(self) -> int:
+    def wanted_rows(self) -> int:
         """The lines that it could use. It gives none back while the run lasts, or the answer would bounce."""
         self._most_rows = max(self.outline.length, 0 if self._run and self._run.ended else self._most_rows)
         return self._most_rows
@@ -76,7 +76,8 @@ class StageTree(Pane):
         return [
             self.outline.nodes[stage.key]
             for stage in self.outline.stages
-            if wanted.search(one_line(f"{stage.label} {stage.detail or ''}"))
+            if stage.key in self.outline.nodes
+            and wanted.search(one_line(f"{stage.label} {stage.subject or ''} {stage.detail or ''}"))
         ]
 
     def action_fold(self, folded: bool | None = None) -> None:
@@ -97,7 +98,10 @@ class StageTree(Pane):
 
     def _place(self, rows: list[Node | Streak]) -> int:
         """The row that matters most: the cursor's, the work in hand, the last failure, or the last row."""
-        node = self.cursor or self.outline.current or next(reversed(self.outline.failed.values()), None)
+        failure = next(reversed(self.outline.failed.values()), None)
+        if failure and failure.stage.kind == "tool":  # the agent has moved on since
+            failure = None
+        node = self.cursor or self.outline.current or failure
         for step in reversed(node.lineage if node else []):
             if step in rows:
                 return rows.index(step)

@@ -7,12 +7,14 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 
 from progress_adapters.literal import one_line
+from progress_adapters.renderers import wording
 from progress_adapters.tui import stage_lines, verdict_lines
-from progress_adapters.tui.answer import heading_note
 from progress_adapters.tui.lines import QUIET, STRONG, Line, rule, tally, trimmed
+from progress_adapters.tui.markdown import markdown_lines
 from progress_adapters.tui.outline import Outline
+from progress_adapters.tui.output_pane import heading_note
 from progress_adapters.tui.result_lines import result_lines
-from progress_adapters.tui.run_list import run_line
+from progress_adapters.tui.run_list import run_line, total_lines
 from progress_adapters.tui.wrapping import wrap
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
@@ -39,7 +41,10 @@ def _summary(session: Session, cancelled_here: Container[WatchedRun], width: int
     if len(runs) > 1:
         yield []
         yield rule([Segment("Runs", STRONG), *tally(Counter(run.view.status for run in runs))], width, "━")
-        yield from (run_line(run, width) for run in sorted(runs, key=lambda run: bool(run.view.error)))
+        yield from total_lines(runs, width)
+        priced = any(wording.cost(run.view.usage) for run in runs)
+        for run in sorted(runs, key=lambda run: bool(run.view.error)):
+            yield run_line(run, width, priced=priced)
 
 
 def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]:
@@ -52,14 +57,18 @@ def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]
         columns = stage_lines.columns_for(view, rows, width, run.now)
         yield stage_lines.heading(Segment("Stages", STRONG), outline, columns)
         yield from (stage_lines.row_line(row, columns, run.now) for row in rows)
+        if not view.error:  # it got past them, so they stay away from its verdict
+            yield from verdict_lines.failures(outline, width)
         yield []
     if view.text.strip():
         yield rule([Segment("Answer", STRONG), heading_note(view)], width)
-        yield from ([Segment(line)] for line in wrap(view.text.rstrip(), width))
+        yield from markdown_lines(view.text, width)
         yield []
     if result := result_lines(view, width):
         yield from (*result, [])
+    yield from verdict_lines.changed_files(view, width)
     yield from verdict_lines.footnotes(view, width)
     yield from verdict_lines.warnings(view, width)
-    yield from verdict_lines.failures(outline, width)
+    if view.error:
+        yield from verdict_lines.failures(outline, width)
     yield from verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here)

@@ -22,7 +22,7 @@ class Verdict(Pane):
         self.lines = [
             *verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here),
             *(verdict_lines.described(selected, width) if selected else ()),
-            *(verdict_lines.failures(outline, width) if run.ended and not selected else ()),
+            *(verdict_lines.failures(outline, width) if run.view.error and not selected else ()),
             *verdict_lines.warnings(run.view, width),
         ]
         self._essential = len(self.lines)
@@ -32,7 +32,7 @@ class Verdict(Pane):
         else:
             self.lines += footnotes
 
-    def wish(self, roomy: bool) -> int:
+    def wanted_rows(self, roomy: bool) -> int:
         """On a small screen, usage is left to be scrolled to."""
         return len(self.lines) if roomy else self._essential
 

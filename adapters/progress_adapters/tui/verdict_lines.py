@@ -11,23 +11,25 @@ from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
 from progress_adapters.tui.lines import (
     BAD,
-    CAUTION,
     COLOURS,
     PLAIN,
     QUIET,
     STRONG,
+    WARNING,
     Line,
     cells,
     clipped,
     symbol,
 )
 from progress_adapters.tui.outline import Node, Outline
-from progress_adapters.tui.stage_lines import elapsed
+from progress_adapters.tui.stage_lines import elapsed, stage_title
 from progress_adapters.tui.wrapping import wrap
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import RunView
+from progress_core.dialects.agents import tools
 
 _FAILURES_REPEATED = 5
+_FILES_NAMED = 12
 _JOINT = " › "
 
 
@@ -39,10 +41,12 @@ def verdict(run: WatchedRun, outline: Outline, width: int, *, cancelled_here: bo
     if not view.ended:
         line = [symbol(view.status), Segment(wording.headline(view), style), took, Segment("  ")]
         steps = _path(outline.current) if outline.current else []
+        if step := outline.current_step:
+            steps.insert(0, one_line(step.stage.label))
         while steps[1:] and cell_len(_JOINT.join(steps)) > width - cells(line):
             del steps[0]  # the innermost says most
         yield clipped([*line, Segment(_JOINT.join(steps))], width)
-        yield from _indented(wording.hint(run), CAUTION if run.notice else QUIET, width)
+        yield from _indented(wording.hint(run), WARNING if run.notice else QUIET, width)
         return
     headline = wrap(one_line(wording.headline(view)), width - 2)
     if len(headline) > 1:  # the word, then its phrase in one piece
@@ -75,11 +79,24 @@ def warnings(view: RunView, width: int) -> Iterator[Line]:
 
 
 def footnotes(view: RunView, width: int) -> Iterator[Line]:
-    return _indented(" · ".join(wording.footnotes(view)), QUIET, width)
+    """A line breaks between two notes if it can, so that a session's id can be copied in one piece."""
+    rows: list[str] = []
+    for note in map(one_line, filter(None, [wording.setbacks(view), *wording.footnotes(view)])):
+        if rows and cell_len(joined := f"{rows[-1]} · {note}") <= width - 2:
+            rows[-1] = joined
+        else:
+            rows.append(note)
+    return _indented("\n".join(rows), QUIET, width)
+
+
+def changed_files(view: RunView, width: int) -> Iterator[Line]:
+    files = [one_line(path) for path in tools.changed_files(view.stages)]
+    more = f", and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
+    return _indented(f"Changed {', '.join(files[:_FILES_NAMED])}{more}" if files else None, PLAIN, width)
 
 
 def _path(node: Node) -> list[str]:
-    return [one_line(step.stage.label) for step in node.lineage]
+    return [stage_title(step.stage) for step in node.lineage]
 
 
 def _indented(text: str | None, style: Style, width: int) -> Iterator[Line]:

@@ -3,15 +3,49 @@
 from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
+from rich.segment import Segment
 
 from progress_adapters.literal import literal
+from progress_adapters.tui.lines import Line
 
+COLUMN_GAP = 2
+LEAST_COLUMN = 12
 _LONGEST_ESCAPE = 256
 
 
 def wrap(text: str, width: int) -> list[str]:
     """Text from a stream, made safe, as lines."""
-    return [piece.rstrip() for piece in _pieces(_safe(text), width)]
+    return [piece.rstrip() for piece in _pieces(safe(text), width)]
+
+
+def unstyled_lines(text: str, width: int) -> list[Line]:
+    """Safe text as lines, which keep their spaces and line ends."""
+    return [[Segment(piece)] for piece in _pieces(text, width) if piece]
+
+
+def wrap_styled(spans: Line, width: int) -> list[Line]:
+    """`unstyled_lines`, for text in several styles."""
+    lines: list[Line] = []
+    waiting = spans[::-1]
+    for piece in filter(None, _pieces("".join(span.text for span in spans), width)):
+        lines.append([])
+        missing = len(piece)
+        while missing > 0:
+            text, style, _ = waiting.pop()
+            lines[-1].append(Segment(text[:missing], style))
+            if len(text) > missing:
+                waiting.append(Segment(text[missing:], style))
+            missing -= len(text)
+    return lines
+
+
+def column_widths(wanted: list[int], width: int) -> list[int] | None:
+    """Share a table's width, so that its widest columns wrap. None if they would get too narrow to read."""
+    room = width - COLUMN_GAP * (len(wanted) - 1)
+    for limit in range(max(room, LEAST_COLUMN), LEAST_COLUMN - 1, -1):
+        if sum(widths := [min(size, limit) for size in wanted]) <= room:
+            return widths
+    return None
 
 
 class GrowingText:
@@ -34,13 +68,14 @@ class GrowingText:
         # An escape sequence near the end may be half here, so it is read again with what follows it.
         escape = text.find("\x1b", max(self._taken, len(text) - _LONGEST_ESCAPE))
         settled = len(text) if escape < 0 else escape
-        *whole, self._open_line = _pieces(self._open_line + _safe(text[self._taken : settled]), self.width)
-        rest = _pieces(self._open_line + _safe(text[settled:]), self.width)
+        *whole, self._open_line = _pieces(self._open_line + safe(text[self._taken : settled]), self.width)
+        rest = _pieces(self._open_line + safe(text[settled:]), self.width)
         self.lines[self._whole_lines :] = [*whole, *filter(None, rest)]
         self._taken, self._whole_lines = settled, self._whole_lines + len(whole)
 
 
-def _safe(text: str) -> str:
+def safe(text: str) -> str:
+    """Text from a stream, with nothing that would move the cursor."""
     return literal(text).replace("\t", "    ")
 
 

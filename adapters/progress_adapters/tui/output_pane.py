@@ -6,10 +6,10 @@ from itertools import accumulate
 
 from rich.segment import Segment
 
-from progress_adapters.tui.lines import QUIET, Line, rule
+from progress_adapters.tui.lines import QUIET, Line, rule, trimmed
+from progress_adapters.tui.markdown import GrowingMarkdown
 from progress_adapters.tui.pane import Pane
 from progress_adapters.tui.result_lines import result_lines
-from progress_adapters.tui.wrapping import GrowingText
 from progress_core import RunView
 
 
@@ -18,13 +18,13 @@ def heading_note(view: RunView) -> Segment:
     return Segment("  as far as it came" if is_cut else "", QUIET)
 
 
-class Answer(Pane):
+class OutputPane(Pane):
     def __init__(self) -> None:
         super().__init__()
         self.begin()
 
     def begin(self) -> None:
-        self._text = GrowingText(0)
+        self._text = GrowingMarkdown(0)
         self._result: list[Line] = []
         self._note = Segment("")
         self.following = True
@@ -32,17 +32,17 @@ class Answer(Pane):
 
     @property
     def length(self) -> int:
-        return len(self._text.lines) + len(self._below_text)
+        return len(self._text) + len(self._below_text)
 
     @property
     def _below_text(self) -> range:
         """Places in the result. After text, a blank line comes first. Alone, its title is the heading."""
-        return range(-1 if self._text.lines else 1, len(self._result)) if self._result else range(0)
+        return range(-1 if self._text else 1, len(self._result)) if self._result else range(0)
 
     def update(self, view: RunView) -> None:
         if self._text.width != self.line_width:
             share = self.top / max(self.length, 1)
-            self._text, self._result, self.cursor = GrowingText(self.line_width), [], None
+            self._text, self._result, self.cursor = GrowingMarkdown(self.line_width), [], None
             self.update(view)
             self.top = round(share * self.length)
         self._text.update(view.text)
@@ -50,7 +50,7 @@ class Answer(Pane):
         self._note = heading_note(view)
 
     def paint(self) -> None:
-        result_start = len(self._text.lines) + 2 * bool(self._text.lines)
+        result_start = len(self._text) + 2 * bool(self._text)
         if self.following:  # to the end, but a long result is read from its start
             self.top = result_start
         shown = range(self.length)[self.window(self.length)]
@@ -60,7 +60,7 @@ class Answer(Pane):
             heading = rule([self.title("Answer"), self._note], self.line_width) if self.length else []
         self.draw(
             heading,
-            [self._line(number) for number in shown],
+            [trimmed(self._line(number)) for number in shown],
             self.length,
             range(0) if self.cursor is None else range(self.cursor, self.cursor + 1),
         )
@@ -74,13 +74,13 @@ class Answer(Pane):
 
     def matches(self, wanted: re.Pattern[str]) -> list[int]:
         """The lines on which a match starts. It may run on into the next."""
-        below = range(len(self._text.lines), self.length)
-        lines = [*self._text.lines, *("".join(part.text for part in self._line(n)) + "\n" for n in below)]
+        lines = ["".join(part.text for part in self._line(n)) for n in range(self.length)]
+        lines[len(self._text) :] = [line + "\n" for line in lines[len(self._text) :]]
         ends = list(accumulate(map(len, lines)))
         return list(dict.fromkeys(bisect_right(ends, hit.start()) for hit in wanted.finditer("".join(lines))))
 
     def _line(self, number: int) -> Line:
-        if number < len(self._text.lines):
-            return [Segment(self._text.lines[number].rstrip())]
-        place = self._below_text[number - len(self._text.lines)]
+        if number < len(self._text):
+            return self._text[number]
+        place = self._below_text[number - len(self._text)]
         return self._result[place] if place >= 0 else []
