@@ -2,6 +2,7 @@
 
 from progress_core.dialects.agents.claude_code import ClaudeCode
 from progress_core.dialects.agents.codex import Codex
+from progress_core.dialects.agents.gemini_cli import GeminiCli
 from progress_core.dialects.base import Dialect
 
-CODING_AGENTS: tuple[type[Dialect], ...] = (ClaudeCode, Codex)
+CODING_AGENTS: tuple[type[Dialect], ...] = (ClaudeCode, Codex, GeminiCli)

@@ -1,12 +1,15 @@
 """Claude Code: `claude -p … --output-format stream-json`."""
 
+import re
 from collections.abc import Hashable
 from itertools import groupby
-from typing import Any, Literal
 
-from progress_core.dialects.anthropic import CALL_BLOCKS, STOP_REASONS, finish_call, report_usage
-from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of, total
-from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Todos, Tokens
+from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
+from progress_core.dialects.agents.tools import output_tail, start_tool
+from progress_core.dialects.anthropic import CALL_BLOCKS, finish_call
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of
+from progress_core.dialects.reasons import Reasons, conclude, outcome_of
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -20,15 +23,12 @@ _STOPS: Reasons = {
     "error_max_budget_usd": "truncated",
     "budget_exhausted": "truncated",
 }
+# These come as errors of the API, whose message says what to do about them.
+_TOKEN_LIMITS = "max_output_tokens", "prompt_too_long", "blocking_limit"
 # The CLI runs the tools itself, so a run that stops for one has broken off.
-_REASONS: Reasons = {**STOP_REASONS, None: "success", "tool_use": "unknown"}
-_TASK_ENDINGS: dict[str | None, Literal["done", "failed", "unfinished"]] = {
-    "completed": "done",
-    "failed": "failed",
-    "stopped": "unfinished",
-    "killed": "unfinished",
-}
-_INPUT_COUNTS = "inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"
+_REASONS: Reasons = {None: "success", "tool_use": "unknown"}
+_STOPPING_TOOLS = "TaskStop", "KillShell", "KillBash"
+_EXIT_CODE = re.compile(r"Exit code (\d+)\s*")
 
 
 class ClaudeCode(TypedDialect):
@@ -36,74 +36,116 @@ class ClaudeCode(TypedDialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
+        self._todos, self._background, self._tokens = Todos(run), BackgroundTasks(run), Tokens(run)
         self._said: dict[Hashable, tuple[str | None, str]] = {}  # a line's message id and text, by its uuid
         self._streamed: list[str] = []  # deltas that no `assistant` line has repeated yet
         self._message_id: str | None = None
-        self._tasks: dict[str, str] = {}  # the call of each open task
-        self._task_calls: set[str] = set()
-        self._used_background = False
+        self._last_words: list[str] = []  # of the last message, unless a call has followed them
+        self._calls: dict[str, Json] = {}  # the block of each open call
         self._denied: set[str | None] = set()
+        self._cwd = ""
+        self._model: str | None = None
+        self._api_error: str | None = None  # what came in place of the last message
+        self._blocked: str | None = None  # why a hook let no turn run
+        self._result: Json = {}
 
     @staticmethod
     def matches(event: Json) -> bool:
-        return "session_id" in event and event["type"] in (
-            "system",
-            "assistant",
-            "user",
-            "stream_event",
-            "result",
-        )
+        kinds = "system", "assistant", "user", "stream_event", "result"
+        return "session_id" in event and event["type"] in kinds
 
     def event_id(self, frame: Frame) -> Hashable | None:
         return frame.data.get("uuid") or None
 
     def take(self, event: Json) -> None:
         parent = event.get("parent_tool_use_id")
-        match event["type"], event.get("subtype"):
-            case "stream_event", _ if not parent:
+        if event["type"] == "stream_event":
+            if not parent:
                 self._partial(event["event"])
-            case "assistant", _:
+            return
+        if not parent:
+            self.run.identify(session_id=event.get("session_id"))
+        match event["type"]:
+            case "assistant":
                 self._assistant(event, parent)
-            case "user", _ if isinstance(content := event["message"]["content"], list):
+            case "user" if isinstance(content := event["message"]["content"], list):
                 for block in content:
-                    self._tool_result(block)
-            case "system", "init":
+                    self._tool_result(block, fields(event.get("tool_use_result")), parent)
+            case "system":
+                self._system(event)
+            case "result" if not parent:
+                self._take_result(event)
+
+    def source_raised(self, error: BaseException) -> None:
+        """The Agent SDK raises after an error result, which says more than the exception does."""
+        result = fields(getattr(error, "data", None)) or self._result
+        if result.get("type") == "result" and result.get("is_error"):
+            self._take_result(result)
+
+    def _system(self, event: Json) -> None:
+        match event.get("subtype"):
+            case "init":
+                self._cwd = str(event.get("cwd") or self._cwd)
+                self._name_model(event.get("model"))
                 self.run.new_message()
-            case "system", "task_started" if not (event.get("ambient") or event.get("skip_transcript")):
-                self._task_started(event)
-            case "system", "task_notification":
-                self._task_changed(event["task_id"], event["status"], event.get("summary"))
-            case "system", "task_updated":
-                self._task_changed(
-                    event["task_id"], event["patch"].get("status"), event["patch"].get("error")
-                )
-            case "result", _ if not parent:
-                self._count(event)
-                self._warn_of_denials(event)
-                self._end(event)
+            case "api_retry":
+                cause = event.get("error_status") or event.get("error")
+                retrying(self.run, cause, event.get("attempt"), event.get("max_retries"))
+            case "informational" if event.get("prevent_continuation"):
+                self._blocked = event.get("content") or "A hook stopped the run."
+            case "task_started" if not (event.get("ambient") or event.get("skip_transcript")):
+                self._background.started(event, self._calls.get(event.get("tool_use_id", ""), {}).get("name"))
+            case "task_notification":
+                self._background.changed(event["task_id"], event["status"], event.get("summary"))
+            case "task_updated":
+                patch = event["patch"]
+                self._background.changed(event["task_id"], patch.get("status"), patch.get("error"))
+            case "background_tasks_changed":
+                self._background.listed(event["tasks"])
+
+    def _name_model(self, model: str | None) -> None:
+        self._model = model or self._model
+        self.run.identify(model=model)
 
     def _partial(self, event: Json) -> None:
-        if event["type"] == "content_block_delta" and event["delta"]["type"] == "text_delta":
-            self.run.text(event["delta"]["text"])
-            self._streamed.append(event["delta"]["text"])
-        elif event["type"] == "message_start":
-            self._enter(event["message"].get("id"))
+        match event["type"]:
+            case "content_block_delta" if event["delta"]["type"] == "text_delta":
+                self.run.text(event["delta"]["text"])
+                self._streamed.append(event["delta"]["text"])
+            case "message_start":
+                self._enter(event["message"].get("id"))
+                self._model_answers(event["message"])
+            case "message_delta" if self._message_id:
+                self._tokens.count_message(self._message_id, fields(event.get("usage")), ended=True)
 
     def _enter(self, message_id: str | None) -> None:
         if message_id is None or message_id != self._message_id:
-            self._message_id = message_id
+            self._message_id, self._last_words = message_id, []
             self.run.new_message()
 
+    def _model_answers(self, message: Json) -> None:
+        end_retry(self.run)
+        if message.get("id"):
+            self._tokens.count_message(message["id"], fields(message.get("usage")))
+
     def _assistant(self, event: Json, parent: str | None) -> None:
-        message = event["message"]
-        if not (parent or event.get("error")):  # an API error poses as text, and `result` repeats it
+        message, error = event["message"], event.get("error")
+        if error:  # an API error poses as text, and `result` repeats it
+            end_retry(self.run, "failed")
+        else:
+            self._model_answers(message)
+        if not parent:
+            self._api_error = error
+        if not (parent or error):
+            self._blocked = None
+            self._name_model(self._model or message.get("model"))
             withdrawn = [self._said.pop(uuid, None) for uuid in event.get("supersedes") or ()]
             self._say(event.get("uuid") or object(), message, rewrite=any(withdrawn))
         for block in message["content"]:
             if block["type"] in CALL_BLOCKS:
-                self.run.start(block["id"], block["name"], parent=parent, details=_gist(block.get("input")))
+                self._tool_use(block, parent)
             else:
-                self._tool_result(block)
+                self._tool_result(block, {}, parent)
 
     def _say(self, uuid: Hashable, message: Json, *, rewrite: bool) -> None:
         """A line's whole text overrules the deltas before it, which may be of a request that was retried."""
@@ -113,81 +155,85 @@ class ClaudeCode(TypedDialect):
         if not streamed:
             self._enter(message.get("id"))
         self._said[uuid] = message.get("id"), text
+        self._last_words = [text] if rewrite else [*self._last_words, text]
         if rewrite or not text.startswith(streamed):
             messages = groupby(self._said.values(), lambda said: said[0] or object())
             self.run.replace_text("".join(text for _, text in lines) for _, lines in messages)
         else:
             self.run.text(text[len(streamed) :])
 
-    def _tool_result(self, block: Json) -> None:
+    def _tool_use(self, block: Json, parent: str | None) -> None:
+        start_tool(self.run, block["id"], block["name"], block.get("input"), parent=parent, cwd=self._cwd)
+        self._calls[block["id"]] = block
+        if not parent:
+            self._last_words = []
+        if block["name"] in _STOPPING_TOOLS:
+            arguments = fields(block.get("input"))
+            self._background.dismissed(str(arguments.get("task_id") or arguments.get("shell_id")))
+
+    def _tool_result(self, block: Json, outcome: Json, parent: str | None) -> None:
         if not block["type"].endswith("tool_result"):
             return
-        if block["tool_use_id"] in self._task_calls and not block.get("is_error"):
-            self._used_background = True  # this only says that the task was launched
-        else:
+        call_id, content = block["tool_use_id"], block.get("content")
+        call, reply = self._calls.pop(call_id, None), content if isinstance(content, str) else ""
+        if block.get("is_error") and reply:
+            self.run.finish(call_id, status="failed", details=_why(reply))
+        elif block.get("is_error") or not self._background.outlasts(call_id):
             finish_call(self.run, block)
+        if call and not block.get("is_error"):
+            self._todos.follow(call, reply, outcome, parent)
 
-    def _task_started(self, event: Json) -> None:
-        call_id = event.get("tool_use_id", "")
-        if not self.run.is_open(call_id):
-            self._used_background = True
-            self.run.start(
-                event["task_id"], "Background task", parent=call_id, details=event.get("description")
-            )
-            call_id = event["task_id"]
-        self._tasks[event["task_id"]] = call_id
-        self._task_calls.add(call_id)
-
-    def _task_changed(self, task_id: str, status: str | None, why: str | None) -> None:
-        if task_id in self._tasks and (ending := _TASK_ENDINGS.get(status)):
-            self._task_calls.discard(call_id := self._tasks.pop(task_id))
-            self.run.finish(call_id, status=ending, details=None if ending == "done" else why)
-
-    def _count(self, event: Json) -> None:
-        """`usage` covers the main agent's last turn alone, so it is only a fallback."""
-        models = [fields(model) for model in fields(event.get("modelUsage")).values()]
-        if not models:
-            report_usage(self.run, fields(event.get("usage")))
-        self.run.usage(
-            input_tokens=total(*(model.get(name) for model in models for name in _INPUT_COUNTS)),
-            output_tokens=total(*(model.get("outputTokens") for model in models)),
-            cost_usd=event.get("total_cost_usd"),
-        )
-
-    def _warn_of_denials(self, event: Json) -> None:
-        for denial in map(fields, event.get("permission_denials") or ()):
-            if denial.get("tool_use_id") not in self._denied:
-                self._denied.add(denial.get("tool_use_id"))
-                tool = denial.get("tool_name") or "a tool"
-                self.run.warn("permission_denied", f"The agent was denied permission to use {tool}.")
+    def _take_result(self, event: Json) -> None:
+        self._result = event
+        self._tokens.count_result(event)
+        denials = [fields(denial) for denial in event.get("permission_denials") or ()]
+        new = [denial for denial in denials if denial.get("tool_use_id") not in self._denied]
+        self._denied.update(denial.get("tool_use_id") for denial in new)
+        warn_of_denials(self.run, [denial.get("tool_name") or "a tool" for denial in new])
+        self._end(event)
 
     def _end(self, event: Json) -> None:
         subtype = event.get("subtype") or "unknown"
         cause = "tool_deferred" if event.get("deferred_tool_use") else event.get("terminal_reason")
         structured, text = event.get("structured_output"), event.get("result")
-        result = text if structured is None else structured
         reason = event.get("stop_reason")
-        if reason == "tool_use" and result not in (None, ""):  # structured output is given by a tool call
+        if reason == "tool_use" and (structured is not None or text):  # structured output comes by a call
             reason = None
         if cause in _STOPS or subtype in _STOPS:
             conclude(self.run, _STOPS, cause if cause in _STOPS else subtype)
         elif event.get("is_error") or subtype.startswith("error"):
-            errors = "\n".join(map(str, event.get("errors") or ()))
-            self.run.fail(errors or text, cause if subtype == "success" else subtype)
+            message = "\n".join(map(str, event.get("errors") or ())) or text
+            if cause in _TOKEN_LIMITS or self._api_error in _TOKEN_LIMITS:
+                self.run.stop("truncated", message)
+            else:
+                self.run.fail(message, cause if subtype == "success" else subtype)
         elif subtype != "success" or cause not in (None, "completed"):
-            conclude(self.run, {}, cause if subtype == "success" else subtype)
-        elif _REASONS.get(reason) != "success":
+            unknown = cause if subtype == "success" else subtype
+            conclude(self.run, {unknown: "unknown"}, unknown)
+        elif self._blocked:
+            self.run.fail(self._blocked, "blocked_by_hook")
+        elif outcome_of(reason, _REASONS) != "success":
             conclude(self.run, _REASONS, reason)
-        elif self._tasks or event.get("queued_turn_count"):
+        elif self._background.awaited or event.get("queued_turn_count"):
             message = "A result came while work went on in the background, and no final one followed."
             self.run.stop("unknown", message, hold=True)
         else:
-            if text and not (self._said or self._streamed):
-                self.run.text(text)
-            self.run.succeed(result, hold=self._used_background)  # a task's end may start another turn
+            self._succeed(structured, text)
+
+    def _succeed(self, structured: object, text: str | None) -> None:
+        if text and not (self._said or self._streamed):
+            self.run.text(text)
+        end_retry(self.run)
+        warn_of_abandoned(self.run, self._background.abandoned)
+        self._background.abandoned.clear()
+        hold = self._background.were_used  # a task's end may start another turn
+        if structured is None and text == "":  # the CLI sometimes leaves it empty after a whole answer
+            self.run.succeed("".join(self._last_words), assembled=True, hold=hold)
+        else:
+            self.run.succeed(text if structured is None else structured, hold=hold)
 
 
-def _gist(arguments: Any) -> Any:
-    """A command, or what a sub-agent is for in place of its prompt."""
-    named = fields(arguments)
-    return named.get("command") or ("prompt" in named and named.get("description")) or arguments
+def _why(reply: str) -> str:
+    if exited := _EXIT_CODE.match(reply):
+        return output_tail(reply[exited.end() :], exited[1])
+    return reply.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
