@@ -20,7 +20,7 @@ _ERROR_START = re.compile(rb'\s*\{\s*(?:"type"\s*:\s*)?"error"')
 
 
 class Decoder:
-    """Each method gives the events that follow from its input. `opening` holds those that precede any."""
+    """Each method gives the events that follow from its input."""
 
     def __init__(self, limits: Limits, dialect: str | type[Dialect] | None, tool_details: bool) -> None:
         self.framer = Framer(limits.frame_bytes, self._knows)
@@ -35,9 +35,16 @@ class Decoder:
         self._early_loss: Frame | None = None  # may have held text, before the dialect was known
         self._unknown_lines = 0
         self._pushed_type: str | None = None
-        if dialect is not None:
+        # A user's dialect that can recognise its frames joins the others. It also takes what none knows.
+        self._fallback = self._candidates[0] if dialect is not None and len(self._candidates) > 1 else None
+        if dialect is not None and not self._fallback:
             self._adopt(self._candidates[0] if self._candidates else None)
-        self.opening: list[Event] = [signal(Recognised(self.dialect))] if self.dialect else []
+
+    @property
+    def opening(self) -> list[Event]:
+        """What a run must be told before its first event."""
+        name = self.dialect or (self._fallback and self._fallback.name)
+        return [signal(Recognised(name))] if name else []
 
     @property
     def holds_one_run(self) -> bool:
@@ -148,13 +155,15 @@ class Decoder:
 
     def _recognise(self, frame: Frame) -> list[Event]:
         """Until a frame tells the dialect, frames are held to the native rules."""
-        if dialect := self._foreign(frame):
-            self._adopt(dialect)
-            return [signal(Recognised(dialect.name)), *self._read(frame)]
-        events = read_frame(frame)
+        dialect = self._foreign(frame)
+        events = [] if dialect else read_frame(frame)
         if any(event.name in ENDINGS or not isinstance(event.data, Rejected) for event in events):
             self._adopt(None)
-        elif frame.name == TOKEN or (frame.name == "message" and isinstance(decoded(frame), Unreadable)):
+            return [signal(Recognised("native")), *events] if self._fallback else events
+        if dialect := dialect or self._fallback:
+            self._adopt(dialect)
+            return [signal(Recognised(dialect.name)), *self._read(frame)]
+        if frame.name == TOKEN or (frame.name == "message" and isinstance(decoded(frame), Unreadable)):
             self._early_loss = self._early_loss or frame
         return events
 
@@ -191,7 +200,8 @@ def _candidates(dialect: str | type[Dialect] | None) -> tuple[type[Dialect], ...
     if dialect is None:
         return DIALECTS
     if isinstance(dialect, type) and issubclass(dialect, Dialect):
-        return (dialect,)
+        can_recognise = any("recognises" in vars(base) for base in dialect.__mro__ if base is not Dialect)
+        return (dialect, *DIALECTS) if can_recognise and dialect not in DIALECTS else (dialect,)
     if dialect not in NAMES:
         raise ValueError(
             f"Unknown dialect {dialect!r}. Give a Dialect subclass, or one of: {', '.join(NAMES)}."

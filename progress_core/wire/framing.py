@@ -8,7 +8,15 @@ from progress_core.events import ENDINGS
 from progress_core.frame import Frame
 from progress_core.json_values import load
 from progress_core.wire.layouts import TIME, OneObjectALine, WithoutTimes
-from progress_core.wire.markers import ENDED, MAX_ENDED_BYTES, RECONNECTED, Ending, Framing, read_ending
+from progress_core.wire.markers import (
+    ENDED,
+    MAX_ENDED_BYTES,
+    RECONNECTED,
+    Ending,
+    Framing,
+    ending_marker,
+    read_ending,
+)
 
 # Before the framing is known: the lines that may decide it, or that show another layout.
 _TELLING_LINE = re.compile(
@@ -52,9 +60,11 @@ class Framer:
         self._after_cr = False
         self._may_have_bom = True
 
-    @property
-    def unfinished_line(self) -> bytes:
-        return bytes(self._buffer[self._buffer.rfind(_LF) + 1 :])
+    def marker_for(self, ending: Ending) -> bytes:
+        """What to append to the bytes so far, so that they replay to this ending."""
+        if "array_or_indented" in self._layouts:  # a line end does not finish an object here
+            return b"\n" + ending_marker(ending, self.framing, b"")
+        return ending_marker(ending, self.framing, bytes(self._buffer[self._buffer.rfind(_LF) + 1 :]))
 
     def feed(self, chunk: bytes) -> list[Frame]:
         """The frames that this chunk completes. After one that is too large, `overflowed` is set."""

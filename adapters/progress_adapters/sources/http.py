@@ -2,9 +2,12 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 
 import httpx2
 
@@ -121,7 +124,10 @@ class Http(Source):
                         yield chunk
                     outcome = _Outcome(EndOfInput())
         except httpx2.HTTPError as error:
-            outcome = _Outcome(http_causes.of_error(error, exchange.request.url, position.idle_timeout))
+            end = http_causes.of_error(error, exchange.url, position.idle_timeout)
+            if end.code is None and position.applied:  # with a code, a held success does not count
+                end = replace(end, code="no_result")
+            outcome = _Outcome(end)
         yield outcome
 
 
@@ -131,11 +137,19 @@ async def _refusal(response: httpx2.Response, body: AsyncGenerator[bytes, None])
         async with asyncio.timeout(_ERROR_BODY_SECONDS):
             while len(start) < _ERROR_BODY_BYTES and (chunk := await anext(body, b"")):
                 start += chunk
-    wait = response.headers.get("retry-after", "")
-    retry_after = float(wait) if wait.isdecimal() else 0
+    retry_after = _seconds_to_wait(response.headers.get("retry-after", ""))
     may_pass = response.is_server_error or response.status_code in (408, 429)
     end = http_causes.of_status(response, start[:_ERROR_BODY_BYTES])
     return _Outcome(end, not may_pass or retry_after > _LONGEST_BACKOFF_SECONDS, retry_after)
+
+
+def _seconds_to_wait(retry_after: str) -> float:
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        return parsedate_to_datetime(retry_after).replace(tzinfo=UTC).timestamp() - time.time()
+    except ValueError:
+        return 0
 
 
 def _backoff(retry_ms: int | None, tries: int) -> float:
@@ -151,4 +165,6 @@ def _given_up(drop: EndOfInput, last: _Outcome, tries: int) -> EndOfInput:
     message += f" {tries} {'try' if tries == 1 else 'tries'} to resume brought nothing new."
     if last.end.message not in (None, drop.message):
         message += f" {last.end.message}"
-    return replace(drop, message=message, code="timeout" if "timeout" in (drop.code, last.end.code) else None)
+    if "timeout" in (drop.code, last.end.code):
+        return EndOfInput(message, code="timeout")
+    return EndOfInput(message, code="no_result" if drop.code == "no_result" else None)

@@ -12,7 +12,7 @@ from progress_core import EndOfInput, Event, RunView, Tracker
 from progress_core.reducer import Outcome
 from progress_core.router import Router, RunKey
 from progress_core.tracker import run_time
-from progress_core.wire.markers import Ending, ending_marker
+from progress_core.wire.markers import Ending
 
 WAITING_HINT_SECONDS = 5
 
@@ -177,9 +177,8 @@ class Feed:
         if (end.code or end.message) and not (
             end.code == "timeout" and self.source.is_endless and self.settled
         ):
-            framer = self.router.decoder.framer
             ending = Ending(end.code, end.message and redact(end.message, self.source.secrets), aborted)
-            self.ending_marker = ending_marker(ending, framer.framing, framer.unfinished_line)
+            self.ending_marker = self.router.decoder.framer.marker_for(ending)
 
     def _route(self, events: list[Event]) -> list[Update]:
         changes = self.router.route(events, round(time.time(), 3) if self._settings.timings else None)
