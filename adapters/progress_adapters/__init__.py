@@ -8,11 +8,21 @@ if TYPE_CHECKING:
     from progress_adapters.emitter.errors import DeliveryError, PublicError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
-    from progress_adapters.live import run_live
+    from progress_adapters.live import ashow, run_live, show
     from progress_adapters.watching.watch import awatch, watch
 
 # ProgressResponse is public too, but `import *` must work without the [serve] extra.
-__all__ = ["DeliveryError", "Emitter", "OpenStage", "PublicError", "awatch", "run_live", "watch"]
+__all__ = [
+    "DeliveryError",
+    "Emitter",
+    "OpenStage",
+    "PublicError",
+    "ashow",
+    "awatch",
+    "run_live",
+    "show",
+    "watch",
+]
 
 # Imported on first use, so that the command starts without asyncio.
 _HOMES = {
@@ -21,8 +31,10 @@ _HOMES = {
     "OpenStage": "emitter.stages",
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
+    "ashow": "live",
     "awatch": "watching.watch",
     "run_live": "live",
+    "show": "live",
     "watch": "watching.watch",
 }
 

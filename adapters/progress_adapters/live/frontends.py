@@ -1,0 +1,39 @@
+"""Draw a plan on whatever this process has: a notebook's cell, a terminal, or a plain stream."""
+
+import asyncio
+import os
+import sys
+
+from progress_adapters.live.notebook import Notebook, kernel_shell
+from progress_adapters.renderers.plain import Plain
+from progress_adapters.watching.session import Plan, Session
+
+
+async def present(plan: Plan, *, stay: bool) -> Session:
+    """Returns once every run has ended. If it is cancelled, the runs are first shown as cancelled."""
+    if has_terminal():
+        from progress_adapters.tui.launch import launch_async
+
+        return await launch_async(plan, stay=stay)
+    shell = kernel_shell()
+    session = Session(plan, Notebook(shell) if shell else Plain(sys.stdout))
+    following = asyncio.create_task(session.follow())
+    try:
+        await asyncio.shield(following)
+    except asyncio.CancelledError:
+        session.cancel()
+        await following
+        raise
+    return session
+
+
+def has_terminal() -> bool:
+    """Whether there is a screen to draw on, and a keyboard to read."""
+    # Textual paints on standard error.
+    has_screen = all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
+    if kernel_shell() or not has_screen or os.environ.get("TERM") == "dumb":
+        return False
+    from progress_adapters.tui.terminal import keyboard
+
+    with keyboard() as has_keys:
+        return has_keys

@@ -1,0 +1,94 @@
+"""`show` for any source, and `run_live` for a function that runs in this process."""
+
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from signal import SIGTERM
+from typing import Any, Unpack
+
+from progress_adapters.emitter.backlog import DEFAULT_BYTES
+from progress_adapters.emitter.work import Function, Work
+from progress_adapters.live.frontends import present
+from progress_adapters.live.loops import needs_the_running_loop, run_blocking
+from progress_adapters.sources.base import Delivery, Position, Source
+from progress_adapters.sources.choosing import Watchable
+from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.session import Plan, Session
+from progress_adapters.watching.watch import RunOptions, WatchOptions, feed_for
+from progress_core import RunView
+from progress_core.view import T
+
+_SIGNALLED = 128  # an exit code above this is that of a signal
+
+
+def show(source: Watchable, *, stay: bool = False, **options: Unpack[WatchOptions[T]]) -> RunView[T]:
+    """Draw a run as it goes, and return its final view. `source` and `options` are those of `watch`.
+
+    A terminal gets the live view, a notebook one output that is updated, and anything else plain text.
+    With `stay`, the terminal's view stays open until the user quits it. Of several runs, it returns the
+    first that did not succeed, or else the last.
+    """
+    if needs_the_running_loop(source):
+        raise RuntimeError("This source works in the event loop that show() would block. Use await ashow().")
+    return _final_view(run_blocking(present(_plan(source, options), stay=stay)))
+
+
+async def ashow(source: Watchable, *, stay: bool = False, **options: Unpack[WatchOptions[T]]) -> RunView[T]:
+    """`show`, for async code. It reads the source in the caller's event loop."""
+    return _final_view(await present(_plan(source, options), stay=stay))
+
+
+def run_live(
+    work: Function, /, *arguments: Any, result_type: type[T] | Any = None, stay: bool = False
+) -> RunView[T]:
+    """Call `work(emit, *arguments)`, draw its run as `show` would, and return the final view.
+
+    `work` may be sync or async. What it returns is the result, and what it raises is raised here, once the
+    view has closed. With `stay`, the view stays open until the user quits it.
+    """
+    source = _WorkSource(Work(work, arguments, result_type), getattr(work, "__name__", "work"))
+    plan = Plan([source], Settings(options={"result_type": result_type}, timings=True))
+    session = run_blocking(present(plan, stay=stay))
+    if source.work.raised:
+        raise source.work.raised
+    view = _final_view(session)
+    if session.cancelled and view.status == "cancelled":  # the script must not go on without its work
+        raise KeyboardInterrupt
+    return view
+
+
+def _plan(source: Watchable, options: WatchOptions[Any]) -> Plan:
+    for_tracker = {name: value for name, value in options.items() if name in RunOptions.__annotations__}
+    settings = Settings(
+        options=for_tracker,
+        timings=options.get("timings", True),
+        timeout=options.get("timeout"),
+        idle_timeout=options.get("idle_timeout"),
+    )
+    return Plan([feed_for(source, options).source], settings)
+
+
+def _final_view(session: Session) -> RunView:
+    for problem in session.problems:
+        print(problem, file=sys.stderr)
+    views = [run.view for run in session.runs]
+    if session.exit_code > _SIGNALLED and any(view.status == "cancelled" for view in views):
+        # The view took a key or a signal that was meant for the script.
+        raise (
+            SystemExit(session.exit_code) if session.exit_code == _SIGNALLED + SIGTERM else KeyboardInterrupt
+        )
+    return next((view for view in views if view.status != "succeeded"), views[-1])
+
+
+class _WorkSource(Source):
+    def __init__(self, work: Work, name: str) -> None:
+        self.work = work
+        self.name = name
+
+    async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        try:
+            async with aclosing(self.work.chunks(DEFAULT_BYTES)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        finally:
+            await self.work.stop()
