@@ -1,4 +1,4 @@
-"""Frames on their way from any thread to a reader in an event loop."""
+"""Server-sent events on their way from any thread to a reader in an event loop."""
 
 import asyncio
 import threading
@@ -6,15 +6,16 @@ import threading
 from progress_adapters.emitter.sink import Sink
 from progress_adapters.sse import sse_frame
 from progress_core import Event
-from progress_core.events import ENDINGS
+from progress_core.events import ENDINGS, Note
 
 DEFAULT_BYTES = 16 * 2**20
 
 
 class Backlog(Sink):
-    """Writing cannot wait for room, since the writer may be the very loop that makes it."""
+    """Holds frames until they are taken. A write never waits for room: it may be on the reader's loop."""
 
-    def __init__(self, max_bytes: int) -> None:
+    def __init__(self, max_bytes: int, *, has_way_back: bool = False) -> None:
+        self.has_way_back = has_way_back
         self._max_bytes = max_bytes
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
@@ -23,14 +24,15 @@ class Backlog(Sink):
         self._ended = False
 
     def write(self, event: Event) -> None:
-        frame = sse_frame(event.name, event.envelope()["data"], event.id)
+        frame = _frame(event)
+        is_ending = event.name in ENDINGS or (isinstance(event.data, Note) and event.data.error is not None)
         with self._lock:
-            if len(self._frames) > self._max_bytes and event.name not in ENDINGS:
+            if len(self._frames) > self._max_bytes and not is_ending:
                 raise BufferError(f"the reader is over {self._max_bytes:,} bytes behind (max_backlog_bytes)")
             if not self._frames:
                 self._loop.call_soon_threadsafe(self._filled.set)
             self._frames += frame
-            self._ended = event.name in ENDINGS
+            self._ended = is_ending
 
     async def take(self) -> bytes:
         """All that has gathered since the last call. Empty once the run's ending has been taken."""
@@ -41,3 +43,13 @@ class Backlog(Sink):
             chunk = bytes(self._frames)
             self._frames.clear()
         return chunk
+
+
+def _frame(event: Event) -> bytes:
+    if isinstance(event.data, Note):  # only an envelope can carry it
+        return sse_frame("message", event.envelope(), event.id)
+    frame = sse_frame(event.name, event.envelope()["data"], event.id)
+    # The time is an SSE field of its own, which the standard has other readers ignore. Text is most of a
+    # stream, and a view takes a time from it only if it starts the run.
+    is_timed = event.at is not None and (event.name != "text" or event.id == 1)
+    return frame[:-1] + f"at: {event.at}\n\n".encode() if is_timed else frame

@@ -1,36 +1,38 @@
 """`Emitter`: one run, from its first stage to its one ending."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Self, Unpack, overload
-
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from concurrent import futures
+from contextlib import AbstractContextManager
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from progress_adapters.emitter.destinations import Destination, sink_for
-from progress_adapters.emitter.errors import DeliveryError, InvalidResultError, ending_for, logger
-from progress_adapters.emitter.following import Following, FollowOptions
-from progress_adapters.emitter.outlet import Ending, Outlet
-from progress_adapters.emitter.rows import Rows
+from progress_adapters.emitter.following import FollowOptions, follow
+from progress_adapters.emitter.questions import NOT_ACCEPTED
+from progress_adapters.emitter.run import OutgoingRun
+from progress_adapters.emitter.sender import Sender
 from progress_adapters.emitter.sink import Sink
-from progress_adapters.emitter.stages import OpenStage, StageBlock, Stages
-from progress_adapters.watching.watch import feed_for
-from progress_core import RunState, RunView, results
-from progress_core.events import MAX_NAME, Error, Result, Stop, Text, Usage
-from progress_core.json_values import checked_copy
+from progress_adapters.emitter.stage_keys import StageKeys
+from progress_adapters.emitter.stages import OpenStage, StageBlock
+from progress_core import RunState, RunView
+from progress_core.events import MAX_NAME, Error, Stop, Usage
+from progress_core.view import T
 
-_NO_RESULT = Error(message="The agent finished without a result.", code="no_result")
+A = TypeVar("A")  # the type of an answer
 
 
 class Emitter:
     """Sends one run, inside `with` or `async with`. Its methods may be called from any thread or task.
 
-    `to` is a path or an open file for JSON Lines, "-" for standard output, a `Tracker` or a Redis URL. The
+    `to` is a path or an open file for JSON Lines, "-" for standard output, a `Tracker` or a store's URL. The
     result must satisfy `result_type`. `run_id` and, with `timings`, the time are put on each event.
 
     With `part`, a name for this share of the work, the emitter adds stages and text to a run that another
     emitter owns and ends. `parent` is then the key of the stage to put them under.
+
+    On a store, a viewer can stop the run. That cancels the task which entered the emitter, and makes the next
+    call from any thread raise `CancelledError`. It leaves the `with` block as a `StoppedError`.
     """
 
     def __init__(
@@ -49,37 +51,49 @@ class Emitter:
         if parent and not part:
             raise ValueError("parent is a stage of another emitter's run, so it needs part.")
         RunState(result_type=result_type)  # refuses a type that pydantic cannot use
-        joining = part is not None
-        sink = sink_for(to, run_id=run_id, joining=joining)
-        self._outlet = Outlet(sink, run_id=run_id, joining=joining, timings=timings)
-        self._stages = Stages(self._outlet, Rows(part, parent))
-        self._result_type = result_type
-        self._result: Result | None = None
-        self._usage: dict[str, Any] = {}
-        self._text_length = 0
+        sink = sink_for(to, run_id=run_id, is_part=part is not None)
+        sender = Sender(sink, run_id=run_id, is_part=part is not None, timings=timings)
+        self._run = OutgoingRun(sink, sender, StageKeys(part, parent), result_type)
 
     @property
     def ended(self) -> bool:
-        """Whether the run has been given its ending, or was cancelled."""
-        return self._outlet.ended or self._result is not None
+        """Whether the run has been given its ending, was cancelled, or has been asked to stop."""
+        sender = self._run.sender
+        return sender.ended or sender.result is not None or sender.stop_requested
 
     def stage(
-        self, name: str, label: str | None = None, *, parent: OpenStage | None = None
+        self,
+        name: str,
+        label: str | None = None,
+        *,
+        parent: OpenStage | None = None,
+        kind: str | None = None,
+        subject: str | None = None,
     ) -> AbstractContextManager[OpenStage, None]:
         """Send `running`, and then `done`, `failed` on an exception, or `unfinished` on cancellation.
 
-        The stage sits under the one around it, or under `parent`. If a stage of the same name and label has
-        failed or was left unfinished there, this is its retry.
+        The stage sits under the block around it, or under `parent`. If a stage of the same name and label has
+        failed or was left unfinished there, this is its retry. `kind` says what it is, such as "tool", and
+        `subject` what it acts on, such as a path.
         """
-        return StageBlock(self._stages, name, label, parent, self._send_result_if_due)
+        stages = self._run.stages
+        return StageBlock(stages, lambda: stages.start(name, label, parent, kind, subject))
+
+    def start(
+        self,
+        name: str,
+        label: str | None = None,
+        *,
+        parent: OpenStage | None = None,
+        kind: str | None = None,
+        subject: str | None = None,
+    ) -> OpenStage:
+        """Start a stage that you end with its `finish` or `fail`. Only `parent=` nests another under it."""
+        return self._run.stages.start(name, label, parent, kind, subject)
 
     def text(self, delta: str, *, reset: bool = False) -> None:
         """Add to the answer. With `reset`, it starts afresh."""
-        text = Text(delta=delta, reset=reset or None)
-        with self._outlet.while_open():
-            if delta or reset:
-                self._outlet.send(text)
-                self._text_length = len(delta) + (0 if reset else self._text_length)
+        self._run.add_text(delta, reset=reset)
 
     def add_usage(
         self,
@@ -89,12 +103,7 @@ class Emitter:
         cost_usd: float | None = None,
     ) -> None:
         """Add to the run's totals."""
-        more = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
-        with self._outlet.while_open():
-            self._require_ownership("send its usage")
-            for field, amount in more.model_dump(exclude_none=True).items():
-                self._usage[field] = self._usage.get(field, 0) + amount
-            self._outlet.send(Usage(**self._usage))
+        self._run.add_usage(Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd))
 
     @overload
     def follow(
@@ -102,113 +111,129 @@ class Emitter:
         stream: AsyncIterable[Any],
         name: str = ...,
         label: str | None = ...,
-        **options: Unpack[FollowOptions],
-    ) -> Coroutine[Any, Any, RunView]: ...
+        **options: Unpack[FollowOptions[T]],
+    ) -> Coroutine[Any, Any, RunView[T]]: ...
 
     @overload
-    def follow(
+    def follow(  # type: ignore[overload-overlap]
         self,
         stream: Iterable[Any],
         name: str = ...,
         label: str | None = ...,
-        **options: Unpack[FollowOptions],
-    ) -> RunView: ...
+        **options: Unpack[FollowOptions[T]],
+    ) -> RunView[T]: ...
+
+    @overload
+    def follow(  # a framework's own object
+        self, stream: object, name: str = ..., label: str | None = ..., **options: Unpack[FollowOptions[T]]
+    ) -> Coroutine[Any, Any, RunView[T]]: ...
 
     def follow(
-        self, stream: Any, name: str = "model", label: str | None = None, **options: Unpack[FollowOptions]
+        self, stream: Any, name: str = "model", label: str | None = None, **options: Unpack[FollowOptions[T]]
     ) -> Any:
         """Read a stream of any dialect as one stage, and return its final view. Await this for an async one.
 
-        Its usage is added to the run's, and so is its text unless `text` is false. However the stream ends,
-        the run goes on. `result_type` and `dialect` are those of `Tracker`.
+        Its usage is added to the run's, and so is its text unless `text` is false. With `steps`, its own
+        stages are nested under this one. However the stream ends, the run goes on. `result_type` and
+        `dialect` are those of `Tracker`.
         """
-        # A whole response can be iterated too, but gives only its fields.
-        if isinstance(stream, str | dict | BaseModel) or not isinstance(stream, Iterable | AsyncIterable):
-            raise TypeError(f"Cannot follow a {type(stream).__name__}. Give a stream of events or bytes.")
-        block = self.stage(name, label, parent=options.pop("parent", None))
-        text = options.pop("text", True)
-        following = Following(self, block, feed_for(stream, options), text=text)
-        return following.to_the_end_async() if isinstance(stream, AsyncIterable) else following.to_the_end()
+        return follow(self._run, stream, name, label, **options)
+
+    @overload
+    def ask(self, message: str, *, timeout: float | None = ...) -> str: ...
+    @overload
+    def ask(self, message: str, *, answer_type: type[A], timeout: float | None = ...) -> A: ...
+    @overload
+    def ask(self, message: str, *, answer_type: Any, timeout: float | None = ...) -> Any: ...
+
+    def ask(self, message: str, *, answer_type: Any = str, timeout: float | None = None) -> Any:
+        """Put a question to the run's viewers, and return the first answer that is an `answer_type`.
+
+        Raises `TimeoutError` after `timeout` seconds, and `CancelledError` if the run is stopped. Where the
+        destination cannot take an answer, the run ends as `needs_input`, and this raises `CancelledError`.
+        """
+        for seconds in _seconds_left(timeout):
+            question = self._run.ask(message, answer_type, blocking=True)
+            try:
+                futures.wait([question.reply], seconds)
+                if (answer := self._run.questions.outcome(question)) is not NOT_ACCEPTED:
+                    break
+            finally:
+                self._run.questions.close(question)
+        return answer
+
+    @overload
+    async def ask_async(self, message: str, *, timeout: float | None = ...) -> str: ...
+    @overload
+    async def ask_async(self, message: str, *, answer_type: type[A], timeout: float | None = ...) -> A: ...
+    @overload
+    async def ask_async(self, message: str, *, answer_type: Any, timeout: float | None = ...) -> Any: ...
+
+    async def ask_async(self, message: str, *, answer_type: Any = str, timeout: float | None = None) -> Any:
+        """`ask`, for async code."""
+        for seconds in _seconds_left(timeout):
+            question = self._run.ask(message, answer_type, blocking=False)
+            try:
+                await asyncio.wait([asyncio.wrap_future(question.reply)], timeout=seconds)
+                if (answer := self._run.questions.outcome(question)) is not NOT_ACCEPTED:
+                    break
+            finally:
+                self._run.questions.close(question)
+        return answer
 
     def result(self, value: Any) -> None:
         """End the run with its result, which is sent once no stage is open.
 
         An invalid one raises `ValueError`, and leaves the run open.
         """
-        if isinstance(value, RunView):  # it would turn a call that failed into a success
-            raise InvalidResultError("The result is invalid: it is a view. Give the view's `result`.")
-        try:
-            sent = checked_copy(to_jsonable_python(value, by_alias=True))
-            results.validate(sent, self._result_type)
-        except ValueError as problem:
-            raise InvalidResultError(f"The result is invalid: {problem}") from problem
-        with self._ending():
-            self._result = Result(value=sent)
-            self._send_result_if_due()
+        self._run.give_result(value)
 
     def error(self, message: str, *, code: str | None = None) -> None:
         """End the run as `failed`, with the stages around this call. Users see `message`."""
-        with self._ending():
-            self._end(Error(message=message or "The agent failed.", code=code), failing_here=True)
+        self._run.give_ending(Error(message=message or "The agent failed.", code=code), failing_here=True)
 
     def needs_input(self, message: str | None = None) -> None:
         """End the run because it waits for an answer or an approval. Users see `message`."""
-        with self._ending():
-            self._end(Stop(reason="needs_input", message=message))
+        self._run.give_ending(Stop(reason="needs_input", message=message))
+
+    def truncated(self, message: str | None = None) -> None:
+        """End the run as `incomplete`, because a limit cut its answer short. Users see `message`."""
+        self._run.give_ending(Stop(reason="truncated", message=message))
 
     def __enter__(self) -> Self:
+        self._run.enter()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._leave(error)
-        self._close(error)
+        if self._run.sender.forked:  # the parent leaves this block too, and ends the run
+            return
+        stopped = self._run.leave(error)
+        self._run.close(error)
+        if stopped:
+            raise stopped from None
 
     async def __aenter__(self) -> Self:
-        return self
+        self._run.shared_loop = asyncio.get_running_loop()
+        return self.__enter__()
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._leave(error)
-        await asyncio.shield(asyncio.to_thread(self._close, error))
+        if self._run.sender.forked:
+            return
+        stopped = self._run.leave(error)
+        await asyncio.shield(asyncio.to_thread(self._run.close, error))
+        if stopped:
+            raise stopped from None
 
-    def _require_ownership(self, action: str) -> None:
-        if self._outlet.joining:
-            raise RuntimeError(f"A part adds stages and text. Only the run's own emitter can {action}.")
 
-    @contextmanager
-    def _ending(self) -> Iterator[None]:
-        with self._outlet.while_open():
-            self._require_ownership("end it")
-            if self._result:
-                raise RuntimeError("The run has its result already, and can have only one ending.")
-            yield
-            self._outlet.raise_failure()
+def run_of(emit: Emitter) -> OutgoingRun:
+    """The run behind an emitter. A function, so that it is no part of the class's public face."""
+    return emit._run
 
-    def _send_result_if_due(self) -> None:
-        """A result waits for open stages, so that each can end as it really does."""
-        with self._outlet.lock:
-            if self._result and not self._stages.open:
-                self._end(self._result)
 
-    def _end(self, ending: Ending, *, failing_here: bool = False) -> None:
-        with self._outlet.lock:
-            if not self._outlet.ended:
-                self._stages.end_all(failing_here=failing_here)
-                self._outlet.end(ending)
-
-    def _leave(self, error: BaseException | None) -> None:
-        ending = ending_for(error) if error is not None else self._result or _NO_RESULT
-        if isinstance(ending, Error) and not self._outlet.ended:
-            if error is not None:
-                logger.error("The work failed: %r", error)
-            elif not self._outlet.joining:
-                logger.error("The run has failed, because its emitter was left without a result.")
-        self._end(ending)
-
-    def _close(self, leaving_by: BaseException | None) -> None:
-        try:
-            self._outlet.close()
-        except DeliveryError as failure:
-            if leaving_by is None:
-                raise
-            if not isinstance(leaving_by, DeliveryError):  # the author's own exception is not replaced
-                logger.error("%s", failure)
+def _seconds_left(timeout: float | None) -> Iterator[float | None]:
+    """How long each attempt may wait, so that together they keep to `timeout`."""
+    if timeout is not None and not timeout >= 0:
+        raise ValueError("timeout must be a number of seconds, or None.")
+    deadline = None if timeout in (None, float("inf")) else time.monotonic() + (timeout or 0)
+    while True:
+        yield None if deadline is None else max(0, deadline - time.monotonic())

@@ -22,11 +22,20 @@ class DeliveryError(Exception):
     """The destination is broken or cannot keep up. Events were lost, so the run can no longer succeed."""
 
 
+class StoppedError(CancelledError, Exception):
+    """Leaves an emitter whose work was cut short: by a viewer's Stop, or by a question that none can answer.
+
+    Inside the block, that is a plain `CancelledError`, which `except Exception` lets through. Outside, it is
+    an `Exception` too, so that a job queue or a process pool loses the job and not its worker.
+    """
+
+
 class InvalidResultError(ValueError):
-    """Its text may quote the result, so users are told only that there was one."""
+    """The result fails validation. This text may quote it, so users are told only that there was one."""
 
 
 def ending_for(error: BaseException) -> Error | Stop:
+    """The event that ends a run whose work raised `error`."""
     causes = _leaves(error)
     for cause in causes:
         if isinstance(cause, PublicError):
@@ -46,7 +55,7 @@ def public_message(error: BaseException) -> str | None:
 
 
 def _leaves(error: BaseException) -> list[BaseException]:
-    """A task group wraps what its tasks raised."""
+    """The exceptions themselves, out of the groups in which a task group wraps them."""
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
     return [error]

@@ -1,12 +1,19 @@
 """A run as the response of a FastAPI or Starlette endpoint."""
 
-from collections.abc import Mapping
-from typing import Any
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVarTuple, overload
 
+from progress_adapters.credentials import is_url
 from progress_adapters.emitter.backlog import DEFAULT_BYTES
+from progress_adapters.emitter.emitter import Emitter, run_of
 from progress_adapters.emitter.errors import PublicError, logger
-from progress_adapters.emitter.work import Function, Work
+from progress_adapters.emitter.following import feed_of, relay
+from progress_adapters.emitter.work import Work
 from progress_adapters.extras import needing
+from progress_adapters.sources.choosing import Watchable
+from progress_core import Dialect
 
 with needing("serve", "ProgressResponse"):
     import anyio
@@ -15,29 +22,71 @@ with needing("serve", "ProgressResponse"):
     from starlette.responses import Response
     from starlette.types import Receive, Scope, Send
 
+Arguments = TypeVarTuple("Arguments")
+
 
 class ProgressResponse(EventSourceResponse):
     """Call `work(emit, *arguments)`, and stream its run as server-sent events. What it returns is the result.
 
-    `work` may be sync or async, and is cancelled when the client leaves. A comment is sent every `ping`
+    `work` may be sync or async, and is cancelled when the client leaves. In its place, give anything that
+    `watch` takes, such as a framework's stream, to relay that run whole. A comment is sent every `ping`
     seconds. A client that falls `max_backlog_bytes` behind fails the run.
     """
 
+    @overload
     def __init__(
         self,
-        work: Function,
+        work: Callable[[Emitter, *Arguments], Any],
+        /,
+        *arguments: *Arguments,
+        result_type: Any = ...,
+        status_code: int = ...,
+        headers: Mapping[str, str] | None = ...,
+        ping: float = ...,
+        max_backlog_bytes: int = ...,
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self,
+        stream: Watchable,
+        /,
+        *,
+        result_type: Any = ...,
+        dialect: str | type[Dialect] | None = ...,
+        status_code: int = ...,
+        headers: Mapping[str, str] | None = ...,
+        ping: float = ...,
+        max_backlog_bytes: int = ...,
+    ) -> None: ...
+
+    def __init__(  # type: ignore[misc]  # mypy cannot match a TypeVarTuple against Any
+        self,
+        work: Any,
         /,
         *arguments: Any,
         result_type: Any = None,
+        dialect: str | type[Dialect] | None = None,
         status_code: int = 200,  # FastAPI reads it here for its OpenAPI schema
         headers: Mapping[str, str] | None = None,
         ping: float = 15,
         max_backlog_bytes: int = DEFAULT_BYTES,
     ) -> None:
-        self._work = Work(work, arguments, result_type)
-        # The base class adds X-Accel-Buffering, for nginx. no-transform is for proxies that compress.
-        headers = {"Cache-Control": "no-store, no-transform", **(headers or {})}
-        super().__init__(self._work.chunks(max_backlog_bytes), status_code, headers, ping=ping, sep="\n")
+        if callable(work):
+            if dialect is not None:
+                raise TypeError("dialect is for a stream. In a function, give it to emit.follow().")
+            self._work = Work(work, arguments, result_type)
+        else:
+            self._work = _relaying(work, arguments, result_type, dialect)
+        super().__init__(
+            self._work.chunks(max_backlog_bytes),
+            status_code,
+            # The base class adds X-Accel-Buffering, for nginx. no-transform is for proxies that compress.
+            {"Cache-Control": "no-store, no-transform", **(headers or {})},
+            ping=ping,
+            sep="\n",
+            shutdown_grace_period=math.inf,  # the server's own graceful timeout decides
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if Headers(scope=scope).get("last-event-id"):
@@ -53,3 +102,16 @@ class ProgressResponse(EventSourceResponse):
             if self._work.raised and not isinstance(self._work.raised, PublicError):
                 logger.error("The work of %s raised.", scope["path"], exc_info=self._work.raised)
         return await background() if background else None
+
+
+def _relaying(stream: Any, arguments: tuple[Any, ...], result_type: Any, dialect: Any) -> Work:
+    # A plain string is more likely the result of a call than a path, and must not be read as one.
+    is_a_calls_result = stream is None or inspect.iscoroutine(stream) or isinstance(stream, dict)
+    if arguments or is_a_calls_result or (isinstance(stream, str) and not is_url(stream)):
+        raise TypeError("Give the function itself, then its arguments. Or give a stream, and no arguments.")
+    feed = feed_of(stream, {"result_type": result_type, "dialect": dialect}, verb="relay")
+
+    async def work(emit: Emitter) -> None:
+        await relay(run_of(emit), feed)
+
+    return Work(work, (), result_type)

@@ -3,85 +3,102 @@
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from typing import Any
 
 from progress_adapters.emitter.errors import ending_for, logger, public_message
-from progress_adapters.emitter.outlet import Outlet
-from progress_adapters.emitter.rows import Row, Rows
+from progress_adapters.emitter.sender import Sender
+from progress_adapters.emitter.stage_keys import StageKeys, StageNode
 from progress_core import StageStatus
 from progress_core.events import MAX_NAME, Progress, Stop
 from progress_core.json_values import shorten
 
-# The stages around the running code, of every emitter. A task inherits them from the code that made it.
+# The stage blocks around the running code, of every emitter. A task inherits those of the code that made it.
 _AROUND: ContextVar[tuple["OpenStage", ...]] = ContextVar("stages", default=())
 
 
 class OpenStage:
-    """A stage while its `with` block runs. `key` is its key in the view."""
+    """A stage that has started. `key` is its key in the view."""
 
-    def __init__(self, stages: "Stages", row: Row) -> None:
-        assert row.key
-        self.key: str = row.key
+    def __init__(self, stages: "Stages", node: StageNode) -> None:
+        self.key: str = node.key
         self._stages = stages
-        self._row = row
+        self._node = node
 
     def update(
         self, detail: str | None = None, *, completed: float | None = None, total: float | None = None
     ) -> None:
         """Say how far the stage has come. Call it at any rate: about ten a second are sent, and the last."""
         progress = Progress(stage=self.key, status="running", detail=detail, completed=completed, total=total)
-        with self._stages.outlet.while_open():
+        with self._stages.sender.while_open():
             if self not in self._stages.open:
                 raise RuntimeError(f"The stage {self.key!r} has ended, so it cannot be updated.")
-            self._stages.outlet.update(progress)
+            self._stages.sender.send_throttled(progress)
+
+    def finish(self, detail: str | None = None) -> None:
+        """End the stage as `done`, unless it has ended already."""
+        self._end("done", detail)
 
     def fail(self, detail: str | None = None) -> None:
         """End the stage as `failed` without raising. The run goes on, and users see `detail`."""
-        with self._stages.outlet.while_open():
-            self._stages.end(self, "failed", detail)
+        self._end("failed", detail)
+
+    def _end(self, status: StageStatus, detail: str | None) -> None:
+        with self._stages.sender.while_open():
+            self._stages.end(self, status, detail)
+            if self not in self._stages.in_blocks:  # the rest of a block may yet raise
+                self._stages.send_result_if_due()
 
 
 class Stages:
-    def __init__(self, outlet: Outlet, rows: Rows) -> None:
-        self.outlet = outlet
+    """One emitter's stages. The run's result waits here until none is open."""
+
+    def __init__(self, sender: Sender, keys: StageKeys) -> None:
+        self.sender = sender
         self.open: dict[OpenStage, None] = {}
-        self._rows = rows
+        self.in_blocks: set[OpenStage] = set()
+        self._keys = keys
         self._logged: BaseException | None = None
 
-    def end(self, stage: OpenStage, status: StageStatus, detail: str | None = None) -> None:
-        """A stage's first ending is its only one."""
-        progress = Progress(stage=stage.key, status=status, detail=detail)
-        with self.outlet.lock:
-            if stage in self.open:
-                del self.open[stage]
-                stage._row.ended(status)
-                self.outlet.settle(progress)
-
-    def end_all(self, *, failing_here: bool) -> None:
-        """Innermost first. With `failing_here`, the stages around the caller are the ones that failed."""
-        failed = self._around() if failing_here else []
-        for stage in reversed(list(self.open)):
-            self.end(stage, "failed" if stage in failed else "unfinished")
-
-    def _around(self) -> list[OpenStage]:
-        return [stage for stage in _AROUND.get() if stage._stages is self]
-
-    def start(self, name: str, label: str | None, parent: OpenStage | None) -> OpenStage:
-        if not (isinstance(name, str) and name and isinstance(label, str | None)):
-            raise ValueError("A stage needs a name, and its name and label must be strings.")
+    def start(
+        self, name: str, label: str | None, parent: OpenStage | None, kind: str | None, subject: str | None
+    ) -> OpenStage:
+        if not (
+            name and isinstance(name, str) and all(isinstance(t, str | None) for t in (label, kind, subject))
+        ):
+            raise ValueError("A stage needs a name, and its name, label, kind and subject must be strings.")
         if parent is not None and not (isinstance(parent, OpenStage) and parent._stages is self):
             raise ValueError("parent must be a stage of the same emitter.")
+        with self.sender.while_open():
+            return self.start_at(self.node_for(name, label, parent), kind=kind, subject=subject)
+
+    def node_for(
+        self, name: str, label: str | None, parent: OpenStage | StageNode | None = None
+    ) -> StageNode:
+        """The place for a new stage: under `parent`, or else under the block around the caller."""
         parent = parent or next(reversed(self._around()), None)
-        label = shorten(label or name, MAX_NAME)
-        with self.outlet.while_open():
-            row = self._rows.take(parent._row if parent else None, name, label)
-            stage = OpenStage(self, row)
-            assert row.parent
-            self.outlet.send(Progress(stage=stage.key, status="running", label=label, parent=row.parent.key))
-            self.open[stage] = None
+        above = parent._node if isinstance(parent, OpenStage) else parent
+        return self._keys.node_for(above, name, shorten(label or name, MAX_NAME))
+
+    def start_at(self, node: StageNode, **fields: Any) -> OpenStage:
+        """`fields` are those of `Progress`."""
+        self.sender.send(
+            Progress(stage=node.key, status="running", label=node.label, parent=node.parent_key, **fields)
+        )
+        stage = OpenStage(self, node)
+        self.open[stage] = None
         return stage
 
+    def end(self, stage: OpenStage, status: StageStatus, detail: str | None = None) -> None:
+        """End a stage, unless it has ended already."""
+        progress = Progress(stage=stage.key, status=status, detail=detail)
+        with self.sender.lock:
+            if stage in self.open:
+                del self.open[stage]
+                stage._node.ended(status)
+                self.sender.end_stage(progress)
+
     def end_by(self, stage: OpenStage, error: BaseException) -> None:
+        """End a stage as the exception that left its block demands."""
         if isinstance(ending_for(error), Stop):
             self.end(stage, "unfinished")
             return
@@ -90,28 +107,47 @@ class Stages:
             logger.warning("The stage %r failed: %r", stage.key, error)
         self.end(stage, "failed", public_message(error))
 
+    def end_all(self, *, failing_here: bool) -> None:
+        """End the open stages, innermost first. With `failing_here`, those around the caller have failed."""
+        failed = self._around() if failing_here else []
+        for stage in reversed(list(self.open)):
+            self.end(stage, "failed" if stage in failed else "unfinished")
 
-@dataclass
+    def send_result_if_due(self) -> None:
+        """Send the result once no stage is open, so that each has ended as it really did."""
+        with self.sender.lock:
+            if self.sender.result and not (self.open or self.sender.ended):
+                self.sender.end(self.sender.result)
+
+    def _around(self) -> list[OpenStage]:
+        return [stage for stage in _AROUND.get() if stage._stages is self]
+
+
 class StageBlock:
-    """Not a `contextmanager`, which could decorate a coroutine function and call it done before it began."""
+    """A stage that lasts for a `with` block.
 
-    stages: Stages
-    name: str
-    label: str | None
-    parent: OpenStage | None
-    when_done: Callable[[], None]
+    It is no `contextmanager`, which could decorate a coroutine function and call it done before it began.
+    """
+
+    def __init__(self, stages: Stages, start: Callable[[], OpenStage]) -> None:
+        self._stages = stages
+        self._start = start
 
     def __enter__(self) -> OpenStage:
-        self._stage = self.stages.start(self.name, self.label, self.parent)
+        self._stage = self._start()
+        self._stages.in_blocks.add(self._stage)
         self._token = _AROUND.set((*_AROUND.get(), self._stage))
         return self._stage
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         with suppress(ValueError):  # a generator may be finished in another context than it began in
             _AROUND.reset(self._token)
-        if error is not None:
-            self.stages.end_by(self._stage, error)
+        self._stages.in_blocks.discard(self._stage)
+        if self._stages.sender.forked:  # the parent leaves this block too, and ends the stage
             return
-        self.stages.end(self._stage, "done")
-        self.when_done()
-        self.stages.outlet.raise_failure()
+        if error is not None:
+            self._stages.end_by(self._stage, error)
+            return
+        self._stages.end(self._stage, "done")
+        self._stages.send_result_if_due()
+        self._stages.sender.raise_failure()

@@ -1,12 +1,16 @@
-"""An author's function as one run, which lives only as long as somebody reads it."""
+"""Call an author's function with an emitter, as one run."""
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Concatenate
 
 from progress_adapters.emitter.backlog import Backlog
-from progress_adapters.emitter.emitter import Emitter
+from progress_adapters.emitter.destinations import Destination
+from progress_adapters.emitter.emitter import Emitter, run_of
+from progress_adapters.emitter.errors import StoppedError
+from progress_adapters.emitter.sink import Sink
 from progress_adapters.sources.threads import in_thread
 from progress_core import RunState
 
@@ -14,9 +18,15 @@ Function = Callable[Concatenate[Emitter, ...], Any]
 
 
 class Work:
-    """What the function returns is the result. What it raises ends the run, and is kept in `raised`."""
+    """`function(emit, *arguments)`, sync or async, to be run once: by `run`, `run_async` or `chunks`.
 
-    def __init__(self, function: Function, arguments: tuple[Any, ...], result_type: Any) -> None:
+    What the function returns is the result. What it raises ends the run, and is kept in `raised`, as is a
+    `DeliveryError`. With `can_ask`, the reader of `chunks` undertakes to `answer` its questions.
+    """
+
+    def __init__(
+        self, function: Function, arguments: tuple[Any, ...], result_type: Any, *, can_ask: bool = False
+    ) -> None:
         if not callable(function):
             raise TypeError("Give the function itself, then its arguments: it is called with the emitter.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -26,38 +36,87 @@ class Work:
         self._function = function
         self._arguments = arguments
         self._result_type = result_type
-        self._started: tuple[Emitter, asyncio.Task[None]] | None = None
+        self._can_ask = can_ask
+        self._streaming: tuple[Emitter, asyncio.Task[None]] | None = None
+
+    def run(self, to: Destination | Sink, *, run_id: str | None = None) -> None:
+        """Do the work on an event loop of its own, and return once its run has ended and is delivered."""
+        asyncio.run(self._perform(Emitter(to, result_type=self._result_type, run_id=run_id)))
+
+    async def run_async(self, to: Destination | Sink, *, run_id: str | None = None) -> None:
+        """`run`, on the caller's loop. Cancelling this cancels the run."""
+        emit = Emitter(to, result_type=self._result_type, run_id=run_id)
+        with self._keeping_exceptions():
+            async with emit:
+                await self._call(emit)
 
     async def chunks(self, max_backlog_bytes: int) -> AsyncGenerator[bytes, None]:
         """Start the work, and yield its server-sent events. `stop` must follow."""
-        backlog = Backlog(max_backlog_bytes)
+        backlog = Backlog(max_backlog_bytes, has_way_back=self._can_ask)
         emit = Emitter(backlog, result_type=self._result_type)
-        self._started = emit, asyncio.create_task(self._perform(emit))
+        self._streaming = emit, asyncio.create_task(self._perform(emit))
         while chunk := await backlog.take():
             yield chunk
 
+    def answer(self, stage_key: str, value: Any) -> None:
+        """Answer a question seen in `chunks`, with a JSON value, from any thread.
+
+        Raises `ValueError` if the value does not fit, or the question is not open.
+        """
+        if not self._streaming:
+            raise ValueError(f"The question {stage_key!r} is not open.")
+        run_of(self._streaming[0]).questions.answer(stage_key, value)
+
     async def stop(self) -> None:
-        """Nobody reads any more. Work that has sent its ending is left to tidy up."""
-        if self._started:
-            emit, task = self._started
-            if not emit._outlet.ended:
+        """Cancel the work, since nobody reads `chunks` any more. If it has sent its ending, wait for it."""
+        if self._streaming:
+            emit, task = self._streaming
+            if not run_of(emit).sender.ended:
                 task.cancel()
             await asyncio.wait([task])
 
     async def _perform(self, emit: Emitter) -> None:
+        run_of(emit).shared_loop = asyncio.get_running_loop()
+        with self._keeping_exceptions(), emit:
+            await self._call(emit)
+
+    @contextmanager
+    def _keeping_exceptions(self) -> Iterator[None]:
         try:
-            with emit:
-                is_async = inspect.iscoroutinefunction(self._function)
-                returned = self._call(emit) if is_async else await in_thread(self._call, emit)
-                if inspect.isawaitable(returned):
-                    returned = await returned
-                if returned is not None and not emit.ended:
-                    emit.result(returned)
+            yield
+        except StoppedError:
+            pass
         except (Exception, SystemExit) as error:
             self.raised = error
 
-    def _call(self, emit: Emitter) -> Any:
+    async def _call(self, emit: Emitter) -> None:
+        if inspect.iscoroutinefunction(self._function):
+            returned = self._function(emit, *self._arguments)
+        else:
+            returned = await self._call_in_thread(emit)
+        if inspect.isawaitable(returned):
+            returned = await returned
+        if returned is not None and not emit.ended:
+            emit.result(returned)
+
+    async def _call_in_thread(self, emit: Emitter) -> Any:
+        def call() -> tuple[Any, BaseException | None]:
+            try:
+                return self._function(emit, *self._arguments), None
+            except BaseException as error:  # a task would let SystemExit end the loop
+                return None, error
+
+        thread = asyncio.ensure_future(in_thread(call))
         try:
-            return self._function(emit, *self._arguments)
-        except StopIteration as error:  # no future can carry it, so the run would hang
-            raise RuntimeError("The function raised StopIteration.") from error
+            returned, error = await asyncio.shield(thread)
+        except asyncio.CancelledError:
+            if run_of(emit).sender.stopping:  # viewers are not told `cancelled` while the thread still works
+                _, error = await thread
+                if isinstance(error, Exception):
+                    raise error from None
+            raise
+        finally:
+            thread.cancel()
+        if error:  # a StopIteration becomes a RuntimeError here
+            raise error
+        return returned

@@ -1,48 +1,70 @@
-"""The one way out of an emitter: events are numbered, updates are throttled, and no loss goes unnoticed."""
+"""Hand a run's events to its sink: numbered, with stage updates throttled, and with no loss unnoticed."""
 
+import os
 import secrets
 import threading
 import time
 from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 from progress_adapters.emitter.errors import DeliveryError, ending_for
 from progress_adapters.emitter.sink import Sink
 from progress_core import Event
-from progress_core.events import EVENT_NAMES, Data, Error, Progress, Result, Stop
+from progress_core.events import EVENT_NAMES, Data, Error, Note, Progress, Result, Stop
 
 UPDATE_SECONDS = 0.1
 
-Ending = Result | Error | Stop
+Ending = Result | Error | Stop | Note
+
+_USE_A_PART = "Open another there, with the same destination and run_id, and a name of its own in part=."
 
 
-class Outlet:
+class Sender:
     """Callers hold `lock`, which also guards the rest of the emitter, except around `close`."""
 
-    def __init__(self, sink: Sink, *, run_id: str | None, joining: bool, timings: bool) -> None:
+    def __init__(self, sink: Sink, *, run_id: str | None, is_part: bool, timings: bool) -> None:
         self.lock = threading.RLock()
+        self.is_part = is_part
         self.ended = False
-        self.joining = joining
+        self.result: Result | None = None  # once given: it is sent when no stage is open
+        self.cancel_message: str | None = None  # once set, the work's next call raises CancelledError
+        self.stop_requested = False  # set without the lock
         self._sink = sink
         self._run_id = run_id
         self._timings = timings
+        self._pid = os.getpid()
         # Random, or a worker that starts again would have its events dropped as duplicates.
-        self._id_prefix = f"{secrets.token_hex(6)}-" if joining else None
+        self._id_prefix = f"{secrets.token_hex(6)}-" if is_part else None
         self._count = 0
-        self._cancelled = False
         self._closed = False
         self._failure: Exception | None = None
         self._held: dict[str, Progress] = {}
         self._updated_at: dict[str, float] = {}
         self._timer: threading.Timer | None = None
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"An emitter cannot be sent to another process. {_USE_A_PART}")
+
+    @property
+    def forked(self) -> bool:
+        """Whether this is a child process's copy. It must not touch the sink, nor a lock that may be held."""
+        return os.getpid() != self._pid
+
+    @property
+    def stopping(self) -> bool:
+        """Whether a viewer asked to stop the run before it had an ending."""
+        return self.stop_requested and not (self.ended or self.result)
+
     @contextmanager
     def while_open(self) -> Iterator[None]:
         """Take the lock. Work that outlives its run is stopped here, which is how a thread is cancelled."""
+        if self.forked:
+            raise RuntimeError(f"An emitter cannot be used in a forked process. {_USE_A_PART}")
         with self.lock:
-            if self._cancelled:
-                raise CancelledError("The run was cancelled.")
+            if self.cancel_message or self.stopping:
+                raise CancelledError(self.cancel_message or "The run was stopped.")
             self.raise_failure()
             if self.ended:
                 raise RuntimeError("The run has ended, so nothing more can be sent.")
@@ -56,7 +78,7 @@ class Outlet:
         self._try(data)
         self.raise_failure()
 
-    def update(self, progress: Progress) -> None:
+    def send_throttled(self, progress: Progress) -> None:
         """Send now, or else soon, merged with whatever follows for the same stage."""
         key = progress.stage
         since_the_last = time.monotonic() - self._updated_at.get(key, float("-inf"))
@@ -70,16 +92,17 @@ class Outlet:
             self._timer.daemon = True
             self._timer.start()
 
-    def settle(self, progress: Progress) -> None:
-        """A stage's last event, which carries its held update. A failure is left for `raise_failure`."""
+    def end_stage(self, progress: Progress) -> None:
+        """Send a stage's last event, with its held update. A failure is left for `raise_failure`."""
         self._updated_at.pop(progress.stage, None)
         self._try(self._with_held(progress))
 
     def end(self, ending: Ending) -> None:
-        """A failure is left for `raise_failure`. The reader is told of it, if it can still be reached."""
+        """Send the ending. A failure is left for `raise_failure`, and the reader is told if it can be."""
         self.ended = True
-        self._cancelled = isinstance(ending, Stop) and ending.reason == "cancelled"
-        if not self.joining:
+        if isinstance(ending, Stop) and ending.reason == "cancelled":
+            self.cancel_message = "The run was cancelled."
+        if not self.is_part:
             self._try(ending)
             if self._failure:
                 with suppress(Exception):
@@ -121,4 +144,4 @@ class Outlet:
         self._count += 1
         event_id = f"{self._id_prefix}{self._count}" if self._id_prefix else self._count
         at = round(time.time(), 3) if self._timings else None
-        self._sink.write(Event(EVENT_NAMES[type(data)], data, event_id, self._run_id, at))
+        self._sink.write(Event(EVENT_NAMES.get(type(data), ""), data, event_id, self._run_id, at))
