@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import groupby
 from typing import Any
 
 from progress_core.dialects.base import Dialect
@@ -81,17 +80,28 @@ class Router:
             self._deliver(None, events, at)
             self.closed = type(events[-1].data) is EndOfInput and events[-1].run is None
         else:
-            for (is_for_one_run, key), group in groupby(events, _address):
-                if is_for_one_run:
-                    self._deliver(key, list(group), at)
-                else:
-                    for event in group:
-                        self._deliver_other(event, at)
+            self._sort(events, at)
             if self._strays.count:
                 self._tell_all([], at)
                 self._strays = _StrayLines()
         changes, self._changes = self._changes, {}
         return changes
+
+    def _sort(self, events: list[Event], at: float | None) -> None:
+        """Deliver each stretch of one run's events in one step."""
+        key, stretch = None, list[Event]()
+        for event in events:
+            opens_a_run = event.name in DATA_MODELS or _is_signal_for_one_run(event)
+            if stretch and not (opens_a_run and event.run == key):
+                self._deliver(key, stretch, at)
+                stretch = []
+            if opens_a_run:
+                key = event.run
+                stretch.append(event)
+            else:
+                self._deliver_other(event, at)
+        if stretch:
+            self._deliver(key, stretch, at)
 
     def _deliver(self, key: RunKey, events: list[Event], at: float | None) -> None:
         if key not in self._open:
@@ -153,12 +163,9 @@ class Router:
             del self._open[key]
 
 
-def _address(event: Event) -> tuple[bool, RunKey]:
-    """Whether an event may open a run, and which. A source that holds many runs can end one by name."""
-    kind = type(event.data)
-    return event.name in DATA_MODELS or kind is Note or (
-        kind is EndOfInput and event.run is not None
-    ), event.run
+def _is_signal_for_one_run(event: Event) -> bool:
+    """A source that holds many runs can end one by name."""
+    return isinstance(event.data, Note) or (isinstance(event.data, EndOfInput) and event.run is not None)
 
 
 class _StrayLines:

@@ -13,7 +13,7 @@ from progress_core.events import MAX_NAME, Warned
 from progress_core.lifecycle import RunStatus
 from progress_core.limits import Limits
 from progress_core.results import type_name
-from progress_core.view import Counts, RunError, RunView, RunWarning, Stage, T, Usage
+from progress_core.view import RunError, RunView, Stage, T, Usage
 
 
 @dataclass
@@ -84,33 +84,34 @@ class Accumulator:
 
     def as_view(self) -> RunView:
         self.join_text()
-        counts = {
-            "applied": self.applied,
-            "duplicate": self.duplicate,
-            "stale": self.stale,
-            "rejected": self.rejected,
-        }
-        return RunView(
-            run_id=self.run_id,
-            dialect=self.dialect,
-            status=self.status,
-            ended=self.ended,
-            stages=self.stages.in_order,
-            text=self.text.whole,
-            result=self.result,
-            validated_by=type_name(self.result_type) if self.status == "succeeded" else None,
-            error=self.error,
-            usage=self.usage,
-            counts=Counts(**counts),
-            warnings=tuple(
-                RunWarning(code=code, message=message, count=count)
+        fields = {
+            "run_id": self.run_id,
+            "dialect": self.dialect,
+            "status": self.status,
+            "ended": self.ended,
+            "stages": self.stages.in_order,
+            "text": self.text.whole,
+            "result": self.result,
+            "validated_by": type_name(self.result_type) if self.status == "succeeded" else None,
+            "error": self.error,
+            "usage": self.usage,
+            "counts": {
+                "applied": self.applied,
+                "duplicate": self.duplicate,
+                "stale": self.stale,
+                "rejected": self.rejected,
+            },
+            "warnings": [
+                {"code": code, "message": message, "count": count}
                 for code, (message, count) in self.warnings.items()
-            ),
-            started_at=self.started_at,
-            ended_at=self.ended_at,
-            model=self.model,
-            session_id=self.session_id,
-        )
+            ],
+            "started_at": self.started_at,
+            "ended_at": self.ended_at,
+            "model": self.model,
+            "session_id": self.session_id,
+        }
+        view: RunView = RunView.__pydantic_validator__.validate_python(fields)  # one call builds it all
+        return view
 
 
 class RunState(Generic[T]):

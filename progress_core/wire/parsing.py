@@ -23,7 +23,7 @@ from progress_core.events import (
     read_error,
 )
 from progress_core.frame import Frame, decoded
-from progress_core.json_values import InvalidValueError, Unreadable, checked_copy, fix_surrogates, quote
+from progress_core.json_values import InvalidValueError, Unreadable, checked_copy, fix_surrogates, load, quote
 
 KEEP_ALIVES = frozenset({"ping", "heartbeat", "keepalive"})
 
@@ -49,7 +49,7 @@ def read_frame(frame: Frame) -> list[Event]:
     """The event in a frame of the native protocol, unless it is a keep-alive."""
     name = frame.name
     if name is None or name == "message":
-        event = read_envelope(decoded(frame), frame.number, frame.size)
+        event = read_envelope(load(frame.raw) if frame.raw else decoded(frame), frame.number, frame.size)
         if event.name in KEEP_ALIVES:
             return []
         return [event._replace(id=read_id(frame.id)) if frame.id and event.id is None else event]

@@ -40,6 +40,8 @@ class WatchedRun:
     def view(self) -> RunView:
         """The core's view, named after its source if need be, with credentials masked in its error."""
         view = self._tracker.view
+        if not (self._feed.name or view.error):
+            return view
         if self._shown is None or self._shown[0] is not view:
             changes: dict[str, Any] = {}
             if view.run_id is None and self._feed.name:
@@ -90,7 +92,7 @@ class Feed:
         self.router = Router(**settings.options)
         self.router.decoder.hears_source_end = source.is_iterable
         self.notice: str | None = None
-        self.applied = 0
+        self.applied = 0  # grows with each delivery that brings a new event
         self.idle_timeout = settings.idle_timeout
         self.first_run = WatchedRun(self, None, self.router.first)  # to be drawn before anything arrives
         self.runs: dict[RunKey, WatchedRun] = {}
@@ -190,10 +192,11 @@ class Feed:
                 self.runs[key].key = key
         updates = []
         for key, outcomes in changes.items():
-            run, applied_before = self.runs[key], self.applied
+            run = self.runs[key]
             for outcome in outcomes:
-                self.applied += outcome.effect == "applied"
-            if self.applied > applied_before:
-                run.progressed_at = time.monotonic()
+                if outcome.effect == "applied":
+                    self.applied += 1
+                    run.progressed_at = time.monotonic()
+                    break
             updates.append((run, outcomes))
         return updates

@@ -13,6 +13,7 @@ from progress_adapters.sources.request import Request
 from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
 from progress_adapters.watching.reading import read, read_blocking
 from progress_core import Dialect, EndOfInput, Limits, RunView, Tracker
+from progress_core.reducer import Outcome
 from progress_core.view import T
 
 R = TypeVar("R")
@@ -85,7 +86,9 @@ def _views(feed: Feed, batches: Generator[list[Update], None, None]) -> Generato
     due: dict[WatchedRun, float] = {}
     with closing(batches):
         for updates in batches:
-            yield from _due_views(updates, due)
+            for run, outcomes in updates:
+                if view := _view_if_due(run, outcomes, due):
+                    yield view
     yield from _missing_run(feed)
 
 
@@ -93,22 +96,22 @@ async def _async_views(feed: Feed) -> AsyncGenerator[RunView, None]:
     due: dict[WatchedRun, float] = {}
     async with aclosing(read(feed)) as batches:
         async for updates in batches:
-            for view in _due_views(updates, due):
-                yield view
+            for run, outcomes in updates:
+                if view := _view_if_due(run, outcomes, due):
+                    yield view
     for view in _missing_run(feed):
         yield view
 
 
-def _due_views(updates: list[Update], due: dict[WatchedRun, float]) -> Iterator[RunView]:
-    """The views to yield now. `due` says when a run with a long text may next yield for text alone."""
-    for run, outcomes in updates:
-        is_early = due and time.monotonic() < due.get(run, 0) and not run.ended
-        if is_early and all(outcome.event.name == "text" for outcome in outcomes):
-            continue
-        view = run.view
-        if len(view.text) > _LONG_TEXT:
-            due[run] = time.monotonic() + len(view.text) * _SECONDS_PER_CHARACTER
-        yield view
+def _view_if_due(run: WatchedRun, outcomes: list[Outcome], due: dict[WatchedRun, float]) -> RunView | None:
+    """`due` says when a run with a long text may next yield for text alone."""
+    is_early = due and time.monotonic() < due.get(run, 0) and not run.ended
+    if is_early and all(outcome.event.name == "text" for outcome in outcomes):
+        return None
+    view = run.view
+    if len(view.text) > _LONG_TEXT:
+        due[run] = time.monotonic() + len(view.text) * _SECONDS_PER_CHARACTER
+    return view
 
 
 def _missing_run(feed: Feed) -> Iterator[RunView]:
