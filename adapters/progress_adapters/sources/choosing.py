@@ -1,16 +1,31 @@
 """Choose the source for a location, or for an object that a caller hands over."""
 
 import os
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Iterable
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from pydantic import BaseModel
 
 from progress_adapters.credentials import is_url
 from progress_adapters.sources.base import Source
 from progress_adapters.sources.files import File
-from progress_adapters.sources.iterables import AsyncItems, Items
+from progress_adapters.sources.frameworks import claude_agent_sdk, openai_agents, pydantic_ai
+from progress_adapters.sources.iterables import AsyncItems, Items, Unopened
 from progress_adapters.sources.request import Request
 from progress_adapters.stores import is_store_url
+from progress_core.dialects.frameworks.objects import is_a
 
-Watchable = str | os.PathLike[str] | bytes | Iterable[object] | AsyncIterable[object]
+Watchable = (
+    str
+    | os.PathLike[str]
+    | bytes
+    | Iterable[object]
+    | AsyncIterable[object]
+    | Awaitable[object]
+    | AbstractAsyncContextManager[object]
+    | openai_agents.StreamedRun
+)
 
 
 def source_for(source: Watchable, request: Request) -> Source:
@@ -19,13 +34,32 @@ def source_for(source: Watchable, request: Request) -> Source:
             return source_at(source, request)
         case os.PathLike():
             return File(os.fspath(source))
-        case bytes():
-            return Items([source])
+    return _source_of_stream(source)
+
+
+def _source_of_stream(stream: Any) -> Source:
+    match stream:
+        case _ if is_a(stream, "RunResultStreaming"):
+            return AsyncItems(openai_agents.events_of(stream))
+        case _ if is_a(stream, "AgentRunEvents"):
+            return AsyncItems(pydantic_ai.events_of(stream))
+        case _ if is_a(stream, "ClaudeSDKClient"):
+            return AsyncItems(claude_agent_sdk.response_of(stream))
+        case _ if claude_agent_sdk.is_query(stream):
+            return AsyncItems(claude_agent_sdk.messages_of(stream))
+        case bytes() | str():
+            return Items([stream])
         case AsyncIterable():
-            return AsyncItems(source)
-        case Iterable():
-            return Items(source)
-    raise TypeError(f"Cannot watch a {type(source).__name__}. Give a URL, a path or an iterable.")
+            return AsyncItems(stream)
+        case BaseModel() if type(stream).__iter__ is BaseModel.__iter__:  # a reply that was not streamed
+            return Items([stream])
+        case Iterable() if not isinstance(stream, Awaitable):  # a task is both
+            return Items(stream)
+        case Awaitable() | AbstractAsyncContextManager():
+            return Unopened(stream, _source_of_stream)
+    raise TypeError(
+        f"Cannot watch a {type(stream).__name__}. Give a URL, a path, an iterable, or a framework's stream."
+    )
 
 
 def source_at(location: str, request: Request | None = None) -> Source:

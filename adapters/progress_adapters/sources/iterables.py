@@ -1,9 +1,15 @@
-"""The caller's own iterables, of bytes or of events."""
+"""The caller's own iterables, of bytes or of events, and what has to be awaited or entered to get one."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
 
 from progress_adapters.sources.base import BlockingSource, Delivery, Position, Returned, Source
+from progress_adapters.sources.frameworks import claude_agent_sdk
+from progress_core import EndOfInput
+
+# A generator that someone else has closed seems to return, and for some frameworks that means success.
+_CLOSED = EndOfInput("The stream was closed before it had finished.")
 
 
 class Items(BlockingSource):
@@ -15,7 +21,11 @@ class Items(BlockingSource):
 
     def deliveries(self) -> Generator[Delivery, None, None]:
         try:
-            yield from self._items
+            for item in self._items:
+                yield _readable(item)
+                if getattr(self._items, "gi_frame", True) is None:
+                    yield _CLOSED
+                    return
             yield Returned()
         finally:
             if close := getattr(self._items, "close", None):  # an SDK's stream holds a connection
@@ -32,9 +42,41 @@ class AsyncItems(Source):
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         try:
             async for item in self._items:
-                yield item
+                yield _readable(item)
+                if getattr(self._items, "ag_frame", True) is None:
+                    yield _CLOSED
+                    return
             yield Returned()
         finally:
             close = getattr(self._items, "aclose", None) or getattr(self._items, "close", None)
             if close and inspect.isawaitable(closing := close()):
                 await closing
+
+
+class Unopened(Source):
+    """An awaitable or async context manager that gives a stream. It is opened on the loop that reads it."""
+
+    name = "iterable"
+    is_iterable = True
+
+    def __init__(
+        self,
+        opener: Awaitable[object] | AbstractAsyncContextManager[object],
+        source_for: Callable[[object], Source],
+    ) -> None:
+        self._opener = opener
+        self._source_for = source_for
+
+    async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        async with AsyncExitStack() as stack:
+            if isinstance(self._opener, AbstractAsyncContextManager):
+                stream = await stack.enter_async_context(self._opener)
+            else:
+                stream = await self._opener
+            deliveries = await stack.enter_async_context(aclosing(self._source_for(stream).read(position)))
+            async for delivery in deliveries:
+                yield delivery
+
+
+def _readable(item: object) -> Delivery:
+    return claude_agent_sdk.as_line(item) if type(item).__module__ == "claude_agent_sdk.types" else item

@@ -1,0 +1,92 @@
+"""The Claude Agent SDK parses Claude Code's JSON lines into dataclasses. This turns them back."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import Any
+
+_BLOCK_TYPES = {
+    "TextBlock": "text",
+    "ThinkingBlock": "thinking",
+    "ToolUseBlock": "tool_use",
+    "ToolResultBlock": "tool_result",
+    "ServerToolUseBlock": "server_tool_use",
+    "ServerToolResultBlock": "advisor_tool_result",
+}
+_INTERRUPT_SECONDS = 5
+
+
+def as_line(message: Any) -> object:
+    """The line that the CLI wrote for a message."""
+    sent = {name: value for name, value in vars(message).items() if value is not None}
+    if "subtype" in sent and "data" in sent:  # a `SystemMessage` of any class keeps its line
+        return {"type": "system", "subtype": sent["subtype"], "session_id": None, **sent["data"]}
+    line = {"session_id": None, **sent}
+    match type(message).__name__:
+        case "AssistantMessage":
+            inner = {name: sent[name] for name in ("model", "usage", "stop_reason") if name in sent}
+            inner |= {"id": sent.get("message_id"), "content": _content(line.pop("content"))}
+            return line | {"type": "assistant", "message": inner}
+        case "UserMessage":
+            return line | {"type": "user", "message": {"content": _content(line.pop("content"))}}
+        case "StreamEvent":
+            return line | {"type": "stream_event"}
+        case "RateLimitEvent":
+            return line | {"type": "rate_limit_event", "rate_limit_info": message.rate_limit_info.raw}
+        case "ResultMessage":
+            if deferred := sent.get("deferred_tool_use"):
+                line["deferred_tool_use"] = vars(deferred)
+            return line | {"type": "result", "modelUsage": sent.get("model_usage")}
+    return {"type": "system", "subtype": type(message).__name__, "session_id": line["session_id"]}
+
+
+def is_query(stream: object) -> bool:
+    frame = getattr(stream, "ag_frame", None)
+    return frame is not None and frame.f_globals.get("__name__") == "claude_agent_sdk.query"
+
+
+async def messages_of(query: Any) -> AsyncGenerator[object, None]:
+    """What `query()` yields. Closing it would leave the CLI to the garbage collector, so it is cancelled."""
+    import asyncio
+
+    try:
+        async for message in query:
+            yield message
+    except GeneratorExit:
+        reading = asyncio.create_task(_discard(query))
+        await asyncio.sleep(0)
+        reading.cancel()
+        await asyncio.gather(reading, return_exceptions=True)
+        raise
+
+
+async def response_of(client: Any) -> AsyncGenerator[object, None]:
+    """A `ClaudeSDKClient`'s answer to its last query. Leaving early interrupts it, and keeps the client."""
+    import asyncio
+
+    is_answered = False
+    try:
+        async with aclosing(client.receive_response()) as messages:
+            async for message in messages:
+                is_answered = type(message).__name__ == "ResultMessage"
+                yield message
+    except (GeneratorExit, asyncio.CancelledError):
+        if not is_answered:
+            with suppress(Exception):  # the CLI may have gone already
+                await asyncio.wait_for(_interrupt(client), _INTERRUPT_SECONDS)
+        raise
+
+
+async def _interrupt(client: Any) -> None:
+    await client.interrupt()
+    await _discard(client.receive_response())  # or the next query would be given this one's end
+
+
+async def _discard(messages: Any) -> None:
+    async for _ in messages:
+        pass
+
+
+def _content(content: Any) -> object:
+    if isinstance(content, str):
+        return content
+    return [{"type": _BLOCK_TYPES.get(type(block).__name__, ""), **vars(block)} for block in content]

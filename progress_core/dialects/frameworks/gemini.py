@@ -1,0 +1,107 @@
+"""The Gemini API's `GenerateContentResponse`, streamed or whole, from the wire or from google-genai."""
+
+from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
+from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.transcript import Transcript
+from progress_core.dialects.usage import report_usage
+
+# STOP, MAX_TOKENS, SAFETY and others are among the shared reasons.
+_REASONS: Reasons = {
+    "too_many_tool_calls": "truncated",
+    "language": "failed",
+    "image_prohibited_content": "failed",
+    "image_recitation": "failed",
+    "no_image": "failed",
+    "malformed_response": "failed",
+    "missing_thought_signature": "failed",
+    "escalation": "failed",
+    "pup_limited_disabled": "failed",
+    "model_armor": "failed",
+}
+
+
+class Gemini(JsonDialect):
+    """A stream may hold several responses: google-genai runs Python functions itself, and asks again."""
+
+    name = "gemini"
+
+    def __init__(self, run: Transcript) -> None:
+        super().__init__(run)
+        self._usages: list[Json] = [{}]  # one for each response
+        self._response_id: str | None = None
+        self._history_read = 0
+        self._calls = 0
+
+    @staticmethod
+    def matches(event: Json) -> bool:
+        match event:
+            case {
+                "candidates": [{"content": {"parts": list()} | {"role": str()}} | {"finishReason": str()}, *_]
+            }:
+                return True
+        return "usageMetadata" in event or "promptFeedback" in event
+
+    def take(self, event: Json) -> None:
+        self.run.identify(model=event.get("modelVersion"))
+        history = event.get("automaticFunctionCallingHistory") or []
+        self._count(event, asked_again=len(history) > self._history_read)
+        self._catch_up(history)
+        feedback = fields(event.get("promptFeedback"))
+        if event.get("error"):
+            report_error(self.run, event)
+        elif reason := feedback.get("blockReason"):
+            self.run.fail(feedback.get("blockReasonMessage") or "The prompt was blocked.", reason)
+        for candidate in event.get("candidates") or ():
+            if not candidate.get("index"):  # of several answers, the first is shown
+                for part in fields(candidate.get("content")).get("parts") or ():
+                    self._part(part)
+                self._end(candidate)
+
+    def _count(self, event: Json, *, asked_again: bool) -> None:
+        """Each chunk gives the totals of its own response."""
+        response_id = event.get("responseId") or self._response_id
+        if asked_again or response_id != self._response_id:
+            self._response_id = response_id
+            self._usages.append({})
+        if usage := fields(event.get("usageMetadata")):
+            self._usages[-1] = usage
+            report_usage(self.run, *self._usages)
+
+    def _catch_up(self, history: list[Json]) -> None:
+        """The outputs of the functions that google-genai ran are only in the history, after the prompt."""
+        if len(history) > self._history_read:
+            self._history_read = len(history)
+            self.run.new_message()
+            for part in history[-1].get("parts") or ():
+                if "functionResponse" in part:
+                    self._part(part)
+
+    def _part(self, part: Json) -> None:
+        match part:
+            case {"text": text} if not part.get("thought"):
+                self.run.text(text)
+            case {"functionCall": {"name": name} as call}:
+                self._start(name, call.get("args"))
+            case {"functionResponse": {"name": name} as output}:
+                response = fields(output.get("response"))
+                self._finish(name, response, failed="error" in response)
+            case {"executableCode": code}:
+                self._start("Code execution", code.get("code"))
+            case {"codeExecutionResult": result}:
+                self._finish("Code execution", result.get("output"), failed=result["outcome"] != "OUTCOME_OK")
+
+    def _start(self, name: str, arguments: object) -> None:
+        self._calls += 1
+        self.run.start(f"call-{self._calls}", name, details=arguments, kind="tool")
+
+    def _finish(self, name: str, output: object, *, failed: bool) -> None:
+        """Calls need have no ids, and are answered in order."""
+        if call_id := next((key for key, label in self.run.open_calls.items() if label == name), None):
+            self.run.finish(call_id, status="failed" if failed else "done", details=output)
+
+    def _end(self, candidate: Json) -> None:
+        """The ending is held, since another response may follow it. So CONTINUATION is not yet truncation."""
+        if reason := candidate.get("finishReason"):
+            unanswered = self.run.open_calls.values()
+            message = candidate.get("finishMessage") if reason != "STOP" else None
+            conclude(self.run, _REASONS, reason, message=message, unanswered=unanswered, hold=True)

@@ -1,0 +1,163 @@
+"""LangGraph: `stream` and `astream` with `version="v2"`, `astream_events`, and a server's SSE.
+
+None has a closing event, and an interrupted run ends just as a successful one does. A run succeeds only if
+its iterator returned, or its server confirmed it, and an interrupt would have shown.
+"""
+
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from progress_core.dialects.base import Dialect
+from progress_core.dialects.frameworks.objects import is_a
+from progress_core.dialects.json_dialect import Json, fields, report_error
+from progress_core.dialects.reasons import conclude, outcome_of
+from progress_core.dialects.transcript import Transcript
+from progress_core.frame import Frame
+
+# Our own SSE frame, which the HTTP source adds once it has asked the server how the run ended.
+RUN_STATUS = "agent-progress.run-status"
+
+_NO_CLOSING_FRAME = "A LangGraph stream has no closing frame, so a whole run cannot be told from a cut one."
+_ADD_UPDATES = (
+    "These stream modes do not tell a finished graph from an interrupted one. "
+    'Ask for stream_mode=["updates", "values", "messages", "tasks"]; "updates" is the one that tells.'
+)
+_RECURSION_LIMIT = "The graph reached its recursion limit."
+
+
+class LangGraph(Dialect):
+    name = "langgraph"
+
+    def __init__(self, run: Transcript) -> None:
+        # Every program asks this class about its first frame, and few need the rest.
+        from progress_core.dialects.frameworks.langgraph.graph import Graph
+        from progress_core.dialects.frameworks.langgraph.run_events import RunEvents
+
+        super().__init__(run)
+        self._graph = Graph(run)
+        self._run_events = RunEvents(self._graph)
+        self._is_remote = False  # then its iterator also returns when the connection is cut
+
+    @classmethod
+    def recognises(cls, frame: Frame) -> bool:
+        match _part_in(frame):
+            case "metadata", _, data:
+                return "run_id" in data and "attempt" in data
+            case "messages", _, [_, {"langgraph_node": _}]:
+                return True
+            case "events", _, {"run_id": _, "parent_ids": list()}:
+                return True
+            case "updates" | "values" | "tasks", _, dict() if isinstance(frame.data, tuple):
+                return True
+        return frame.name is None and frame.data.keys() >= {"type", "ns", "data"}
+
+    def read(self, frame: Frame) -> None:
+        mode, namespace, data = _part_in(frame)
+        if not self._is_remote and (frame.size or mode == "metadata" or hasattr(frame.data, "event")):
+            self._is_remote = True
+            advice = (
+                "Only its server can tell. It is asked when you watch its URL and the stream closes cleanly."
+            )
+            self.run.stop("unknown", f"{_NO_CLOSING_FRAME} {advice}", hold=True)
+        if mode == RUN_STATUS:
+            self._confirm(data)
+        elif mode == "error":
+            self._server_error(data)
+        elif mode == "events":
+            self._run_events.read(data)
+        else:
+            self._graph.read(mode, namespace, data)
+        if mode == "values" and (interrupts := fields(frame.data).get("interrupts")):
+            self._graph.interrupt(interrupts)
+        if self._graph.waiting_for:  # held again after each frame, since parallel nodes go on
+            self.run.stop("needs_input", self._graph.waiting_for, hold=True)
+
+    def source_returned(self) -> None:
+        self._graph.messages.flush()
+        if self._graph.waiting_for:
+            self.run.stop("needs_input", self._graph.waiting_for)
+        elif not self._is_remote and self._graph.shows_interrupts:
+            self._finish()
+        elif not self._is_remote:
+            self.run.stop("unknown", _ADD_UPDATES)
+
+    def source_raised(self, error: BaseException) -> None:
+        self._graph.messages.flush()
+        if is_a(error, "GraphRecursionError"):
+            self.run.stop("truncated", _RECURSION_LIMIT)
+        elif is_a(error, "GraphDrained"):
+            self.run.stop("cancelled", "The graph was drained before it finished.")
+
+    def _server_error(self, error: Json) -> None:
+        self._graph.messages.flush()
+        if error.get("error") == "GraphRecursionError":
+            self.run.stop("truncated", _RECURSION_LIMIT)
+        elif isinstance(error.get("error"), str) and error.get("message"):
+            self.run.fail(error["message"], error["error"])
+        else:
+            report_error(self.run, error)
+
+    def _confirm(self, answer: Json) -> None:
+        """A cancelled run is `interrupted`. One that waits is a `success` whose thread is `interrupted`."""
+        graph, status, thread = self._graph, answer.get("run"), fields(answer.get("thread"))
+        has_finished = status == "success" and thread.get("status") == "idle"
+        self.run.identify(session_id=thread.get("thread_id"))
+        if has_finished and thread.get("values"):
+            graph.catch_up(thread["values"])
+        graph.messages.flush()
+        if status == "interrupted":
+            self.run.stop("cancelled", "The run was cancelled on the server.")
+        elif status in ("error", "timeout"):
+            self.run.fail(f"The server says that the run ended with the status {status}.", status)
+        elif graph.waiting_for or (status == "success" and thread.get("status") == "interrupted"):
+            self.run.stop("needs_input", graph.waiting_for or "The graph is waiting for input.")
+        elif has_finished:
+            if not graph.shows_interrupts:  # then nothing has told of the nodes' ends
+                graph.stages.finish_nodes()
+            self._finish()
+        else:
+            state = f"Its thread is {thread.get('status')}." if thread else f"The run is {status}."
+            problem = answer.get("problem") or state
+            self.run.stop("unknown", f"{_NO_CLOSING_FRAME} The server did not confirm the ending. {problem}")
+
+    def _finish(self) -> None:
+        """The graph ran to its end, uninterrupted."""
+        graph, reason = self._graph, self._graph.messages.finish_reason
+        if graph.is_mid_step or graph.stages.running_nodes:
+            self.run.stop("unknown", "The stream ended in the middle of a step.")
+        elif outcome_of(reason) in ("truncated", "failed"):  # LangGraph takes such a message like any other
+            conclude(self.run, {}, reason)
+        elif (state := graph.final_state()) is not None:
+            self.run.succeed(_as_json(state), assembled=True)
+        elif graph.messages.has_text:
+            self.run.succeed()
+        else:
+            self.run.stop("unknown", 'The graph finished with no output. For its state, stream "values" too.')
+
+
+def _part_in(frame: Frame) -> tuple[str, Any, Any]:
+    """A frame's mode, namespace and data."""
+    match frame.name, frame.data:
+        case None, {"type": mode, "ns": namespace, "data": data}:
+            return mode, namespace, data
+        case None, {"event": str() as name} if name.startswith("on_"):
+            return "events", (), frame.data
+        case None, ((*namespace,), str() as mode, data):  # this and the next two are what version="v1" gives
+            return mode, namespace, data
+        case None, (_, {"langgraph_node": _}):
+            return "messages", (), frame.data
+        case (None, (str() as name, data, *_)) | (str() as name, data):  # also a `StreamPart`, and SSE
+            mode, *namespace = name.split("|")
+            return "error" if mode == "message" and "error" in data else mode, namespace, data
+    return "", (), None
+
+
+def _as_json(state: Any) -> Any:
+    """A state may hold anything, such as a connection. A prebuilt agent keeps its typed answer in one key."""
+    answer = fields(state).get("structured_response")
+    return to_jsonable_python(
+        state if answer is None else answer,
+        bytes_mode="base64",
+        fallback=lambda value: f"<{type(value).__name__}>",
+    )

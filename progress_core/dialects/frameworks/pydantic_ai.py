@@ -1,0 +1,112 @@
+"""Pydantic AI: the events of `agent.run_stream_events`.
+
+Only `agent_run_result` ends a run. `final_result` comes earlier, and also before a request for approval.
+"""
+
+from typing import Any
+
+from progress_core.dialects.base import Dialect
+from progress_core.dialects.frameworks.objects import is_a
+from progress_core.dialects.reasons import conclude, outcome_of
+from progress_core.dialects.transcript import Transcript
+from progress_core.frame import Frame
+
+
+class PydanticAI(Dialect):
+    name = "pydantic-ai"
+
+    def __init__(self, run: Transcript) -> None:
+        super().__init__(run)
+        self._texts: dict[tuple[Any, int], list[str]] = {}  # a part's deltas, by its response and index
+        self._response: Any = None  # the origin of the response that is being streamed
+
+    @classmethod
+    def recognises(cls, frame: Frame) -> bool:
+        return hasattr(frame.data, "event_kind") or is_a(frame.data, "RunUsage")
+
+    def read(self, frame: Frame) -> None:
+        event = frame.data
+        if is_a(event, "RunUsage"):
+            self._count(event)
+            return
+        match event.event_kind:
+            case "part_start":
+                self._part_started(event)
+            case "part_delta" if event.delta.part_delta_kind == "text":
+                self._add_text(event.index, event.delta.content_delta)
+            case "part_end" if event.part.part_kind == "builtin-tool-call":
+                self._start(event.part)  # again, now with all its arguments
+            case "function_tool_call":
+                self._start(event.part)
+            case "function_tool_result":
+                self._finish(event.part)
+            case "model_response_rejected":
+                self._withdraw()
+            case "agent_run_result":
+                self._end(event.result)
+
+    def source_raised(self, error: BaseException) -> None:
+        if is_a(error, "UsageLimitExceeded", "OutputTokenLimitExceeded"):
+            self.run.stop("truncated", str(error).partition("\n")[0].removesuffix(", body:"))
+        elif is_a(error, "RunCancelled") and not isinstance(error, TimeoutError):
+            self.run.stop("cancelled", "The run was cancelled.")
+
+    def _part_started(self, event: Any) -> None:
+        if (origin := event.origin) != self._response:
+            if origin and self._response and origin.supersedes(self._response):
+                self._withdraw()
+            self._response = origin
+        match event.part.part_kind:
+            case "text":
+                if self._texts.pop((origin, event.index), None) and origin:  # a second start replaces it
+                    self._rewrite()
+                if event.previous_part_kind != "text":
+                    self.run.new_message()
+                self._add_text(event.index, event.part.content)
+            case "builtin-tool-call":
+                self._start(event.part)
+            case "builtin-tool-return":
+                self._finish(event.part)
+
+    def _add_text(self, index: int, delta: str) -> None:
+        self._texts.setdefault((self._response, index), []).append(delta)
+        self.run.text(delta)
+
+    def _withdraw(self) -> None:
+        """Take back the text of the latest response. Another takes its place."""
+        self._texts = {key: deltas for key, deltas in self._texts.items() if key[0] != self._response}
+        self._rewrite()
+
+    def _rewrite(self) -> None:
+        self.run.replace_text(map("".join, self._texts.values()))
+
+    def _start(self, part: Any) -> None:
+        self.run.start(part.tool_call_id, part.tool_name, details=part.args, kind="tool")
+
+    def _finish(self, part: Any) -> None:
+        failed = getattr(part, "outcome", "retried") != "success"  # a `RetryPromptPart` has no outcome
+        self.run.finish(
+            part.tool_call_id,
+            part.tool_name,
+            status="failed" if failed else "done",
+            details=part.content,
+            kind="tool",
+        )
+
+    def _count(self, usage: Any) -> None:
+        if usage.input_tokens or usage.output_tokens:
+            self.run.usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+
+    def _end(self, result: Any) -> None:
+        self._count(result.usage)
+        self.run.identify(model=result.response.model_name, session_id=result.conversation_id)
+        output, reason = result.output, result.response.finish_reason
+        if is_a(output, "DeferredToolRequests"):
+            tools = ", ".join(dict.fromkeys(call.tool_name for call in [*output.approvals, *output.calls]))
+            self.run.stop("needs_input", f"Waiting for the client to run or approve: {tools}.")
+        elif outcome_of(reason) in ("truncated", "failed"):  # such text is returned like any other
+            conclude(self.run, {}, reason)
+        elif output is None:
+            self.run.stop("unknown", "The run has no output: the agent gave None.")
+        else:
+            self.run.succeed(output)
