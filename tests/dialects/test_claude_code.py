@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from progress_core import Tracker
+from progress_core.dialects.agents.tools import maintains_plan
 from tests.dialects import streams
 from tests.dialects.streams import as_lines, claude_line, claude_result, claude_says
 from tests.support import command, view_of
@@ -27,6 +29,7 @@ EARLY, FINAL = claude_result("Early"), claude_result("Final")
         ({"subtype": "error_max_turns", "is_error": True}, "truncated"),
         ({"subtype": "error_max_budget_usd"}, "truncated"),
         ({"stop_reason": "max_tokens"}, "truncated"),
+        ({"terminal_reason": "prompt_too_long", "is_error": True}, "truncated"),
         ({"terminal_reason": "aborted_tools", "is_error": True}, "cancelled"),
         ({"deferred_tool_use": {"name": "Bash"}}, "needs_input"),
         ({"terminal_reason": "stop_hook_prevented"}, "no_result"),
@@ -99,3 +102,122 @@ def test_a_held_result_counts_only_if_the_command_ends_well(then, options, exit_
     program = f"import sys, time; print(sys.stdin.read(), flush=True); {then}"
     stream = as_lines([INIT, *BACKGROUND, NOTIFIED, EARLY])
     assert command("run", *options, "--", sys.executable, "-c", program, stdin=stream).returncode == exit_code
+
+
+def call(call_id, tool, reply="", *, is_error=False, **arguments):
+    result = {"type": "tool_result", "tool_use_id": call_id, "content": reply, "is_error": is_error}
+    use = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
+    return [claude_says(use), claude_line("user", message={"content": [result]})]
+
+
+def codes(view):
+    return [warning.code for warning in view.warnings]
+
+
+def test_tasks_keep_the_numbers_that_the_cli_gave_them():
+    lines = [
+        *call("a", "TaskCreate", "Task #7 created successfully: Test", subject="Test"),
+        *call("b", "TaskCreate", "Task #8 created successfully: Ship", subject="Ship"),
+        *call("c", "TaskUpdate", taskId="7", status="completed"),
+        *call("d", "TaskUpdate", taskId="8", status="deleted"),
+        *call("e", "TaskUpdate", taskId="2", status="completed"),  # from before the session was resumed
+    ]
+    view = view_of(as_lines([*lines, FINAL]))
+    shown = [(stage.label, stage.status) for stage in view.stages if not maintains_plan(stage)]
+    assert shown == [("Plan", "done"), ("Test", "done"), ("Ship", "unfinished"), ("Task #2", "done")]
+    assert codes(view) == []
+
+
+def test_a_refused_todo_list_is_no_plan():
+    todos = [{"content": "Test", "status": "pending"}]
+    view = view_of(as_lines([*call("a", "TodoWrite", "No such tool", is_error=True, todos=todos), FINAL]))
+    assert ([(stage.label, maintains_plan(stage)) for stage in view.stages], codes(view)) == (
+        [("TodoWrite", False)],
+        [],
+    )
+
+
+def test_a_failed_command_shows_the_end_of_its_output():
+    lines = call("a", "Bash", "Exit code 1\n" + "passed " * 200 + "1 failed", is_error=True, command="pytest")
+    detail = view_of(as_lines(lines), tool_details=True).stages[0].detail
+    assert detail.startswith("pytest → exit code 1: …")
+    assert detail.endswith("passed 1 failed")
+
+
+@pytest.mark.parametrize(
+    ("then", "warnings"),
+    [
+        ([KILLED], ["work_abandoned"]),
+        ([*call("stop", "TaskStop", task_id="task"), KILLED], []),
+        ([NOTIFIED], []),
+    ],
+)
+def test_work_is_abandoned_unless_the_agent_stopped_it(then, warnings):
+    view = view_of(as_lines([*BACKGROUND, *then, FINAL]))
+    assert (view.result, codes(view)) == ("Final", warnings)
+
+
+@pytest.mark.parametrize(
+    ("then", "status"), [([], "unfinished"), ([NOTIFIED | {"status": "failed"}], "failed")]
+)
+def test_a_task_that_leaves_the_list_is_not_waited_for(then, status):
+    listed = claude_line("system", subtype="background_tasks_changed", tasks=[{"task_id": "task"}])
+    view = view_of(as_lines([*BACKGROUND, listed, listed | {"tasks": []}, *then, FINAL]))
+    assert (view.result, view.stages[0].status) == ("Final", status)
+
+
+def test_a_prompt_that_a_hook_blocks_fails_the_run():
+    blocked = claude_line("system", subtype="informational", content="Not today", prevent_continuation=True)
+    assert view_of(as_lines([blocked, FINAL])).error.message == "Not today"
+
+
+@pytest.mark.parametrize(("then", "result"), [([], "It is 18."), (call("a", "Read"), "")])
+def test_an_empty_result_gives_way_to_the_last_message_but_not_to_narration(then, result):
+    lines = [claude_says("Looking."), claude_says("It is 18.", message_id="msg_2"), *then, claude_result("")]
+    assert view_of(as_lines(lines)).result == result
+
+
+def spending(message_id, tokens):
+    line = claude_says("Hm.", message_id=message_id)
+    line["message"]["usage"] = {"input_tokens": tokens, "cache_read_input_tokens": 100, "output_tokens": 1}
+    return line
+
+
+@pytest.mark.parametrize("then", [[], [FINAL | {"is_error": True, "usage": {"input_tokens": 0}}]])
+def test_a_broken_run_keeps_the_tokens_that_were_told_truly(then):
+    usage = view_of(as_lines([spending("a", 1), spending("a", 1), spending("b", 20), *then])).usage
+    assert (usage.input_tokens, usage.output_tokens, usage.cost_usd) == (221, None, None)
+
+
+def test_partial_messages_tell_the_output_tokens_too():
+    usage = view_of(as_lines(streams.claude_code(["Hm."])[:-1])).usage
+    assert (usage.input_tokens, usage.output_tokens) == (12, 3)
+
+
+def test_the_model_is_the_one_that_was_fallen_back_on():
+    fallback = claude_line("system", subtype="model_fallback", fallback_model="small")
+    assert view_of(as_lines([INIT | {"model": "large"}, fallback, claude_says("Hm.")])).model == "small"
+
+
+def test_a_retry_fails_when_the_cli_gives_up():
+    retry = claude_line("system", subtype="api_retry", attempt=3, max_retries=3, error="unknown")
+    [stage] = view_of(as_lines([retry, claude_says("API Error", error="unknown")])).stages
+    assert (stage.kind, stage.subject, stage.status) == ("retry", "unknown, try 3 of 3", "failed")
+
+
+@pytest.mark.parametrize(
+    ("lines", "carried", "ending"),
+    [
+        ([FINAL | {"subtype": "error_max_turns", "is_error": True}], None, "truncated"),
+        ([], FINAL | {"subtype": "error_max_turns", "is_error": True}, "truncated"),
+        ([], FINAL | {"is_error": True}, "remote_error"),
+        ([], FINAL, "local_error"),
+        ([*BACKGROUND, NOTIFIED, FINAL], None, "local_error"),
+    ],
+)
+def test_an_error_result_outranks_the_exception_that_follows_it(lines, carried, ending):
+    tracker, error = Tracker(), RuntimeError("exit code 1")
+    error.data = carried
+    tracker.feed(as_lines([INIT, *lines]))
+    tracker.source_raised(error)
+    assert tracker.view.error.code == ending

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from itertools import groupby
 
-from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Todos, Tokens
+from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Call, Todos, Tokens
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.anthropic import CALL_BLOCKS, finish_call
@@ -41,7 +41,7 @@ class ClaudeCode(TypedDialect):
         self._streamed: list[str] = []  # deltas that no `assistant` line has repeated yet
         self._message_id: str | None = None
         self._last_words: list[str] = []  # of the last message, unless a call has followed them
-        self._calls: dict[str, Json] = {}  # the block of each open call
+        self._calls: dict[str | None, Call] = {}  # those without a result, by id
         self._denied: set[str | None] = set()
         self._cwd = ""
         self._model: str | None = None
@@ -88,13 +88,15 @@ class ClaudeCode(TypedDialect):
                 self._cwd = str(event.get("cwd") or self._cwd)
                 self._name_model(event.get("model"))
                 self.run.new_message()
+            case "model_fallback":
+                self._name_model(event.get("fallback_model"))
             case "api_retry":
                 cause = event.get("error_status") or event.get("error")
                 retrying(self.run, cause, event.get("attempt"), event.get("max_retries"))
             case "informational" if event.get("prevent_continuation"):
                 self._blocked = event.get("content") or "A hook stopped the run."
             case "task_started" if not (event.get("ambient") or event.get("skip_transcript")):
-                self._background.started(event, self._calls.get(event.get("tool_use_id", ""), {}).get("name"))
+                self._background.started(event, self._calls.get(event.get("tool_use_id")))
             case "task_notification":
                 self._background.changed(event["task_id"], event["status"], event.get("summary"))
             case "task_updated":
@@ -163,13 +165,13 @@ class ClaudeCode(TypedDialect):
             self.run.text(text[len(streamed) :])
 
     def _tool_use(self, block: Json, parent: str | None) -> None:
-        start_tool(self.run, block["id"], block["name"], block.get("input"), parent=parent, cwd=self._cwd)
-        self._calls[block["id"]] = block
+        call_id, name, arguments = block["id"], block["name"], block.get("input")
+        subject = start_tool(self.run, call_id, name, arguments, parent=parent, cwd=self._cwd)
+        call = self._calls[call_id] = Call(name, fields(arguments), subject)
         if not parent:
             self._last_words = []
-        if block["name"] in _STOPPING_TOOLS:
-            arguments = fields(block.get("input"))
-            self._background.dismissed(str(arguments.get("task_id") or arguments.get("shell_id")))
+        if name in _STOPPING_TOOLS:
+            self._background.dismissed(str(call.arguments.get("task_id") or call.arguments.get("shell_id")))
 
     def _tool_result(self, block: Json, outcome: Json, parent: str | None) -> None:
         if not block["type"].endswith("tool_result"):

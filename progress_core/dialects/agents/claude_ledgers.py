@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from progress_core.dialects.json_dialect import Json, fields
 from progress_core.dialects.transcript import Transcript
@@ -25,6 +25,12 @@ _COUNTS = {
 }
 
 
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+    subject: str | None
+
+
 class Todos:
     """The plan. `TodoWrite` sends an agent's whole list; the `Task…` tools edit one that all agents share."""
 
@@ -32,10 +38,10 @@ class Todos:
         self._run = run
         self._steps: dict[str, tuple[str, str]] = {}  # label and status, by number
 
-    def follow(self, call: Json, reply: str, outcome: Json, parent: str | None) -> None:
+    def follow(self, call: Call, reply: str, outcome: Json, parent: str | None) -> None:
         """Apply a call that has succeeded. `reply` is its text for the model, and `outcome` its data."""
-        arguments = fields(call.get("input"))
-        match call["name"], arguments:
+        arguments = call.arguments
+        match call.tool, arguments:
             case "TodoWrite", {"todos": list(todos)}:
                 self._run.set_plan(((todo["content"], todo["status"]) for todo in todos), parent=parent)
             case "TaskCreate", {"subject": str(label)}:
@@ -55,7 +61,7 @@ class Todos:
 class _Task:
     call_id: str
     name: str
-    matters: bool  # whether it is abandoned work if it is stopped
+    wanted: bool  # by the main agent, so that to stop it is to abandon work
 
 
 class BackgroundTasks:
@@ -70,7 +76,7 @@ class BackgroundTasks:
         self.abandoned: list[str] = []
         self.were_used = False
 
-    def started(self, event: Json, name: str | None) -> None:
+    def started(self, event: Json, call: Call | None) -> None:
         task_id, call_id = event["task_id"], event.get("tool_use_id") or ""
         if not self._run.is_open(call_id):
             self.were_used = True
@@ -85,7 +91,8 @@ class BackgroundTasks:
                 subject=description if is_agent else None,
             )
             call_id = task_id
-        self._tasks[task_id] = _Task(call_id, name or "a background task", not event.get("owned_by_subagent"))
+        name = (call.subject or call.tool) if call else "a background task"
+        self._tasks[task_id] = _Task(call_id, name, not event.get("owned_by_subagent"))
         self._calls.add(call_id)
         self.awaited.add(task_id)
 
@@ -97,7 +104,7 @@ class BackgroundTasks:
     def dismissed(self, task_id: str) -> None:
         """The agent itself asks for a task to be stopped."""
         if task_id in self._tasks:
-            self._tasks[task_id].matters = False
+            self._tasks[task_id].wanted = False
 
     def changed(self, task_id: str, status: str | None, why: str | None) -> None:
         if task_id in self._tasks and (ending := _TASK_ENDINGS.get(status)):
@@ -105,7 +112,7 @@ class BackgroundTasks:
             self._calls.discard(task.call_id)
             self.awaited.discard(task_id)
             self._run.finish(task.call_id, status=ending, details=None if ending == "done" else why)
-            if ending == "unfinished" and task.matters and self.were_used:
+            if ending == "unfinished" and task.wanted and self.were_used:
                 self.abandoned.append(task.name)
 
     def listed(self, tasks: list[Json]) -> None:

@@ -1,6 +1,7 @@
 """Gemini CLI: `gemini -p … --output-format stream-json`."""
 
 import re
+from typing import Literal
 
 from progress_core.dialects.agents.setbacks import warn_of_denials
 from progress_core.dialects.agents.tools import output_tail, start_tool
@@ -12,6 +13,8 @@ from progress_core.dialects.usage import report_usage
 _ERRORS: Reasons = {"FatalCancellationError": "cancelled", "FatalTurnLimitedError": "truncated"}
 # These limits are told only in the words of an `error`.
 _LIMIT = re.compile("Maximum session turns exceeded|exceeded the token limit")
+# The CLI writes this in place of the output of a command that had none.
+_SILENT_FAILURE = re.compile(r"Command exited with code: [1-9]\d*")
 # Without `--yolo` these are left unregistered. Any other tool that is not found, the model made up.
 _NEED_APPROVAL = "run_shell_command", "replace", "write_file", "web_fetch", "activate_skill"
 
@@ -67,7 +70,9 @@ class GeminiCli(TypedDialect):
             if unregistered or error.get("type") == "policy_violation":
                 self._denied.append(tool or "a tool")
         elif tool == "run_shell_command":  # one that fails also says `success`, so only its output tells
-            self.run.finish(call_id, details=output_tail(event.get("output") or ""))
+            output = event.get("output") or ""
+            status: Literal["done", "failed"] = "failed" if _SILENT_FAILURE.fullmatch(output) else "done"
+            self.run.finish(call_id, status=status, details=output_tail(output))
         else:
             self.run.finish(call_id)
             if tool == "write_todos":

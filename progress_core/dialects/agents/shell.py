@@ -29,8 +29,11 @@ _SUB_COMMAND = re.compile(r"[a-z][a-z:_-]{0,23}")
 _LIKELY_SECRET = re.compile(r"""(?<==)['"]?([^\s'"]{6,})|\b((?=[a-zA-Z_-]*\d)[\w-]{16,})""")
 
 # These lead up to a program, or set the scene for one.
-_PREFIXES = {"env", "sudo", "time", "timeout", "nohup", "exec", "if", "while", "then", "else", "do", "{", "!"}
-_SCENERY = {"cd", "pushd", "popd", "export", "set", "unset", "source", "true", "for", "done", "fi", "elif"}
+_PREFIXES = {
+    *("env", "sudo", "time", "timeout", "nohup", "exec"),
+    *("if", "elif", "then", "else", "while", "until", "do", "{", "!"),
+}
+_SCENERY = {"cd", "pushd", "popd", "export", "set", "unset", "source", "true", "exit", "for", "done", "fi"}
 # After these, a word in a program's place may be a value.
 _OWN_GRAMMAR = {"case", "[[", "function"}
 # Only these are known to take a sub-command: in `echo hunter2`, the second word is a value.

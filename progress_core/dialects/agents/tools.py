@@ -15,8 +15,8 @@ _PLAN_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "
 _WRITING_TOOLS = {"Edit", "MultiEdit", "NotebookEdit", "Write", "File change", "replace", "write_file"}
 _AGENT_TOOLS = {"Agent", "Task", "invoke_agent"}
 _PATH_ARGUMENTS = "file_path", "notebook_path", "absolute_path", "dir_path"
-# A password may hold any character, so a URL with an `@` beyond its host gives no host at all.
-_HOST = re.compile(r"\bhttps?://(?:[^\s/@]*@)?([\w.-]+|\[[\da-f:]+\])(?::\d+)?(?=[/?#\s,)]|$)(?!\S*@)", re.I)
+# `https://name:1/2@host` has a slash in its password, so what looks like a port is not trusted before an `@`.
+_HOST = re.compile(r"\bhttps?://(?:[^\s/]*@)?([\w.-]+|\[[\da-f:]+\])(?::\d+(?!\S*@))?(?=[/?#\s,)]|$)", re.I)
 
 _SubjectAndDetails = tuple[str | None, Any]
 
@@ -36,12 +36,13 @@ def changed_files(stages: Iterable[Stage]) -> list[str]:
 
 def start_tool(
     run: Transcript, call_id: str, name: str, arguments: Any, *, parent: str | None = None, cwd: str = ""
-) -> None:
-    """Open the stage for a call, with its kind, its subject and its arguments in words."""
+) -> str | None:
+    """Open the stage for a call, with its arguments in words. Returns its subject."""
     describe = _DESCRIBERS.get(name, _any_tool)
     subject, details = describe(arguments, cwd) if isinstance(arguments, dict) else (None, arguments)
     kind = "agent" if name in _AGENT_TOOLS else "tool"
     run.start(call_id, name, parent=parent, details=details, kind=kind, subject=subject)
+    return subject
 
 
 def short_path(path: str, cwd: str = "") -> str:
@@ -157,8 +158,8 @@ def _web_search(arguments: Json, cwd: str) -> _SubjectAndDetails:
     return None, _text(arguments, "query")
 
 
-def _delegation(arguments: Json, cwd: str) -> _SubjectAndDetails:
-    purpose = _text(arguments, "description", "agent_name", "subagent_type", "skill", "name")
+def _purpose(arguments: Json, cwd: str) -> _SubjectAndDetails:
+    purpose = _text(arguments, "description", "agent_name", "subagent_type", "skill", "name", "title")
     return purpose, purpose
 
 
@@ -180,6 +181,6 @@ _DESCRIBERS: dict[str, Callable[[Json, str], _SubjectAndDetails]] = {
     **dict.fromkeys(("Grep", "grep_search", "search_file_content"), _grep),
     **dict.fromkeys(("WebFetch", "web_fetch"), _fetch),
     **dict.fromkeys(("WebSearch", "google_web_search"), _web_search),
-    **dict.fromkeys((*_AGENT_TOOLS, "Skill", "activate_skill"), _delegation),
+    **dict.fromkeys((*_AGENT_TOOLS, "Skill", "activate_skill", "update_topic"), _purpose),
     **dict.fromkeys(("TodoWrite", "write_todos"), _todo_list),
 }
