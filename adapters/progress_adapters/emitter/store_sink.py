@@ -1,115 +1,239 @@
-"""Write an emitter's events to Redis, from a thread that also shows that the worker lives."""
+"""Write an emitter's events to a store, from a thread that also shows that the worker lives, and listens."""
 
+import json
 import secrets
 import threading
 import time
 from collections import deque
-from importlib.resources import files
-from itertools import islice
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from progress_adapters.extras import needing
-
-with needing("redis", "A redis:// URL"):
-    import redis
-
-from progress_adapters.emitter.sink import Sink
-from progress_adapters.stores.redis_streams.address import RETRY_SECONDS, Address, address_of, may_pass
-from progress_adapters.stores.redis_streams.layout import EVENTS, INDEX, STATE
+from progress_adapters.emitter.sink import Listener, Sink
+from progress_adapters.stores.address import Address, address_of
+from progress_adapters.stores.base import CLOSING, LISTENING, PAGE_ENTRIES, Asked, Batch, Receipt
+from progress_adapters.stores.bell import subscribed
+from progress_adapters.stores.control import briefly
+from progress_adapters.stores.errors import RETRY_SECONDS, StoreError, patiently
+from progress_adapters.stores.opening import open_store
+from progress_adapters.stores.summary import RunSummary, Summariser
 from progress_core import Event
-from progress_core.events import ENDINGS
+from progress_core.events import ENDINGS, Note, Progress
 from progress_core.json_values import dump
+from progress_core.lifecycle import STAGE_ENDINGS
 
-_APPEND = files("progress_adapters.stores.redis_streams").joinpath("append.lua").read_bytes()
-_BATCH_EVENTS = 500
+_BATCH_BYTES = 256 * 1024
 _BEATS_PER_SILENCE = 4
+_LISTEN_AFTER_SECONDS = 0.1  # a run that is over by then needs no connection to listen on
+_LOOK_SECONDS = 5  # in case a request was stored but its sender died before logging it
 _REFUSALS = {
-    b"taken": "the run {} has another owner. Give each attempt a new id, or join the run with part=",
-    b"ended": "the run {} has ended already",
-    b"lost": "Redis has lost events of the run {} that it had confirmed",
+    "taken": "the run {} has another owner. Give each attempt a new id, or join the run with part=",
+    "ended": "the run {} has ended already",
+    "lost": "the store has lost events of the run {} that it had confirmed",
 }
 
 
 def store_sink(url: str, run_id: str | None, *, joining: bool) -> Sink:
-    return RedisSink(address_of(url), run_id, joining=joining)
+    return StoreSink(address_of(url), _first_batch(url, run_id, is_owner=not joining))
 
 
-class RedisSink(Sink):
-    def __init__(self, address: Address, run_id: str | None, *, joining: bool) -> None:
-        if not (run := address.run or run_id) or run.endswith("*") or run_id not in (None, run):
-            raise ValueError("To emit to Redis, name one run: with run_id=, or with ?run=ID in the URL.")
-        self._address = address
-        self._run = run
-        self._role = "part" if joining else "owner"
-        self._writer = secrets.token_hex(8)
-        self._changed = threading.Condition()
-        self._backlog: deque[bytes] = deque()
+def claimed_sink(url: str, run_id: str) -> Sink | None:
+    """The sink of a new run, which the store has by now, or None if the run has an owner already.
+
+    Of any number of callers, one gets the sink. Blocks, and may raise `StoreError`.
+    """
+    first = _first_batch(url, run_id, is_owner=True)
+    with open_store(url) as store:
+        if briefly(store, partial(store.append, first)) != "ok":
+            return None
+        return StoreSink(store.address, first)
+
+
+def _first_batch(url: str, run_id: str | None, *, is_owner: bool) -> Batch:
+    if not (run := address_of(url).run or run_id) or run.endswith("*") or run_id not in (None, run):
+        raise ValueError("To emit to a store, name one run: with run_id=, or with ?run=ID in the URL.")
+    return Batch(run, LISTENING + secrets.token_hex(8), is_owner)
+
+
+class _Held(NamedTuple):
+    """An event that waits to be stored, and what follows from it."""
+
+    stored: bytes
+    is_last: bool = False
+    summary: RunSummary | None = None
+    questions: tuple[tuple[str, Asked | None], ...] = ()
+
+
+class StoreSink(Sink):
+    """Closing an owner's sink ends its run, with or without an ending event."""
+
+    has_way_back = True
+
+    def __init__(self, address: Address, first: Batch) -> None:
+        self._store = open_store(address)
+        self._first = first
+        self._summariser = Summariser(first.run_id)
+        self._changed = threading.Condition()  # guards all that follows
+        self._backlog: deque[_Held] = deque()
         self._backlog_bytes = 0
         self._has_ending = False
         self._closing = False
         self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._deliver, name=f"redis {run}", daemon=True)
+        self._listener: Listener | None = None
+        self._asking: set[str] = set()  # the stages that have a question in the store
+        self._unanswered: dict[str, Asked] = {}
+        self._look_at = time.monotonic() + _LISTEN_AFTER_SECONDS
+        self._was_stopped = False
+        self._thread = threading.Thread(target=self._run, name=f"store {first.run_id}", daemon=True)
         self._thread.start()
 
+    def listen(self, listener: Listener) -> None:
+        with self._changed:
+            self._listener = listener
+            self._changed.notify()
+
     def write(self, event: Event) -> None:
-        stored = dump(event._replace(id=None, run=None).envelope()).encode()  # Redis numbers the events
+        stored = dump(event._replace(id=None, run=None).envelope()).encode()  # the store numbers the events
+        is_last = event.name in ENDINGS and not isinstance(event.data, Note)
+        is_verdict = is_last or (isinstance(event.data, Note) and event.data.error is not None)
+        address = self._store.address
         with self._changed:
             if self._failure:
                 raise self._failure
-            if self._backlog_bytes > self._address.backlog_bytes and event.name not in ENDINGS:
-                behind = f"{self._address.backlog_bytes:,.0f} bytes behind (backlog_bytes)"
-                raise BufferError(f"Redis at {self._address.server} is away or slow, and over {behind}")
-            self._backlog.append(stored)
-            self._backlog_bytes += len(stored)
-            self._has_ending = event.name in ENDINGS
-            self._changed.notify()
+            if self._backlog_bytes > address.backlog_bytes and not is_verdict:
+                behind = f"{address.backlog_bytes:,.0f} bytes behind (backlog_bytes)"
+                raise BufferError(f"{address.name} is away or slow, and over {behind}")
+            before = self._summariser.summary
+            self._summariser.take(event)
+            summary = None if self._summariser.summary is before else self._summariser.summary
+            self._hold(_Held(stored, is_last, summary, self._questions_in(event)))
 
     def close(self) -> None:
         with self._changed:
+            if self._first.is_owner and not self._has_ending:
+                self._hold(_Held(CLOSING, is_last=True))
             self._closing = True
             self._changed.notify()
         self._thread.join()
         if self._failure:
             raise self._failure
 
-    def _deliver(self) -> None:
+    def _hold(self, held: _Held) -> None:
+        self._backlog.append(held)
+        self._backlog_bytes += len(held.stored)
+        self._has_ending |= held.is_last
+        self._changed.notify()
+
+    def _questions_in(self, event: Event) -> tuple[tuple[str, Asked | None], ...]:
+        """The question that an event opens or closes, if any."""
+        if not isinstance(progress := event.data, Progress):
+            return ()
+        stage = progress.stage
+        if progress.status in STAGE_ENDINGS:
+            if stage in self._asking:
+                self._asking.remove(stage)
+                self._unanswered.pop(stage, None)
+                return ((stage, None),)
+        elif progress.question:
+            schema, waiting = dump(progress.question.schema), self._unanswered.get(stage)
+            if waiting is None or waiting.schema != schema:
+                self._asking.add(stage)
+                self._unanswered[stage] = Asked(secrets.token_hex(8), schema)
+                return ((stage, self._unanswered[stage]),)
+        return ()
+
+    def _run(self) -> None:
         try:
-            with self._address.client() as client:
-                sent = 0
-                self._append(client, sent, [], ending=False)
-                while (batch := self._next_batch()) is not None:
-                    events, ending = batch
-                    self._append(client, sent, events, ending=ending)
-                    sent += len(events)
-                    with self._changed:
-                        self._backlog_bytes -= sum(len(self._backlog.popleft()) for _ in events)
+            with self._store, ExitStack() as subscription:
+                self._deliver(subscription)
         except Exception as error:
             self._failure = error
 
-    def _next_batch(self) -> tuple[list[bytes], bool] | None:
-        """The events to send, and whether they end the run. No events, if it is time for a sign of life."""
+    def _deliver(self, subscription: ExitStack) -> None:
+        store, sent, is_subscribed = self._store, 0, False
+        self._append(self._first)
+        beat_at = time.monotonic() + store.address.silence / _BEATS_PER_SILENCE
+        while (batch := self._next_batch(sent, beat_at)) is not None:
+            if batch.events or time.monotonic() >= beat_at:
+                if self._append(batch) == "ok":
+                    sent += len(batch.events)
+                beat_at = time.monotonic() + store.address.silence / _BEATS_PER_SILENCE
+                with self._changed:
+                    self._backlog_bytes -= sum(len(self._backlog.popleft().stored) for _ in batch.events)
+            if self._is_listening and time.monotonic() >= self._look_at:
+                if not is_subscribed:
+                    log = type(store).requests
+                    subscription.enter_context(subscribed(store, log, batch.run_id, self._ring))
+                    is_subscribed = True
+                self._look()
+
+    @property
+    def _is_listening(self) -> bool:
+        return self._listener is not None and not (self._closing or self._has_ending)
+
+    def _next_batch(self, sent: int, beat_at: float) -> Batch | None:
+        """Waits until there is something to send or to do. None once the sink is closed and empty."""
         with self._changed:
-            beat = self._address.silence / _BEATS_PER_SILENCE
-            self._changed.wait_for(lambda: self._backlog or self._closing, beat)
+            while not (self._backlog or self._closing):
+                due_at = min(beat_at, self._look_at) if self._is_listening else beat_at
+                if (seconds := due_at - time.monotonic()) <= 0:
+                    break
+                self._changed.wait(seconds)
             if self._closing and not self._backlog:
                 return None
-            events = list(islice(self._backlog, _BATCH_EVENTS))
-            return events, self._has_ending and len(events) == len(self._backlog)
+            taken: list[_Held] = []
+            size = 0
+            for held in self._backlog:
+                taken.append(held)
+                size += len(held.stored)
+                if held.is_last or size >= _BATCH_BYTES or len(taken) == PAGE_ENTRIES:
+                    break
+        return replace(
+            self._first,
+            sent=sent,
+            events=[held.stored for held in taken],
+            is_last=any(held.is_last for held in taken),
+            summary=next((held.summary for held in reversed(taken) if held.summary), None),
+            questions=dict(change for held in taken for change in held.questions),
+        )
 
-    def _append(self, client: redis.Redis, sent: int, events: list[bytes], *, ending: bool) -> None:
-        """The script knows how many events each writer has stored, so sending a batch again is safe."""
-        address = self._address
-        keys = [EVENTS + self._run, STATE + self._run, INDEX]
-        lifetimes = round(address.silence * 1000), round(address.keep * 1000)
-        arguments: list[Any] = [self._run, self._writer, self._role, sent, int(ending), *lifetimes, *events]
-        deadline = time.monotonic() + address.wait
-        while True:
-            try:
-                answer = client.register_script(_APPEND)(keys, arguments)
-                break
-            except redis.RedisError as error:
-                if not may_pass(error) or time.monotonic() >= deadline:
-                    raise ConnectionError(address.explain(error)) from None  # its text may hold a password
-                time.sleep(RETRY_SECONDS)
-        if answer != b"ok":
-            raise RuntimeError(_REFUSALS[answer].format(dump(self._run)))
+    def _append(self, batch: Batch) -> Receipt:
+        receipt = patiently(partial(self._store.append, batch), self._store.address.wait)
+        if receipt == "ended" and not batch.is_owner:
+            self._look()
+            if self._was_stopped:  # the owner heard it first, and no one misses the last words of a part
+                return receipt
+        if receipt != "ok":
+            raise RuntimeError(_REFUSALS[receipt].format(dump(batch.run_id)))
+        return receipt
+
+    def _ring(self, run_id: str | None) -> None:
+        with self._changed:
+            self._look_at = 0
+            self._changed.notify()
+
+    def _look(self) -> None:
+        """Tell the listener of a stop and of answers, each once."""
+        run_id = self._first.run_id
+        with self._changed:
+            self._look_at = time.monotonic() + _LOOK_SECONDS
+        try:
+            state = self._store.states([run_id]).get(run_id)
+        except StoreError:  # if it lasts, the next write reports it
+            self._look_at = time.monotonic() + RETRY_SECONDS
+            return
+        if state is None:
+            return
+        if state.stop_requested and not self._was_stopped:
+            self._was_stopped = True
+            if self._listener:
+                self._listener.stop_requested()
+        for stage, answer in state.answers.items():
+            with self._changed:
+                asked = self._unanswered.get(stage)
+                if asked is None or asked.id != answer.question_id:
+                    continue
+                del self._unanswered[stage]
+            if self._listener:
+                self._listener.answered(stage, json.loads(answer.value))

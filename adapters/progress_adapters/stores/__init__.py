@@ -1,5 +1,7 @@
 """Where runs are kept, between their workers and their viewers."""
 
+_SCHEMES = ("sqlite://", "redis://", "rediss://", "redis+cluster://", "rediss+cluster://")
+
 
 def is_store_url(location: str) -> bool:
-    return location.lower().startswith(("redis://", "rediss://"))
+    return location.lower().startswith(_SCHEMES)

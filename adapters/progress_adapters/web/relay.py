@@ -1,17 +1,21 @@
-"""The runs of `serve redis://…`. Each is read while it has viewers, and nothing else is kept."""
+"""The runs of `serve STORE`. Each is read while it has viewers, and nothing else is kept."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import redis
 from starlette.exceptions import HTTPException
 
-from progress_adapters.sources.store import RedisSource
-from progress_adapters.stores.redis_streams.address import Address, address_of
-from progress_adapters.stores.redis_streams.layout import INDEX, STATE
+from progress_adapters.sources.store import StoreSource
+from progress_adapters.sources.threads import in_thread
+from progress_adapters.stores import control
+from progress_adapters.stores.address import Address
+from progress_adapters.stores.errors import StoreError
+from progress_adapters.stores.opening import open_store
+from progress_adapters.stores.summary import RunSummary
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.background import Background
 from progress_adapters.web.catalog import Catalog, unknown_run
@@ -26,45 +30,56 @@ _LISTING_SECONDS = 1  # every open page asks for the list, so they share an answ
 class Relay(Catalog):
     def __init__(self, url: str, settings: Settings) -> None:
         """Raises `ConnectionError` now, so that a wrong URL is not left for viewers to find."""
-        address = address_of(url)
+        self._store = open_store(url)
         try:
-            with address.client() as client:
-                client.ping()
-        except redis.RedisError as error:
-            raise ConnectionError(address.explain(error)) from None
-        self._address = address
+            self._store.check()
+        except StoreError as error:
+            if not error.was_reached:
+                raise
+        self._address = self._store.address
         self._settings = settings
-        self._client = address.async_client()
         self._shared: dict[str, _Shared] = {}
         self._readers = Background()
-        self._listing: Mapping[str, None] = {}
+        self._listing: asyncio.Task[list[RunSummary] | None] | None = None
         self._relist_at = 0.0
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        async with self._client, self._readers:
-            yield
+        with self._store:
+            async with self._readers:
+                yield
 
     async def listed(self) -> Mapping[str, None]:
         if self._address.run and not self._address.is_pattern:
             return {self._address.run: None}
-        clock = asyncio.get_running_loop().time
-        if clock() >= self._relist_at:
-            self._listing = await self._newest()
-            self._relist_at = clock() + _LISTING_SECONDS
-        return self._listing
+        return dict.fromkeys(summary.run_id for summary in await self.summaries())
 
-    async def _newest(self) -> Mapping[str, None]:
-        """Of the newest runs, those that have not expired."""
+    async def summaries(self) -> list[RunSummary]:
+        """The newest runs first, as of at most a second ago. All who ask meanwhile share one refresh."""
+        now = asyncio.get_running_loop().time()
+        if self._listing is None or (self._listing.done() and now >= self._relist_at):
+            self._listing = asyncio.create_task(self._refresh())
+        summaries = await asyncio.shield(self._listing)
+        if summaries is None:
+            raise HTTPException(503, "The relay cannot read from its store.")
+        return summaries
+
+    async def _refresh(self) -> list[RunSummary] | None:
+        newest = partial(self._store.summaries, limit=_LISTED, among=_LISTED)
         try:
-            newest: Any = await self._client.xrevrange(INDEX, count=_LISTED)
-            runs = [run for _, fields in newest if self._address.covers(run := fields[b"run"].decode())]
-            pipeline = self._client.pipeline(transaction=False)
-            for run in runs:
-                pipeline.exists(STATE + run)
-            return {run: None for run, exists in zip(runs, await pipeline.execute(), strict=True) if exists}
-        except redis.RedisError as error:
-            raise HTTPException(503, "The relay cannot read from Redis.") from error
+            return await in_thread(control.briefly, self._store, newest)
+        except StoreError:
+            return None
+        finally:
+            self._relist_at = asyncio.get_running_loop().time() + _LISTING_SECONDS
+
+    async def stop(self, run_id: str) -> bool:
+        """See `stores.control.stop`."""
+        return await in_thread(control.stop, self._store, run_id)
+
+    async def answer(self, run_id: str, stage: str | None, value: Any) -> None:
+        """See `stores.control.answer`."""
+        await in_thread(control.answer, self._store, run_id, stage, value)
 
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
@@ -110,7 +125,7 @@ class Relay(Catalog):
 
 class _Shared:
     def __init__(self, address: Address, settings: Settings) -> None:
-        self.source = RedisSource(address, known_to_work=True)
+        self.source = StoreSource(address, known_to_work=True)
         self.feed = LiveFeed(self.source, settings, address.run)
         self.viewers = 0
         self.left_at = 0.0
