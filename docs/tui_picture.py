@@ -6,21 +6,24 @@ Textual's own export loads a font from a CDN, which GitHub blocks, and misplaces
 import asyncio
 import re
 import sys
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
 from html import escape
 from pathlib import Path
+from unittest.mock import patch
 
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from progress_adapters.sources.demo import Demo
-from progress_adapters.sources.scenarios import DISCLAIMER, Products
+from progress_adapters.sources.iterables import AsyncItems
 from progress_adapters.tui.app import ProgressApp
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Plan
 
-COLUMNS, ROWS = 98, 17
+SESSION = Path(__file__).parent.parent / "fixtures/dialects/claude-code-session.jsonl"
+LAST_CALL = b"Run all the tests"  # the picture is taken while it runs
+COLUMNS, ROWS = 98, 27
 CELL, LINE, MARGIN = 8.4, 20, 14
 FONTS = "ui-monospace, SFMono-Regular, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
 # The background, the foreground, and the terminal's colours 1 to 6.
@@ -36,7 +39,7 @@ def svg(lines: list[Iterable[Segment]], columns: int, palette: list[str] = DARK)
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
             f' viewBox="0 0 {width} {height}" font-family="{FONTS}" font-size="14" role="img">',
-            "<title>agent-progress in a terminal: nested stages, a retry, a timeline and text</title>",
+            "<title>agent-progress in a terminal: a coding agent's plan, calls and answer</title>",
             f'<rect width="{width}" height="{height}" rx="8" fill="{palette[0]}"/>',
             *shapes,
             "</svg>\n",
@@ -75,14 +78,34 @@ def _box(x: float, y: float, width: float, height: float, paint: str) -> str:
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}" {paint}/>'
 
 
+class Playback:
+    """The session, on a clock of its own: the file has no times, so plausible ones are made up."""
+
+    def __init__(self) -> None:
+        self.now = time.time()
+        self.paused = asyncio.Event()
+
+    async def lines(self) -> AsyncIterator[bytes]:
+        previous = b""
+        for line in SESSION.read_bytes().splitlines(keepends=True):
+            self.now += 2.3 if b'"type":"assistant"' in line else 6.4 if b'"Bash"' in previous else 0.2
+            yield (previous := line)
+            if LAST_CALL in line:
+                self.now += 4.1
+                self.paused.set()
+                await asyncio.Event().wait()
+
+
 async def main(path: Path) -> None:
-    settings = Settings(options={"result_type": Products}, timings=True)
-    app = ProgressApp(Plan([Demo("parallel", paced=True)], settings, note=DISCLAIMER), stay=True)
-    async with app.run_test(size=(COLUMNS, ROWS)):
-        while not any((stage.completed or 0) >= 29 for stage in app.session.runs[0].view.stages):
-            await asyncio.sleep(0.02)
-        await asyncio.sleep(0.3)
-        lines: list[Iterable[Segment]] = list(app.screen._compositor.render_strips())
+    playback = Playback()
+    source = AsyncItems(playback.lines())
+    source.name = "claude"
+    app = ProgressApp(Plan([source], Settings(timings=True), note="A made-up session"), stay=True)
+    with patch("time.time", lambda: playback.now):
+        async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
+            await playback.paused.wait()
+            await pilot.pause(0.5)
+            lines: list[Iterable[Segment]] = list(app.screen._compositor.render_strips())
     path.write_text(svg(lines, COLUMNS), encoding="utf-8")
 
 

@@ -24,6 +24,7 @@ from tests.tui.terminal import Terminal
 ROUNDS = 5
 FRAMES = 100
 WORDS = "The quick brown fox jumps over the lazy dog, and then it does so again. "
+MARKDOWN = "## Notes\n\nThe **quick** fox in `fox.py`:\n\n- jumps\n- and *again*\n\n```\njump()\n```\n\n"
 
 
 def progress(key, status, **fields):
@@ -42,7 +43,7 @@ class Watched(ProgressApp):
             self.shown.set()
 
 
-async def frame_seconds(stages, text_bytes, status):
+async def frame_seconds(stages, text_bytes, status, words=WORDS, more="more text "):
     """CPU time to fold a stage's end, a new stage and some text, read the view, and draw the screen."""
     app = Watched(Plan([Items([])], Settings(timings=True)), stay=True)
     app.shown, ids = asyncio.Event(), count()
@@ -57,29 +58,32 @@ async def frame_seconds(stages, text_bytes, status):
     async with app.run_test(size=(120, 40)) as pilot:
         await frame(
             *(progress(key, status) for key in range(stages)),
-            ("text", {"delta": WORDS * (text_bytes // len(WORDS))}),
+            ("text", {"delta": words * (text_bytes // len(words))}),
         )
         await pilot.pause()
         began = time.process_time()
         for number in range(FRAMES):
             # The small run stays at its ten stages, by trying them again.
             ended, started = ((stages + number + step) % (10 if stages == 10 else 10**9) for step in (-1, 0))
-            await frame(
-                progress(ended, "done"), progress(started, "running"), ("text", {"delta": "more text "})
-            )
+            await frame(progress(ended, "done"), progress(started, "running"), ("text", {"delta": more}))
         return (time.process_time() - began) / FRAMES
 
 
 def frame_rows():
     cases = {"small": (10, 100, "done"), "done": (10_000, 10**6, "done"), "failed": (10_000, 10**6, "failed")}
+    cases["short markdown"] = 10, 100, "done", MARKDOWN, "- **more** text\n"
+    cases["markdown"] = 10, 10**6, "done", MARKDOWN, "- **more** text\n"
     rounds = [
         {name: asyncio.run(frame_seconds(*case)) for name, case in cases.items()} for _ in range(ROUNDS)
     ]
-    for name, work in ("done", "10,000 stages"), ("failed", "10,000 stages that cannot fold"):
-        ratio = statistics.median(each[name] / each["small"] for each in rounds)
+    for name, base, work in [
+        ("done", "small", "10,000 stages and 1 MB of text, against 10 stages"),
+        ("failed", "small", "10,000 stages that cannot fold and 1 MB of text, against 10 stages"),
+        ("markdown", "short markdown", "1 MB of Markdown, against 100 bytes"),
+    ]:
+        ratio = statistics.median(each[name] / each[base] for each in rounds)
         cost = statistics.median(each[name] for each in rounds)
-        measured = f"{ratio:.2f}× ({cost * 1000:.1f} ms)"
-        yield f"A frame with {work} and 1 MB of text, against 10 stages", "at most 2×", measured, ratio <= 2
+        yield f"A frame with {work}", "at most 2×", f"{ratio:.2f}× ({cost * 1000:.1f} ms)", ratio <= 2
 
 
 def long_run(events, words=WORDS):

@@ -166,7 +166,7 @@ def test_the_picture_is_made_from_the_app_and_loads_nothing(tmp_path):
     with Terminal(sys.executable, ROOT / "docs/tui_picture.py", tmp_path / "tui.svg") as terminal:
         assert terminal.exit_code() == 0
     for path in tmp_path / "tui.svg", ROOT / "docs/tui.svg":
-        assert "HarbourGoodsattempt2" in "".join(
+        assert "Editbilling/dates.py" in "".join(
             "".join(ElementTree.parse(path).getroot().itertext()).split()
         )
         assert re.findall(r"\w+://[^\"]*", path.read_text()) == ["http://www.w3.org/2000/svg"]

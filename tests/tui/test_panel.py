@@ -62,6 +62,14 @@ async def test_a_handle_ends_its_run_in_three_ways():
         await ui.sees("■ Cancelled", "may still be working")
 
 
+async def test_a_last_line_without_its_end_cannot_outvote_a_failure():
+    async with Host().run_test() as pilot:
+        handle = pilot.app.panel.start()
+        handle.feed(b'{"id": 1, "event": "result", "data": 1}')
+        handle.fail("the socket broke")
+        assert (handle.view.status, handle.view.error.message) == ("failed", "the socket broke")
+
+
 async def test_a_source_is_read_and_is_closed_when_replaced_or_removed():
     closed = []
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from progress_adapters.emitter.backlog import DEFAULT_BYTES
 from progress_adapters.emitter.work import Function, Work
-from progress_adapters.live.frontends import present
+from progress_adapters.live.frontends import has_terminal, present
 from progress_adapters.live.loops import needs_the_running_loop, run_blocking
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.choosing import Watchable
@@ -44,9 +44,11 @@ def run_live(
     """Call `work(emit, *arguments)`, draw its run as `show` would, and return the final view.
 
     `work` may be sync or async. What it returns is the result, and what it raises is raised here, once the
-    view has closed. With `stay`, the view stays open until the user quits it.
+    view has closed. In a terminal, the user answers `emit.ask`. With `stay`, the view stays open until the
+    user quits it.
     """
-    source = _WorkSource(Work(work, arguments, result_type), getattr(work, "__name__", "work"))
+    name = getattr(work, "__name__", "work")
+    source = _WorkSource(Work(work, arguments, result_type, can_ask=has_terminal()), name)
     plan = Plan([source], Settings(options={"result_type": result_type}, timings=True))
     session = run_blocking(present(plan, stay=stay))
     if source.work.raised:
@@ -84,6 +86,9 @@ class _WorkSource(Source):
     def __init__(self, work: Work, name: str) -> None:
         self.work = work
         self.name = name
+
+    async def answer(self, run_id: str, stage: str, value: Any) -> None:
+        self.work.answer(stage, value)
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         try:

@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from io import StringIO
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,12 +15,14 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from progress_adapters.literal import one_line
+from progress_adapters.tui.control import REFUSALS, Stoppable, refusal
 from progress_adapters.tui.keys import Confirm, Help, footer
 from progress_adapters.tui.lines import QUIET, STRONG
 from progress_adapters.tui.pane import Pane
+from progress_adapters.tui.question_box import QuestionBox
 from progress_adapters.tui.run_display import RunDisplay
 from progress_adapters.tui.run_list import RunList
 from progress_adapters.watching.feed import WatchedRun
@@ -28,6 +31,7 @@ from progress_core import RunView
 from progress_core.reducer import Outcome
 
 _ROOM_FOR_A_TITLE = 20
+_REPEATS_EFFECTS = "The last run may have had effects, and a new one may repeat them."
 
 
 class Body(Container):
@@ -58,6 +62,7 @@ class ProgressApp(App[None], Renderer):
         self.session = Session(plan, self)
         self.cancelled_here: set[WatchedRun] = set()
         self.printed = StringIO(), StringIO()  # to standard output and error, by a script whose run this is
+        self._stopping: set[WatchedRun] = set()
         self._stay = stay
         self._touched = False
         self._following = True
@@ -65,6 +70,10 @@ class ProgressApp(App[None], Renderer):
         self._title, self._footer = Static(id="title"), Static(id="footer")
         self._runs, self._panel = RunList(), RunDisplay()
         self._message: Text | None = None
+
+    @cached_property
+    def _question(self) -> QuestionBox:
+        return self._panel.query_one(QuestionBox)
 
     def compose(self) -> ComposeResult:
         yield self._title
@@ -83,7 +92,7 @@ class ProgressApp(App[None], Renderer):
         self.paint(self.session)
 
     def on_key(self, event: events.Key) -> None:
-        self._touched |= event.key in ("tab", "shift+tab")
+        self._touched |= event.key in ("tab", "shift+tab") and not self._question.has_focus_within
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
@@ -94,24 +103,25 @@ class ProgressApp(App[None], Renderer):
     def paint(self, session: Session) -> None:
         runs = self._runs
         runs.set_runs(session.runs)
-        if not self._touched and runs.runs[runs.selected].ended:
+        if not self._touched and runs.selected_run.ended:
             runs.selected = next((n for n, run in enumerate(runs.runs) if not run.ended), runs.selected)
         self._title.display = self.size.height >= _ROOM_FOR_A_TITLE
         runs.place(self.size.width, self.size.height - 1 - 2 * self._title.display)
         if runs.display:
             runs.paint()
-        run = runs.runs[runs.selected]
-        self._panel.show_run(run, cancelled_here=run in self.cancelled_here)
+        run = runs.selected_run
+        self._panel.show_run(run, cancelled_here=run in self.cancelled_here, stopping=run in self._stopping)
+        screen, question = self.screen_stack[0], self._question
+        is_answering = question.display and question.has_focus_within
+        if not (is_answering or (self._touched and screen.focused and screen.focused.display)):
+            screen.set_focus(question.default_control or self._main_pane())
         self._paint_bars(run)
-        screen = self.screen_stack[0]
-        if screen.focused is None or not (self._touched and screen.focused.display):
-            screen.set_focus(self._main_pane())
 
-    def notify(self, message: str, **_: Any) -> None:
+    def notify(self, message: str, *, timeout: float | None = None, **_: Any) -> None:
         """In the footer, since a toast would cover the verdict."""
         self._message = shown = Text(message)
         self.paint(self.session)
-        self.set_timer(2, lambda: self._withdraw(shown))
+        self.set_timer(timeout or 2, lambda: self._withdraw(shown))
 
     def stop(self, signal: int | None = None) -> None:
         """Cancel what is open and leave, once the sources are closed. Asked twice, it does not wait."""
@@ -123,9 +133,22 @@ class ProgressApp(App[None], Renderer):
         self.stop(signal)
 
     def action_cancel(self) -> None:
-        if self._following:
-            self._touched = True
+        if not self._following:
+            return
+        self._touched, run = True, self._runs.selected_run
+        if not isinstance(source := run.source, Stoppable):
             self.session.cancel()
+        elif run.ended or not (run_id := run.view.run_id):
+            self.notify("This run has ended" if run.ended else "This run has not started")
+        else:
+
+            def answered(yes: bool | None) -> None:
+                if yes:
+                    self.run_worker(self._request_stop(run, source, run_id))
+
+            self.push_screen(
+                Confirm("Stop the run?", f"{one_line(run_id)} ends for everyone who watches it."), answered
+            )
 
     def action_again(self) -> None:
         def answered(yes: bool | None) -> None:
@@ -137,7 +160,7 @@ class ProgressApp(App[None], Renderer):
             self.notify("This source can be read only once")
         elif "ask" in repeats:
             self._touched = True
-            self.push_screen(Confirm(), answered)
+            self.push_screen(Confirm("Send it again?", _REPEATS_EFFECTS), answered)
         else:
             self._end_session(self._restart)
 
@@ -152,13 +175,24 @@ class ProgressApp(App[None], Renderer):
 
     def action_help(self) -> None:
         self._touched = True
-        self.push_screen(Help())
+        self.push_screen(Help(stored=isinstance(self._runs.selected_run.source, Stoppable)))
 
     async def action_panel(self, action: str) -> None:
         await self._panel.run_action(action)
 
     def _fatal_error(self) -> None:
         self.panic(Traceback())  # Textual's own report lists local variables, which may hold credentials
+
+    async def _request_stop(self, run: WatchedRun, source: Stoppable, run_id: str) -> None:
+        """The run shows as stopping until its worker ends it."""
+        self._stopping.add(run)
+        try:
+            problem = None if await source.stop(run_id) else "The run has no worker left to stop."
+        except REFUSALS as error:
+            problem = refusal(error)
+        if problem and not run.ended:
+            self._stopping.discard(run)
+            self.notify(problem, timeout=10)
 
     def _follow(self) -> None:
         async def follow() -> None:
@@ -203,8 +237,13 @@ class ProgressApp(App[None], Renderer):
     def _paint_bars(self, run: WatchedRun) -> None:
         plan = self.session.plan
         name = Text(one_line(run.name or run.source.name), STRONG)
+        focus = "panes"
+        if self._question.has_focus_within:
+            focus = "field" if isinstance(self.focused, Input) else "buttons"
         keys = footer(
             self.size.width - 2,
+            focus,
+            stored=isinstance(run.source, Stoppable),
             live=self._following,
             repeatable=all(source.repeat != "never" for source in plan.sources),
             has_result=run.view.status == "succeeded",

@@ -1,4 +1,4 @@
-"""Where the keys are shown: the footer, the help, and the question before something is sent again."""
+"""Where the keys are shown: the footer, the help, and the dialogs that ask for a yes."""
 
 from functools import lru_cache
 from typing import ClassVar
@@ -25,6 +25,17 @@ _FOOTER = [
     ("?", "help", 8),
     ("q", "quit", 9),
 ]
+# The same, while a question's controls have the keys.
+_AT_BUTTONS = [("←→", "choose", 6), ("enter", "answer", 10), ("tab", "pane", 0), *_FOOTER[-3:]]
+_IN_A_FIELD = [("enter", "answer", 10), ("esc", "leave the field", 6)]
+_FOOTERS = {"panes": _FOOTER, "buttons": _AT_BUTTONS, "field": _IN_A_FIELD}
+# A run in a store goes on without its viewer, so two keys mean something else there.
+_WORDS_FOR_A_STORE = {
+    "cancel": "stop",
+    "quit": "leave",
+    "cancel, and stay": "stop the run",
+    "quit, cancelling the run": "leave; the run goes on",
+}
 _HELP = [
     ("↑↓ g G", "move; to the start, end"),
     ("tab", "go to the next pane"),
@@ -40,22 +51,32 @@ _HELP = [
 
 
 @lru_cache(maxsize=1)
-def footer(width: int, *, live: bool, repeatable: bool, has_result: bool) -> Text:
+def footer(width: int, focus: str, *, live: bool, repeatable: bool, has_result: bool, stored: bool) -> Text:
     absent = {"cancel": not live, "again": not repeatable}
     least_useful = "failure" if has_result else "copy"
-    keys = [entry for entry in _FOOTER if not absent.get(entry[1])]
+    keys = [(key, _worded(word, stored), rank) for key, word, rank in _FOOTERS[focus] if not absent.get(word)]
     while len(keys) > 1 and sum(len(key) + len(word) + 3 for key, word, _ in keys) - 2 > width:
         keys.remove(min(keys, key=lambda entry: (entry[1] != least_useful, entry[2])))
     return Text("  ").join(Text.assemble((key, STRONG), (f" {word}", QUIET)) for key, word, _ in keys)
 
 
+def _worded(words: str, stored: bool) -> str:
+    return _WORDS_FOR_A_STORE.get(words, words) if stored else words
+
+
 class Help(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,enter,space", "dismiss")]
+
+    def __init__(self, *, stored: bool) -> None:
+        super().__init__()
+        self._keys = [(key, _worded(words, stored)) for key, words in _HELP]
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Keys", "esc closes"
-            yield Static(Text("\n").join(Text.assemble((f"{key:8}", STRONG), words) for key, words in _HELP))
+            yield Static(
+                Text("\n").join(Text.assemble((f"{key:8}", STRONG), words) for key, words in self._keys)
+            )
 
 
 class Confirm(ModalScreen[bool]):
@@ -64,7 +85,11 @@ class Confirm(ModalScreen[bool]):
         Binding("n,escape,q,enter", "dismiss(False)"),
     ]
 
+    def __init__(self, question: str, consequence: str) -> None:
+        super().__init__()
+        self._question, self._consequence = question, consequence
+
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = "Send it again?", "y yes · n no"
-            yield Static("The last run may have had effects, and a new one may repeat them.")
+            dialog.border_title, dialog.border_subtitle = self._question, "y yes · n no"
+            yield Static(Text(self._consequence))

@@ -89,6 +89,7 @@ class Outline:
         self.counts: Counter[StageStatus] = Counter()
         self.running: dict[str, Node] = {}  # in the order of their starting
         self.failed: dict[str, Node] = {}
+        self.asking: dict[str, Node] = {}  # those with an open question
         self._left_out: set[str] = set()
         self._has_plan = False
         self._root = Node(Stage(key="", label="", status="running"), None)
@@ -166,6 +167,10 @@ class Outline:
             parent.children.append(node)
             parent.letters.append(_OTHER)
         node.stage = stage
+        if stage.question:
+            self.asking[stage.key] = node
+        else:
+            self.asking.pop(stage.key, None)
         if stage.status != before:
             self._count(node, before)
         return is_new

@@ -7,16 +7,19 @@ from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
+from textual.widgets import Input
 
 from progress_adapters.literal import literal
 from progress_adapters.renderers.wording import result_text
 from progress_adapters.tui.outline import Node
 from progress_adapters.tui.output_pane import OutputPane
 from progress_adapters.tui.pane import MARGINS, Pane
+from progress_adapters.tui.question_box import QuestionBox
 from progress_adapters.tui.search_box import SearchBox
 from progress_adapters.tui.stage_tree import StageTree
 from progress_adapters.tui.verdict import Verdict
 from progress_adapters.watching.feed import WatchedRun
+from progress_core import Stage
 
 _ROOMY = 14  # from this height on, a blank line sets the stages apart
 
@@ -39,21 +42,21 @@ class RunDisplay(Widget):
     def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(name=name, id=id, classes=classes)
         self._stages, self._output, self._verdict = StageTree(), OutputPane(), Verdict()
-        self._search = SearchBox()
+        self._question, self._search = QuestionBox(), SearchBox()
         self._run: WatchedRun | None = None
-        self._cancelled_here = False
+        self._cancelled_here = self._stopping = False
 
-    def show_run(self, run: WatchedRun, *, cancelled_here: bool = False) -> None:
+    def show_run(self, run: WatchedRun, *, cancelled_here: bool = False, stopping: bool = False) -> None:
         """Draw the run as it stands now."""
         if run is not self._run:
             self._stages.begin(run)
             self._output.begin()
             self._verdict.top = 0
-        self._run, self._cancelled_here = run, cancelled_here
+        self._run, self._cancelled_here, self._stopping = run, cancelled_here, stopping
         self._paint()
 
     def compose(self) -> ComposeResult:
-        yield from (self._stages, self._output, self._verdict, self._search)
+        yield from (self._stages, self._output, self._verdict, self._question, self._search)
 
     def on_mount(self) -> None:
         self._paint()
@@ -74,7 +77,19 @@ class RunDisplay(Widget):
             pane.line_width = width
         stages.outline.update(self._run.view.stages)
         output.update(self._run.view)
-        verdict.update(self._run, stages.outline, stages.cursor, cancelled_here=self._cancelled_here)
+        asking, box = self._asking(), self._question
+        box.offer(self._run, asking, width, most_rows=height // 3)
+        height -= box.rows
+        if asking and asking.question:
+            verdict.ask(self._run, asking.question.message, is_sent=box.is_sent, problem=box.problem)
+        else:
+            verdict.update(
+                self._run,
+                stages.outline,
+                stages.cursor,
+                cancelled_here=self._cancelled_here,
+                stopping=self._stopping,
+            )
         roomy = height >= _ROOMY
         # On a small screen the result comes first, unless the user is among the stages.
         gives_way = not roomy and self._run.view.status == "succeeded" and not stages.cursor
@@ -83,6 +98,20 @@ class RunDisplay(Widget):
         for pane, share in zip(panes, shares, strict=True):
             pane.set_height(share, gap=pane is stages and roomy)
             pane.paint()
+
+    def _asking(self) -> Stage | None:
+        """The stage whose question to put: the one under the cursor, or else the first."""
+        asking, cursor = self._stages.outline.asking, self._stages.cursor
+        if not asking or self._stopping or (self._run and self._run.ended):
+            return None
+        return (cursor if cursor and cursor.stage.question else next(iter(asking.values()))).stage
+
+    def on_question_box_changed(self) -> None:
+        """A question takes the keys, unless the user is typing or elsewhere in the app."""
+        is_free = self.has_focus_within and not isinstance(self.screen.focused, Input)
+        if is_free and not self._question.has_focus_within and (control := self._question.default_control):
+            self.screen.set_focus(control)
+        self._paint()
 
     def action_search(self) -> None:
         self._search.open()
@@ -119,6 +148,10 @@ class RunDisplay(Widget):
         return self._say("Sent the result to the clipboard")
 
     def action_follow(self) -> None:
+        if self._question.has_focus_within:  # in its field, no other key gets through
+            self.screen.set_focus(self._stages)
+            self._stages.post_message(Pane.Moved())
+            return
         if not (
             self._search.display or self._stages.wanted or self._stages.cursor or not self._output.following
         ):

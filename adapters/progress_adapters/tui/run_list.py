@@ -34,10 +34,14 @@ class RunList(Pane):
         self._totals: list[Line] = []
         self._totals_due = 0.0
 
+    @property
+    def selected_run(self) -> WatchedRun:
+        return self.runs[self.selected]
+
     def set_runs(self, runs: list[WatchedRun]) -> None:
         """The selection stays on its run, though new ones may have appeared above it."""
         if self.runs and len(runs) != len(self.runs):
-            selected = self.runs[self.selected]
+            selected = self.selected_run
             self.selected = runs.index(selected) if selected in runs else 0
         self.runs = runs
 
@@ -106,14 +110,15 @@ def _ending_in(line: Line, last: Segment, width: int) -> Line:
 
 def _parts(run: WatchedRun) -> tuple[Line, Segment, Segment]:
     view, seconds = run.view, elapsed(run.view, run.now)
-    step = wording.RUN_WORDS[view.status]
+    status, step = view.status, wording.RUN_WORDS[view.status]
     if view.error:
         step += f": {view.error.message[:200]}"
     elif not view.ended:
-        running = (stage_title(stage) for stage in reversed(view.stages) if stage.status == "running")
-        step = run.notice or next(running, step)
+        latest = next((stage for stage in reversed(view.stages) if stage.status == "running"), None)
+        status = "needs_input" if latest and latest.question else status
+        step = run.notice or (stage_title(latest) if latest else step)
     return (
-        [symbol(view.status), Segment(one_line(run.name or run.source.name))],
+        [symbol(status), Segment(one_line(run.name or run.source.name))],
         Segment(f"  {one_line(step)}", QUIET),
         Segment("" if seconds is None else f" {wording.duration(seconds):>5}", QUIET),
     )

@@ -54,7 +54,7 @@ def columns_for(
     if not view.ended:  # in steps, so that finished bars stand still
         seconds = 4 * 1.5 ** math.ceil(math.log(max(seconds, 4) / 4, 1.5))
     timeline = min(width // 5, 40) if seconds and width >= 64 else 0
-    labelled = (row for row in rows if isinstance(row, Node) and not row.is_step)  # a step is a sentence
+    labelled = (row for row in rows if isinstance(row, Node) and not _is_sentence(row))
     label = max([least_label, *(cells(_name(row, width)) for row in labelled)])
     return Columns(width, min(label, width * 2 // 5), timeline, view.started_at or 0, seconds)
 
@@ -91,6 +91,11 @@ def row_line(row: Node | Streak, columns: Columns, now: float) -> Line:
     return _stage_line(tuple(_name(row, columns.width)), stage, end, columns)
 
 
+def _is_sentence(node: Node) -> bool:
+    """Whether its label is too long for the other rows to line up with."""
+    return node.is_step or node.stage.kind == "question"
+
+
 def _streak(streak: Streak) -> Line:
     """`12 earlier stages done`, or `150 earlier calls, 3 failed` and how often each tool was called."""
     first, failures = streak.first, streak.failures
@@ -118,8 +123,9 @@ def _guide(node: Node, width: int) -> Segment:
 def _name(node: Node, width: int) -> Line:
     stage = node.stage
     style = STRONG if stage.status == "running" else QUIET if stage.status == "pending" else PLAIN
+    mark = symbol("needs_input" if stage.question else stage.status)
     fold = Segment(f" ▸ {node.size:,}" if node.folded else "", QUIET)
-    return [_guide(node, width), symbol(stage.status), Segment(one_line(stage.label), style), fold]
+    return [_guide(node, width), mark, Segment(one_line(stage.label), style), fold]
 
 
 @lru_cache(maxsize=512)
@@ -127,6 +133,8 @@ def _stage_line(name: tuple[Segment, ...], stage: Stage, end: float | None, colu
     times: Line = []
     if columns.seconds:
         took = "" if stage.started_at is None or end is None else wording.duration(end - stage.started_at)
+        if took == "0.0s" and stage.kind == "tool":  # most calls are instant, and the slow ones should show
+            took = ""
         times.append(Segment(took.rjust(_DURATION), PLAIN if stage.status == "running" else QUIET))
     if columns.timeline:
         times += [Segment("  "), *_span(stage, end, columns)]

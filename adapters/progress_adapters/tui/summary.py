@@ -56,9 +56,11 @@ def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]
     if rows := outline.rows(_STAGE_ROWS):
         columns = stage_lines.columns_for(view, rows, width, run.now)
         yield stage_lines.heading(Segment("Stages", STRONG), outline, columns)
-        yield from (stage_lines.row_line(row, columns, run.now) for row in rows)
+        yield from (lines := [stage_lines.row_line(row, columns, run.now) for row in rows])
         if not view.error:  # it got past them, so they stay away from its verdict
-            yield from verdict_lines.failures(outline, width)
+            yield from verdict_lines.failures(
+                outline, width, "".join(part.text for line in lines for part in line)
+            )
         yield []
     if view.text.strip():
         yield rule([Segment("Answer", STRONG), heading_note(view)], width)
@@ -71,4 +73,4 @@ def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]
     yield from verdict_lines.warnings(view, width)
     if view.error:
         yield from verdict_lines.failures(outline, width)
-    yield from verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here)
+    yield from verdict_lines.verdict(run, width, cancelled_here=cancelled_here)

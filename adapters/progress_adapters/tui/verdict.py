@@ -15,12 +15,29 @@ class Verdict(Pane):
         self.lines: list[Line] = []
         self._essential = 0
 
+    def ask(self, run: WatchedRun, message: str, *, is_sent: bool, problem: str | None) -> None:
+        """Show a question and nothing else, so that it stands right above its controls."""
+        self.lines = list(
+            verdict_lines.question(run, message, self.line_width, is_sent=is_sent, problem=problem)
+        )
+        self._essential = len(self.lines)
+
     def update(
-        self, run: WatchedRun, outline: Outline, selected: Node | None, *, cancelled_here: bool
+        self,
+        run: WatchedRun,
+        outline: Outline,
+        selected: Node | None,
+        *,
+        cancelled_here: bool,
+        stopping: bool,
     ) -> None:
         width = self.line_width
+        if run.ended:
+            standing = verdict_lines.verdict(run, width, cancelled_here=cancelled_here)
+        else:
+            standing = verdict_lines.activity(run, outline, width, stopping=stopping)
         self.lines = [
-            *verdict_lines.verdict(run, outline, width, cancelled_here=cancelled_here),
+            *standing,
             *(verdict_lines.described(selected, width) if selected else ()),
             *(verdict_lines.failures(outline, width) if run.view.error and not selected else ()),
             *verdict_lines.warnings(run.view, width),

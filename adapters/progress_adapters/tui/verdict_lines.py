@@ -9,6 +9,7 @@ from rich.style import Style
 
 from progress_adapters.literal import one_line
 from progress_adapters.renderers import wording
+from progress_adapters.tui.control import Stoppable
 from progress_adapters.tui.lines import (
     BAD,
     COLOURS,
@@ -33,20 +34,41 @@ _FILES_NAMED = 12
 _JOINT = " › "
 
 
-def verdict(run: WatchedRun, outline: Outline, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+def activity(run: WatchedRun, outline: Outline, width: int, *, stopping: bool) -> Iterator[Line]:
+    """What an open run is doing."""
     view = run.view
-    seconds = elapsed(view, run.now)
-    took = Segment("" if seconds is None else f"  {wording.duration(seconds)}", QUIET)
+    words = (
+        Segment("Stopping", WARNING + STRONG)
+        if stopping
+        else Segment(wording.headline(view), COLOURS[view.status] + STRONG)
+    )
+    line = [symbol(view.status), words, _took(run), Segment("  ")]
+    steps = _path(outline.current) if outline.current else []
+    if step := outline.current_step:
+        steps.insert(0, one_line(step.stage.label))
+    while steps[1:] and cell_len(_JOINT.join(steps)) > width - cells(line):
+        del steps[0]  # the innermost says most
+    yield clipped([*line, Segment(_JOINT.join(steps))], width)
+    yield from _indented(wording.hint(run), WARNING if run.notice else QUIET, width)
+
+
+def question(
+    run: WatchedRun, message: str, width: int, *, is_sent: bool, problem: str | None
+) -> Iterator[Line]:
+    words = Segment("Answer sent" if is_sent else "Waiting for an answer", COLOURS["needs_input"] + STRONG)
+    yield clipped([symbol("needs_input"), words, _took(run)], width)
+    yield from _indented(run.notice, WARNING, width)
+    yield from _indented(message, PLAIN, width)
+    yield from _indented(problem, BAD, width)
+
+
+def verdict(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+    """How a run ended, and why."""
+    view, took = run.view, _took(run)
     style = COLOURS[view.status] + STRONG
-    if not view.ended:
-        line = [symbol(view.status), Segment(wording.headline(view), style), took, Segment("  ")]
-        steps = _path(outline.current) if outline.current else []
-        if step := outline.current_step:
-            steps.insert(0, one_line(step.stage.label))
-        while steps[1:] and cell_len(_JOINT.join(steps)) > width - cells(line):
-            del steps[0]  # the innermost says most
-        yield clipped([*line, Segment(_JOINT.join(steps))], width)
-        yield from _indented(wording.hint(run), WARNING if run.notice else QUIET, width)
+    if cancelled_here and view.status == "cancelled" and isinstance(run.source, Stoppable):
+        yield clipped([symbol(view.status), Segment("Stopped watching", style), took], width)
+        yield from _indented(f"The run was still open, and is kept in {run.source.name}", QUIET, width)
         return
     headline = wrap(one_line(wording.headline(view)), width - 2)
     if len(headline) > 1:  # the word, then its phrase in one piece
@@ -59,11 +81,12 @@ def verdict(run: WatchedRun, outline: Outline, width: int, *, cancelled_here: bo
     yield from _indented(wording.advice(view, run.source, cancelled_here=cancelled_here), QUIET, width)
 
 
-def failures(outline: Outline, width: int) -> Iterator[Line]:
+def failures(outline: Outline, width: int, already_shown: str = "") -> Iterator[Line]:
     """The last stages to fail and say why, in full: their rows may have had to clip it."""
     explained = (node for node in reversed(outline.failed.values()) if node.stage.detail)
     for node in reversed(list(islice(explained, _FAILURES_REPEATED))):
-        yield from described(node, width)
+        if one_line(node.stage.detail or "") not in already_shown:
+            yield from described(node, width)
 
 
 def described(node: Node, width: int) -> Iterator[Line]:
@@ -93,6 +116,11 @@ def changed_files(view: RunView, width: int) -> Iterator[Line]:
     files = [one_line(path) for path in tools.changed_files(view.stages)]
     more = f", and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
     return _indented(f"Changed {', '.join(files[:_FILES_NAMED])}{more}" if files else None, PLAIN, width)
+
+
+def _took(run: WatchedRun) -> Segment:
+    seconds = elapsed(run.view, run.now)
+    return Segment("" if seconds is None else f"  {wording.duration(seconds)}", QUIET)
 
 
 def _path(node: Node) -> list[str]:

@@ -1,0 +1,153 @@
+"""Answering a question, and stopping a run in a store."""
+
+import sys
+from textwrap import dedent
+
+import pytest
+
+from tests.tui.screens import Script, stage
+from tests.tui.terminal import Terminal
+
+YES_OR_NO = {"type": "boolean"}
+
+
+class Stored(Script):
+    """A source with a way back, which notes what it is asked."""
+
+    def __init__(self, refusal=None):
+        super().__init__("store")
+        self.requests, self.refusal = [], refusal
+
+    async def stop(self, run_id):
+        return self._take(run_id)
+
+    async def answer(self, run_id, stage, value):
+        self._take((run_id, stage, value))
+
+    def _take(self, request):
+        if self.refusal:
+            raise self.refusal
+        self.requests.append(request)
+        return True
+
+
+def asks(schema, key="q", message="Buy the lamp?"):
+    return stage(key, "running", kind="question", question={"message": message, "schema": schema})
+
+
+@pytest.mark.parametrize(
+    ("schema", "shown", "keys", "value"),
+    [
+        (YES_OR_NO, "Yes", ["y"], True),
+        (YES_OR_NO, "Yes", ["left", "enter"], True),
+        (YES_OR_NO, "No", ["enter"], False),
+        ({"enum": ["red", "[/]\x1b[2Jgreen", 3]}, "[/]green", ["right", "enter"], "[/]\x1b[2Jgreen"),
+        (
+            {"enum": [f"a long choice, number {n}" for n in range(30)]},
+            "number 0",
+            ["up", "enter"],
+            "a long choice, number 29",
+        ),
+        ({"type": "string"}, "your answer", [*"qx42", "enter"], "qx42"),
+        ({"type": "string"}, "your answer", [*"42", "enter"], "42"),
+        ({"type": "integer"}, "a whole number", [*"42", "enter"], 42),
+        ({"properties": {"[/]": {}}}, '"[/]": …', [*"{}", "enter"], {}),
+        ({"enum": 5, "type": [], "properties": 1}, "text or JSON", [*"hi", "enter"], "hi"),
+    ],
+)
+async def test_a_question_gets_the_controls_that_fit_it(watching, schema, shown, keys, value):
+    async with watching(Stored(), run_id="r1", stay=False, size=(40, 12)) as ui:
+        ui.source.send(asks(schema))
+        await ui.sees("? Waiting for an answer", "Buy the lamp?", shown, "enter answer")
+        await ui.press(*keys)
+        await ui.sees("Answer sent")
+        await ui.press("enter")
+        ui.source.send(stage("q", "done"), ("result", 1))
+        assert await ui.exit_code() == 0, "answering is not looking around, so the view closes"
+        assert ui.source.requests == [("r1", "q", value)]
+
+
+async def test_a_refused_answer_says_why_and_may_be_given_again(watching):
+    async with watching(Stored(ValueError("It does [/] not fit.")), run_id="r1") as ui:
+        ui.source.send(asks(YES_OR_NO))
+        await ui.sees("Yes")
+        await ui.pilot.click("Button")
+        await ui.sees("It does [/] not fit.")
+        ui.source.refusal = None
+        await ui.press("n")
+        await ui.loses("not fit")
+        assert ui.source.requests == [("r1", "q", False)]
+
+
+async def test_questions_are_put_one_after_another(watching):
+    async with watching(Stored(), run_id="r1") as ui:
+        ui.source.send(asks(YES_OR_NO), asks({"type": "string"}, "second", "Which colour?"))
+        await ui.sees("Yes", "enter answer")
+        await ui.press("y")
+        ui.source.send(stage("q", "done"))
+        await ui.sees("Which colour?", "leave the field")
+        await ui.press(*"red", "enter", "escape")
+        await ui.sees("q leave")
+        ui.source.send(stage("second", "done"))
+        await ui.sees("Running")
+        assert [request[1:] for request in ui.source.requests] == [("q", True), ("second", "red")]
+
+
+async def test_without_a_way_back_a_question_is_only_shown(watching):
+    async with watching() as ui:
+        ui.source.send(asks(YES_OR_NO))
+        await ui.sees("Buy the lamp?", "x cancel")
+        assert "Yes" not in ui.text
+
+
+async def test_x_asks_first_and_the_run_is_stopping_until_its_worker_ends_it(watching):
+    async with watching(Stored(), run_id="r1") as ui:
+        ui.source.send(stage("a", "running"))
+        await ui.sees("Running", "x stop")
+        await ui.press("x")
+        await ui.sees("Stop the run?")
+        await ui.press("n")
+        assert not ui.source.requests
+        await ui.press("x", "y")
+        await ui.sees("Stopping")
+        assert (ui.source.requests, ui.app.session.runs[0].ended) == (["r1"], False)
+        ui.source.send(("result", "it came first"))
+        await ui.sees("Succeeded")
+
+
+async def test_a_stop_that_is_refused_says_why(watching):
+    async with watching(Stored(ConnectionError("The store is away.")), run_id="r1") as ui:
+        ui.source.send(stage("a", "running"))
+        await ui.sees("Running")
+        await ui.press("x", "y")
+        await ui.sees("The store is away.", "Running")
+
+
+async def test_q_only_leaves(watching):
+    async with watching(Stored(), run_id="r1") as ui:
+        ui.source.send(stage("a", "running"))
+        await ui.sees("Running", "q leave")
+        await ui.press("q")
+        assert await ui.exit_code() == 5
+        assert not ui.source.requests
+
+
+@pytest.mark.slow
+def test_run_live_asks_in_the_terminal():
+    script = """
+        from progress_adapters import run_live
+
+        def work(emit):
+            return emit.ask("Buy lamps?", answer_type=bool) and emit.ask("How many?", answer_type=int)
+
+        print("bought", run_live(work).result)
+    """
+    with Terminal(sys.executable, "-c", dedent(script)) as terminal:
+        terminal.wait_for("←→ choose")
+        terminal.press("y")
+        terminal.wait_for("leave the field")
+        terminal.press("\r")
+        terminal.wait_for("does not fit")
+        terminal.press("3\r")
+        assert terminal.exit_code() == 0
+        assert terminal.scrollback.endswith("bought 3\n")
