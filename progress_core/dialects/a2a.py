@@ -1,18 +1,9 @@
 """A2A 0.3 and 1, over JSON-RPC or REST."""
 
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
-from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.reasons import conclude, outcome_of
 from progress_core.dialects.transcript import Transcript
 
-_STATES: Reasons = {
-    "completed": "success",
-    "failed": "failed",
-    "rejected": "failed",
-    "canceled": "cancelled",
-    "cancelled": "cancelled",
-    "input-required": "needs_input",
-    "auth-required": "needs_input",
-}
 # Version 0.3's kind for each of version 1's keys
 _KINDS = {
     "artifactUpdate": "artifact-update",
@@ -20,7 +11,6 @@ _KINDS = {
     "task": "task",
     "message": "message",
 }
-_LIVE_REWRITES = 100  # each costs the whole text, so after these it is put in order once, at the end
 
 
 class A2A(JsonDialect):
@@ -29,10 +19,8 @@ class A2A(JsonDialect):
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
         self._has_task = False
-        self._texts: dict[str, list[str]] = {}  # by artifact
+        self._has_text: dict[str, bool] = {}  # by artifact
         self._others: dict[str, list[Json]] = {}  # its data and files
-        self._writing: str | None = None
-        self._rewrites = 0
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -41,10 +29,15 @@ class A2A(JsonDialect):
                 return True
             case ("artifact-update", {"artifact": dict()}) | ("message", {"messageId": _, "parts": _}):
                 return True
+            case ("message", {"messageId": _, "content": list()}):
+                return True
         return "jsonrpc" in event and "error" in event
 
     def take(self, event: Json) -> None:
-        match _unwrapped(event):
+        kind, payload = _unwrapped(event)
+        if not self._has_task:
+            self.run.identify(session_id=payload.get("contextId"))
+        match kind, payload:
             case "artifact-update", update:
                 self._has_task = True
                 self._write(update["artifact"], update.get("append"))
@@ -64,59 +57,39 @@ class A2A(JsonDialect):
     def _write(self, holder: Json, append: object = False) -> None:
         key = holder.get("artifactId") or holder.get("messageId", "")
         text, others = _content(holder)
-        if append and key == self._writing and not others:  # the usual chunk
-            self.run.text(text)
-            self._texts[key].append(text)
-            return
-        is_new = key not in self._texts
-        if is_new or not append:
-            self._texts[key], self._others[key] = [], []
-        self._texts[key].append(text)
+        self.run.text(text, part=key, replace=not append)
+        if not append or key not in self._others:
+            self._has_text[key], self._others[key] = False, []
+        self._has_text[key] |= text != ""
         self._others[key] += others
-        if append and key == self._writing:
-            self.run.text(text)
-        elif not is_new and (len(self._texts) == 1 or self._rewrites < _LIVE_REWRITES):
-            self._rewrite()
-        else:
-            self._writing = key
-            self.run.new_message()
-            self.run.text(text)
-
-    def _rewrite(self) -> None:
-        self._rewrites += 1
-        self._writing = next(reversed(self._texts))
-        self.run.replace_text(map("".join, self._texts.values()))
 
     def _status(self, status: Json, *, hold: bool) -> None:
         self._has_task = True
-        state = status.get("state", "").removeprefix("TASK_STATE_").lower().replace("_", "-")
+        state = status.get("state", "").lower().removeprefix("task_state_").replace("_", "-")
         message = fields(status.get("message"))
         if message.get("role") in ("user", "ROLE_USER"):
             message = {}
         note, _ = _content(message)
         if state == "working":
-            self.run.progress("task", note or (None if self.run.is_open("task") else "Working"))
-        elif state == "completed":
-            if not self._texts:
+            self.run.progress("task", note or (None if self.run.is_open("task") else "Working"), kind="agent")
+        elif outcome_of(state) == "success":
+            if not self._others:
                 self._write(message)
             if self.run.is_open("task"):
                 self.run.finish("task")
             self._end(state)
-        elif state in _STATES:
-            self._end(state, note, hold=hold and _STATES[state] == "needs_input")
+        elif outcome_of(state) != "unknown":
+            self._end(state, note, hold=hold and outcome_of(state) == "needs_input")
 
     def _end(self, state: str, message: str = "", *, hold: bool = False) -> None:
-        if self._rewrites >= _LIVE_REWRITES and not hold:
-            self._rewrite()
-        result = self._result() if state == "completed" else None
-        conclude(self.run, _STATES, state, message=message, result=result, assembled=True, hold=hold)
+        conclude(self.run, {}, state, message=message, result=self._result(), assembled=True, hold=hold)
 
     def _result(self) -> object:
         """Data if there is any, else the text (None stands for it), else the files."""
         others = [part for parts in self._others.values() for part in parts]
         if data := [part["data"] for part in others if part.get("data") is not None]:
             return data[0] if len(data) == 1 else data
-        return None if any(map(any, self._texts.values())) else others or None
+        return None if any(self._has_text.values()) else others or None
 
 
 def _unwrapped(event: Json) -> tuple[str, Json]:
@@ -127,13 +100,13 @@ def _unwrapped(event: Json) -> tuple[str, Json]:
     for key in result:
         if key in _KINDS:
             return _KINDS[key], result[key]
-    return "", {}
+    return ("task", result) if result.keys() >= {"id", "contextId", "status"} else ("", {})  # from GetTask
 
 
 def _content(holder: Json) -> tuple[str, list[Json]]:
     """The text of a message or an artifact, and its data and files."""
     text, others = "", []
-    for part in holder.get("parts") or ():
+    for part in holder.get("parts") or holder.get("content") or ():  # version 0.3 over REST has `content`
         if (marks := part.get("metadata")) and (marks.get("adk_thought") or marks.get("adk_type")):
             continue  # Google's ADK sends reasoning and tool calls as parts too
         if "text" in part:

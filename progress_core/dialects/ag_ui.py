@@ -2,11 +2,12 @@
 
 from itertools import takewhile
 
-from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of, total
-from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.json_dialect import OUTPUT_ACCEPTED, Json, TypedDialect, fields, text_of
+from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
+from progress_core.dialects.usage import report_usage
+from progress_core.json_values import load
 
-_OUTCOMES: Reasons = {"success": "success", "interrupt": "needs_input", "cancelled": "cancelled"}
 _FAMILIES = "TEXT_MESSAGE_", "TOOL_CALL_"
 
 
@@ -15,12 +16,17 @@ class AgUi(TypedDialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
+        self._began = self._lacks_beginning = False
         self._message_id: str | None = None
+        self._open_messages: set[str | None] = set()
+        self._breaks = 0  # with a message's id, this names its part: some servers use one id for a whole run
         self._hidden: set[str | None] = set()  # messages that are not the main agent's
         self._has_text = False
         self._snapshot_text: list[str] = []
         self._call_id = ""
         self._calls: dict[str, str] = {}  # each tool's name, by call id
+        self._arguments: dict[str, list[str]] = {}  # of the open calls
+        self._output: object = None
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -31,24 +37,34 @@ class AgUi(TypedDialect):
         child = event.get("subagentRunId")
         match event["type"]:
             case "TEXT_MESSAGE_CONTENT":
+                if not self._began:
+                    self._lacks_beginning = True
                 self._text(event, event["delta"])
             case "TEXT_MESSAGE_START" | "TEXT_MESSAGE_CHUNK":
+                self._began = True
                 self._text(event, event.get("delta") or "")
+                if event["type"] == "TEXT_MESSAGE_START" and event.get("messageId") not in self._hidden:
+                    self._open_messages.add(self._message_id)
+            case "TEXT_MESSAGE_END":
+                self._open_messages.discard(event.get("messageId"))
             case "TOOL_CALL_START" | "TOOL_CALL_CHUNK":
                 self._call(event, child)
             case "TOOL_CALL_ARGS":
-                self.run.add_details(event["toolCallId"], event["delta"])
+                self._add_arguments(event["toolCallId"], event["delta"])
             case "TOOL_CALL_END":
                 self.run.add_details(event["toolCallId"], last=True)
             case "TOOL_CALL_RESULT":  # it has no error flag, so the output is all that can tell
-                self.run.finish(event["toolCallId"], details=event.get("content"))
+                self.run.finish(event["toolCallId"], details=event.get("content"), kind="tool")
+                arguments = self._arguments.pop(event["toolCallId"], ())
+                if event.get("content") == OUTPUT_ACCEPTED:
+                    self._output = load("".join(arguments).encode(errors="replace"))
             case "STEP_STARTED":
-                self.run.start(_step_id(event), event["stepName"], parent=child)
+                self._start(_step_id(event), event["stepName"], child, "step")
             case "STEP_FINISHED":
-                self.run.finish(_step_id(event), event["stepName"])
+                self.run.finish(_step_id(event), event["stepName"], kind="step")
             case "SUBAGENT_STARTED":
                 parent = event.get("parentToolCallId") or event.get("parentSubagentRunId")
-                self.run.start(event["subagentRunId"], event["name"], parent=parent)
+                self._start(event["subagentRunId"], event["name"], parent, "agent")
             case "SUBAGENT_FINISHED":
                 done = _outcome(event)["type"] == "success"
                 self.run.finish(event["subagentRunId"], status="done" if done else "unfinished")
@@ -56,6 +72,9 @@ class AgUi(TypedDialect):
                 self.run.finish(event["subagentRunId"], status="failed", details=event.get("message"))
             case "MESSAGES_SNAPSHOT" if not child:
                 self._snapshot(event["messages"])
+            case "RUN_STARTED":
+                self._began = True
+                self.run.identify(session_id=event.get("threadId"))
             case "RUN_FINISHED":
                 self._count(event.get("usage"))
                 self._end(_outcome(event), event.get("result"))
@@ -71,18 +90,25 @@ class AgUi(TypedDialect):
             if event["type"] == "TEXT_MESSAGE_CHUNK":
                 self._message_id = message_id
             return
-        if message_id != self._message_id:
-            self._message_id = message_id
-            self.run.new_message()
-        self.run.text(delta)
+        self._message_id = message_id
+        self.run.text(delta, part=(message_id, self._breaks))
         self._has_text |= delta != ""
+
+    def _start(self, call_id: str, label: str, parent: str | None, kind: str) -> None:
+        self.run.start(call_id, label, parent=parent, kind=kind)
+        if not parent and len(self._open_messages) < 2:
+            self._breaks += 1
 
     def _call(self, event: Json, child: str | None) -> None:
         call_id = self._call_id = event.get("toolCallId") or self._call_id
         if (name := event.get("toolCallName")) and not self.run.is_open(call_id):
             self._calls[call_id] = name
-            self.run.start(call_id, name, parent=child)
-        self.run.add_details(call_id, event.get("delta") or "")
+            self._start(call_id, name, child, "tool")
+        self._add_arguments(call_id, event.get("delta") or "")
+
+    def _add_arguments(self, call_id: str, piece: str) -> None:
+        self.run.add_details(call_id, piece)
+        self._arguments.setdefault(call_id, []).append(piece)
 
     def _snapshot(self, messages: list[Json]) -> None:
         """Some servers give tools' results, or the whole answer, only here."""
@@ -97,24 +123,25 @@ class AgUi(TypedDialect):
 
     def _count(self, usage: object) -> None:
         models = [fields(model) for model in (usage if isinstance(usage, list) else [usage])]
-        self.run.usage(
-            input_tokens=total(*(model.get("inputTokens") for model in models)),
-            output_tokens=total(*(model.get("outputTokens") for model in models)),
-        )
+        report_usage(self.run, *models)
+        if len(models) == 1:
+            self.run.identify(model=models[0].get("model"))
 
     def _end(self, outcome: Json, result: object) -> None:
-        if not self._has_text:
+        if not self._has_text or (self._lacks_beginning and any(self._snapshot_text)):
             self.run.replace_text(self._snapshot_text)
+        elif self._lacks_beginning:
+            self.run.lose("The stream was joined after its text had begun.")
         pending = outcome.get("pendingToolCallIds") or filter(self.run.is_open, self._calls)
         conclude(
             self.run,
-            _OUTCOMES,
+            {},
             outcome["type"],
             message="\n".join(
                 asked["message"] for asked in outcome.get("interrupts") or () if asked.get("message")
             ),
             unanswered=[self._calls.get(call_id, call_id) for call_id in pending],
-            result=result,
+            result=self._output if result is None else result,
         )
 
 

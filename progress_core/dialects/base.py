@@ -11,7 +11,8 @@ from progress_core.frame import Frame
 class Dialect(ABC):
     """Reads one stream of another protocol, and writes what it means to `self.run`.
 
-    Read frames as if they were well formed. Whatever a method raises, the frame counts as unreadable.
+    Read frames as if they were well formed. Whatever a method raises, the frame counts as unreadable, and
+    a warning gives the file and line: `dialect_error` for a mistake such as a typo, else `invalid_event`.
     """
 
     name: ClassVar[str]

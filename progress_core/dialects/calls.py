@@ -27,6 +27,10 @@ class Call:
     def detail(self) -> str | None:
         return " → ".join(filter(None, (one_line(self.arguments), self.output))) or None
 
+    @property
+    def has_new_detail(self) -> bool:
+        return self.detail != self.reported_detail
+
     def report(self, completed: float | None = None, total: float | None = None) -> Progress:
         self.reported_detail = self.detail
         return Progress(

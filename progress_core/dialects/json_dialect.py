@@ -5,11 +5,14 @@ from typing import Any
 
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.transcript import Transcript
-from progress_core.events import DATA_MODELS
+from progress_core.events import DATA_MODELS, read_error
 from progress_core.frame import Frame
 from progress_core.json_values import load
 
 Json = dict[str, Any]
+
+# Pydantic AI's UI adapters send a typed output as a tool call's arguments, and answer that call with this.
+OUTPUT_ACCEPTED = "Final result processed."
 
 
 class JsonDialect(Dialect):
@@ -30,6 +33,10 @@ class JsonDialect(Dialect):
     @abstractmethod
     def take(self, event: Json) -> None:
         """Write down what the event says."""
+
+    def opens_turn(self, event: Json) -> bool:
+        """Whether this event, after a success or a question, begins another turn of the same run."""
+        return False
 
     def read(self, frame: Frame) -> None:
         self.take(frame.data)
@@ -70,6 +77,15 @@ def total(*counts: Any) -> int | None:
 
 def report_error(run: Transcript, error: Any) -> None:
     run.fail(*message_and_code(error))
+
+
+def report_any_error(run: Transcript, data: Any) -> None:
+    """For a frame that is named `error`, whatever it holds."""
+    if fields(data).get("error"):
+        report_error(run, data)
+    else:
+        error = read_error(data)
+        run.fail(error.message, error.code)
 
 
 def message_and_code(error: Any) -> tuple[Any, Any]:

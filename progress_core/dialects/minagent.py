@@ -3,12 +3,12 @@
 from typing import Any
 
 from progress_core.dialects.base import Dialect
-from progress_core.events import read_error
+from progress_core.dialects.json_dialect import report_any_error
 from progress_core.frame import Frame
 
 TOKEN = "token"  # a stream may open with text, so a damaged first frame of this name is a loss
 
-_TELLING_FIELDS = {
+_TELLING_FIELDS: dict[str | None, str] = {
     TOKEN: "text",
     "tool_call": "name",
     "tool_result": "result",
@@ -33,23 +33,24 @@ class Minagent(Dialect):
             case "token":
                 self.run.text(data["text"])
             case "tool_call":
-                self.run.start(_id(data), data["name"], details=data.get("arguments"))
+                self.run.start(_id(data), data["name"], details=data.get("arguments"), kind="tool")
             case "tool_result":
-                self.run.finish(_id(data), data.get("name") or "", details=data.get("result"))
+                self.run.finish(_id(data), data.get("name") or "", details=data.get("result"), kind="tool")
             case "final":
                 self.run.succeed(data["content"])
             case "error" if isinstance(data, dict) and "detail" in data:
                 self.run.fail(data["detail"])
             case "error":
-                error = read_error(data)
-                self.run.fail(error.message, error.code)
+                report_any_error(self.run, data)
+            case None if frame.data.get("error"):  # from a gateway in between
+                report_any_error(self.run, frame.data)
 
 
 def _id(call: dict[str, Any]) -> str:
     return "" if call["id"] is None else str(call["id"])
 
 
-def _unwrapped(frame: Frame) -> tuple[str, Any]:
+def _unwrapped(frame: Frame) -> tuple[str | None, Any]:
     """Outside SSE, the name travels beside the data."""
     if frame.name is None:
         return frame.data.get("event"), frame.data.get("data")

@@ -1,26 +1,10 @@
 """OpenAI Chat Completions, and the many servers that are more or less compatible with it."""
 
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error, text_of
-from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.reasons import conclude, overruled
 from progress_core.dialects.transcript import Transcript
+from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
-
-_REASONS: Reasons = {
-    "stop": "success",
-    "eos": "success",
-    "eos_token": "success",
-    "stop_sequence": "success",
-    "tool_calls": "needs_input",
-    "function_call": "needs_input",
-    "length": "truncated",
-    "model_length": "truncated",
-    "abort": "cancelled",
-    "aborted": "cancelled",
-    "content_filter": "failed",
-    "error": "failed",
-    "insufficient_system_resource": "failed",
-    "refusal": "failed",
-}
 
 
 class OpenAIChat(JsonDialect):
@@ -30,11 +14,13 @@ class OpenAIChat(JsonDialect):
         super().__init__(run)
         self._call_ids: dict[int | None, str] = {}  # by index
         self._refusal: list[str] = []
+        self._model: object = None
+        self._has_reason = False
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
         match frame.name, frame.data:
-            case "message", {"error": {"message": str()}, **rest} if not rest:
+            case "message", {"error": {"message": str()} | str(), **rest} if not rest:
                 return True
         return super().recognises(frame)
 
@@ -51,7 +37,10 @@ class OpenAIChat(JsonDialect):
         if event.get("type") == "chunk":  # the SDK's `stream()` wraps each, then repeats it in other events
             event = event["chunk"]
         if usage := event.get("usage") or ("x_groq" in event and fields(event["x_groq"]).get("usage")):
-            self._usage(fields(usage))
+            report_usage(self.run, usage)
+        if (model := event.get("model")) != self._model:
+            self._model = model
+            self.run.identify(model=model)
         for choice in event.get("choices") or ():
             if not choice.get("index"):  # of several answers, the first is shown
                 self._choice(choice)
@@ -66,26 +55,37 @@ class OpenAIChat(JsonDialect):
             self._delta(message)
         else:
             self.run.text(choice.get("text") or "")
+        if "usage" in choice:
+            report_usage(self.run, choice["usage"])
         if choice.get("error"):
             report_error(self.run, choice["error"])
-        elif reason := choice.get("finish_reason"):  # held: usage follows it, and so may an error
-            conclude(
-                self.run,
-                _REASONS,
-                "refusal" if self._refusal else reason,
-                message="".join(self._refusal),
-                unanswered=self.run.open_calls.values(),
-                hold=True,
-            )
+        elif reason := choice.get("finish_reason"):
+            self._has_reason = True
+            passed_on = fields(choice.get("provider_specific_fields")) | choice
+            self._end(overruled(reason, passed_on.get("native_finish_reason")))
+
+    def _end(self, reason: str | None) -> None:
+        """Held: usage follows, and so may an error."""
+        conclude(
+            self.run,
+            {},
+            "refusal" if self._refusal else reason,
+            message="".join(self._refusal),
+            unanswered=self.run.open_calls.values(),
+            hold=True,
+        )
 
     def _delta(self, delta: Json) -> None:
         if delta.get("role") == "tool":  # from a server that runs the tools itself
             if self.run.is_open(call_id := delta.get("tool_call_id", "")):
                 self.run.finish(call_id)
             return
-        self.run.text(text_of(delta.get("content")))
+        if (content := delta.get("content")) is not None:
+            self.run.text(content if type(content) is str else text_of(content))
         if audio := delta.get("audio"):
             self.run.text(audio.get("transcript") or "")
+            if _ends_audio(delta) and not self._has_reason:
+                self._end("stop")
         if refusal := delta.get("refusal"):
             self._refusal.append(text_of(refusal))
         if function := delta.get("function_call"):
@@ -104,15 +104,14 @@ class OpenAIChat(JsonDialect):
             self._call_ids[index] = call_id
         arguments = function.get("arguments") or function.get("input") or ""
         if not isinstance(arguments, str):
-            self.run.start(call_id, function.get("name"), details=arguments)
+            self.run.start(call_id, function.get("name"), details=arguments, kind="tool")
             return
         if function.get("name") or not self.run.is_open(call_id):
-            self.run.start(call_id, function.get("name"))
+            self.run.start(call_id, function.get("name"), kind="tool")
         self.run.add_details(call_id, arguments)
 
-    def _usage(self, usage: Json) -> None:
-        self.run.usage(
-            input_tokens=usage.get("prompt_tokens"),
-            output_tokens=usage.get("completion_tokens"),
-            cost_usd=fields(usage.get("cost")).get("total_cost", usage.get("cost")),
-        )
+
+def _ends_audio(delta: Json) -> bool:
+    """A spoken answer has no finish reason. Its last delta only says when the audio expires."""
+    sent = [name for name, value in (delta | delta["audio"]).items() if value is not None]
+    return sorted(sent) == ["audio", "expires_at"]

@@ -3,21 +3,11 @@
 from collections.abc import Hashable
 
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error, text_of
-from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.reasons import conclude, outcome_of
 from progress_core.dialects.transcript import Transcript
+from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
 
-_REASONS: Reasons = {
-    "completed": "success",
-    "incomplete": "truncated",
-    "max_output_tokens": "truncated",
-    "max_messages": "truncated",
-    "reasoning_deadline_exceeded": "truncated",
-    "cancelled": "cancelled",
-    "failed": "failed",
-    "content_filter": "failed",
-    "refusal": "failed",
-}
 # When one of these items is done, only its arguments are: the call is open until an output item answers it.
 _NEED_AN_OUTPUT = frozenset(
     {
@@ -39,29 +29,63 @@ class OpenAIResponses(TypedDialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
-        self._speaking: int | None = -1  # the output index of the last text
-        self._spoken: set[int | None] = set()
+        self._turn = 0
+        self._earlier_texts: list[str] = []
+        self._usages: dict[int, object] = {}  # by turn
+        self._begin_turn()
+
+    def _begin_turn(self) -> None:
+        self._turn += 1
+        self._began = self._ended = False
+        self._identity: object = None
+        self._deltas: dict[int | None, list[str]] = {}  # by output index
         self._calls: dict[int | None, str] = {}  # by output index, since some proxies change items' ids
         self._done: dict[int | None, Json] = {}  # messages, by output index
+        self._hidden: set[int | None] = set()  # sub-agents' messages
         self._refusal: list[str] = []
 
     @staticmethod
     def matches(event: Json) -> bool:
-        kind: str = event["type"]
-        return kind.startswith("response.") or (kind == "error" and "sequence_number" in event)
+        kind: str = event.get("type", "")
+        is_error = kind == "error" and "sequence_number" in event
+        return kind.startswith("response.") or is_error or _is_whole_reply(event)
+
+    def opens_turn(self, event: Json) -> bool:
+        """An agent's raw events hold one response for each turn. Fake and wrapped models reuse its id."""
+        if not (self._ended and (event.get("type") == "response.created" or _is_whole_reply(event))):
+            return False
+        return bool(self.run.open_calls) or _identity(event.get("response", event)) != self._identity
 
     def event_id(self, frame: Frame) -> Hashable | None:
         event = frame.data
         kind, number = event.get("type"), event.get("sequence_number")
         if not number and kind != "response.created":  # some proxies send only 0
             return None
-        return number if kind == "response.output_text.delta" else (kind, number)  # and some reuse numbers
+        return self._turn + self._ended, kind, number  # and some reuse numbers
+
+    def read(self, frame: Frame) -> None:
+        event = frame.data
+        if self._ended and self.opens_turn(event):  # so the client has run its tools
+            for call_id in self.run.open_calls:
+                self.run.finish(call_id)
+            self.run.new_message()
+            self._begin_turn()
+        if "type" not in event and _is_whole_reply(event):
+            self._created(event)
+            for index, item in enumerate(event["output"]):
+                self._item_done(index, item)
+            self._end(event.get("status") or "completed", event)
+        else:
+            super().read(frame)
 
     def take(self, event: Json) -> None:
         match event["type"]:
             case "response.output_text.delta":
-                self._say(event.get("output_index"), event["delta"])
-            case "response.refusal.delta":
+                if not ("agent" in event and _is_sub_agents(event)):
+                    self._say(event.get("output_index"), event["delta"])
+            case "response.created":
+                self._created(fields(event.get("response")))
+            case "response.refusal.delta" if not _is_sub_agents(event):
                 self._refusal.append(text_of(event["delta"]))
             case "response.output_item.added" if event.get("item"):
                 self._added(event.get("output_index"), event["item"])
@@ -74,23 +98,37 @@ class OpenAIResponses(TypedDialect):
             case "error" | "response.error":
                 report_error(self.run, event)
 
+    def _created(self, response: Json) -> None:
+        self._began, self._identity = True, _identity(response)
+        self._identify(response)
+
+    def _identify(self, response: Json) -> None:
+        self.run.identify(
+            model=response.get("model"), session_id=fields(response.get("conversation")).get("id")
+        )
+
     def _say(self, index: int | None, text: str) -> None:
-        if index != self._speaking:
-            self._speaking = index
-            self._spoken.add(index)
-            self.run.new_message()
-        self.run.text(text)
+        if index not in self._hidden:
+            self.run.text(text, part=None if index is None else (self._turn, index))
+            self._deltas.setdefault(index, []).append(text)
 
     def _added(self, index: int | None, item: Json) -> None:
         if label := _label(item):
             self._calls[index] = item.get("call_id") or item.get("id") or f"item-{index}"
-            self.run.start(self._calls[index], label, details=_arguments(item))
+            kind = "agent" if item["type"] == "multi_agent_call" else "tool"
+            self.run.start(self._calls[index], label, details=_arguments(item), kind=kind)
+        elif item["type"] == "message" and index is not None:
+            self._began = True
+            if _is_sub_agents(item):
+                self._hidden.add(index)
+            self.run.text("", part=(self._turn, index))
 
     def _item_done(self, index: int | None, item: Json) -> None:
         if item["type"] == "message":
-            self._done[index] = item
-            if self._spoken.isdisjoint((index, None)):  # it came with no deltas
-                self._say(index, text_of(item.get("content")))
+            if not _is_sub_agents(item):
+                self._done[index] = item
+                if self._deltas.keys().isdisjoint((index, None)):  # it came with no deltas
+                    self._say(index, text_of(item.get("content")))
         elif item["type"].endswith("_output"):
             if self.run.is_open(call_id := item.get("call_id") or item.get("id", "")):
                 self._finish(call_id, item)
@@ -103,8 +141,9 @@ class OpenAIResponses(TypedDialect):
                 self._finish(self._calls[index], item)
 
     def _finish(self, call_id: str, item: Json) -> None:
-        if item.get("error") or item.get("status") in ("failed", "incomplete"):
-            self.run.finish(call_id, status="failed", details=item.get("error") or item.get("output"))
+        why = item.get("error") or _shell_failure(item)
+        if why or item.get("status") in ("failed", "incomplete"):
+            self.run.finish(call_id, status="failed", details=why or item.get("output"))
         elif self.run.is_open(call_id):
             self.run.finish(call_id)
 
@@ -117,36 +156,69 @@ class OpenAIResponses(TypedDialect):
                 self._item_done(-number, item)
 
     def _end(self, kind: str, response: Json) -> None:
-        usage = fields(response.get("usage"))
-        self.run.usage(
-            input_tokens=usage.get("input_tokens"),
-            output_tokens=usage.get("output_tokens"),
-            cost_usd=usage.get("cost"),
-        )
+        self._identify(response)
+        self._usages[self._turn] = response.get("usage")
+        report_usage(self.run, *self._usages.values())
         if response.get("error"):
             report_error(self.run, response["error"])
             return
-        output = response.get("output") or []
-        self._catch_up(output)
-        messages = [item for item in output if item["type"] == "message" and item.get("content")]
-        if not messages and self._spoken <= self._done.keys():  # ChatGPT's backend leaves `output` empty
-            messages = list(self._done.values())
-        if any(texts := [text_of(message.get("content")) for message in messages]):
-            self.run.replace_text(texts)  # a resumed stream lacks the first deltas
+        self._catch_up(output := response.get("output") or [])
+        messages = self._messages(output)
         parts = [part for message in messages for part in message.get("content") or ()]
         refusal = "".join(self._refusal or [fields(part).get("refusal") or "" for part in parts])
+        reason = "refusal" if refusal else _reason(kind, response)
         answers = [text_of(item.get("content")) for item in messages if item.get("phase") != "commentary"]
-        status = response.get("status") or kind
-        reason = kind if status == "completed" else status
-        conclude(
-            self.run,
-            _REASONS,
-            "refusal" if refusal else fields(response.get("incomplete_details")).get("reason") or reason,
-            message=refusal,
-            unanswered=self.run.open_calls.values(),
-            result="\n\n".join(answers) if 0 < len(answers) < len(messages) else None,
-            assembled=True,
-        )
+        texts = [text_of(message.get("content")) for message in messages]
+        if any(texts):
+            self.run.replace_text([*self._earlier_texts, *texts])  # a resumed stream lacks the first deltas
+        else:
+            texts = answers = ["".join(deltas) for deltas in self._deltas.values()]
+            if not self._began:
+                self.run.lose("The stream was joined after its text had begun.")
+        is_all_the_text = len(answers) == len(texts) and not self._earlier_texts
+        self._earlier_texts += texts
+        unanswered, self._ended = self.run.open_calls.values(), True
+        if texts and not answers and not unanswered and outcome_of(reason) == "success":
+            self.run.stop("unknown", "The response holds only commentary, and no answer.")
+            return
+        result = None if is_all_the_text else "\n\n".join(answers)
+        conclude(self.run, {}, reason, message=refusal, unanswered=unanswered, result=result, assembled=True)
+
+    def _messages(self, output: list[Json]) -> list[Json]:
+        """The main agent's messages in their last form. ChatGPT's backend leaves `output` empty."""
+        messages = [item for item in output if item["type"] == "message" and item.get("content")]
+        if not messages and self._deltas.keys() <= self._done.keys():
+            return list(self._done.values())
+        return [message for message in messages if not _is_sub_agents(message)]
+
+
+def _is_whole_reply(event: Json) -> bool:
+    return event.get("object") == "response" and isinstance(event.get("output"), list)
+
+
+def _identity(response: object) -> object:
+    return fields(response).get("id"), fields(response).get("created_at")
+
+
+def _is_sub_agents(holder: Json) -> bool:
+    """Agents are named by their path: the main one is `/root`."""
+    return "/" in fields(holder.get("agent")).get("agent_name", "").strip("/")
+
+
+def _reason(kind: str, response: Json) -> str:
+    """It takes the event's type, the status and the details, all three, to make a success."""
+    sent = fields(response.get("incomplete_details")).get("reason"), response.get("status"), kind
+    return next((reason for reason in sent if reason and outcome_of(reason) != "success"), kind)
+
+
+def _shell_failure(item: Json) -> str | None:
+    for command in map(fields, item["output"] if isinstance(item.get("output"), list) else ()):
+        outcome = fields(command.get("outcome"))
+        if outcome.get("type") == "timeout":
+            return "timed out"
+        if outcome.get("exit_code"):
+            return f"exit code {outcome['exit_code']}: {command.get('stderr') or ''}".rstrip(": ")
+    return None
 
 
 def _label(item: Json) -> str | None:

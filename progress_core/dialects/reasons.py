@@ -18,7 +18,7 @@ _WORDS: dict[Outcome, str] = {
     "cancelled": "abort aborted canceled cancelled",
     "failed": "error failed rejected refusal content_filter content_filtered guardrail_intervened"
     " insufficient_system_resource schema_enforcement_failed safety recitation blocklist prohibited_content"
-    " spii image_safety malformed_function_call unexpected_tool_call",
+    " network_error server_error spii image_safety malformed_function_call unexpected_tool_call",
 }
 # Gateways pass one protocol's word on in another, so all dialects share these.
 REASONS: Reasons = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}

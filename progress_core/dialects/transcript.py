@@ -1,17 +1,16 @@
-"""What every dialect needs to write native events: open calls, message breaks, a held ending."""
+"""The verbs with which a dialect writes native events."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from progress_core.dialects.answer import Answer
-from progress_core.dialects.calls import DETAIL_LENGTH, Calls, one_line
+from progress_core.dialects.calls import DETAIL_LENGTH, one_line
+from progress_core.dialects.outbox import Outbox
 from progress_core.dialects.plans import Plan
-from progress_core.events import MAX_DETAIL, Data, EndOfInput, Error, Note, Result, Stop, Text, Usage, Warned
+from progress_core.events import MAX_DETAIL, EndOfInput, Error, Note, Result, Stop, Usage, Warned
 from progress_core.json_values import quote
-
-_Ending = Result | Error | Stop | EndOfInput
 
 
 class Transcript:
@@ -22,46 +21,41 @@ class Transcript:
     message or a call. A held failure, cancellation or truncation gives way only to a failure.
     """
 
-    def __init__(self, *, tool_details: bool = False, hides_thinking: bool = True) -> None:
+    def __init__(
+        self, _outbox: Outbox | None = None, /, *, tool_details: bool = False, hides_thinking: bool = True
+    ) -> None:
+        self._outbox = _outbox or Outbox(hides_thinking)
         self._tool_details = tool_details
-        self._written: list[Data | str] = []  # a delta is kept bare, since most of a stream is that
-        self._answer = Answer(hides_thinking)
-        self._calls = Calls()
-        self._plans: dict[str, Plan] = {}
+        self._write = self._outbox.events.append
+        self._calls = self._outbox.calls
         self._usage: dict[str, Any] = {}
-        self._identity: dict[str, Any] = {}
-        self._held: _Ending | None = None
-        self._holds_all = False
-        self._assembled = False
-        self._lost: str | None = None
+        self._identity: dict[str, str] = {}
 
-    def text(self, delta: str) -> None:
-        """Add to the answer."""
-        if delta == "":
-            return
-        if self._held:
-            self._go_on()
-        if shown := self._answer.add(delta):
-            self._written.append(shown)
+    def text(self, delta: str, *, part: Hashable = None, replace: bool = False) -> None:
+        """Add to the current message, or to the `part` of this name. With `replace`, it starts afresh.
+
+        Parts may take turns. They stand in the order in which they began, and `""` is enough to begin one.
+        """
+        outbox = self._outbox
+        if outbox.held and delta != "":
+            outbox.go_on()
+        if replace:
+            outbox.text.replace(delta, part)
+        else:
+            outbox.text.add(delta, part)
 
     def new_message(self) -> None:
         """Set any further text apart by a blank line."""
-        self._go_on()
-        self._show(self._answer.end_message())
+        self._outbox.go_on()
+        self._outbox.text.end_message()
 
     def replace_text(self, messages: Iterable[str]) -> None:
         """Make these messages the whole text. The last of them stays open."""
-        answer = Answer(self._answer.hides_thinking)
-        for message in messages:
-            answer.end_message()
-            answer.add(message)
-        if answer.whole != self._answer.whole:
-            self._written.append(Text(delta=answer.whole, reset=bool(self._answer.whole) or None))
-        self._answer = answer
+        self._outbox.text.replace_all(messages)
 
     def lose(self, reason: str) -> None:
         """Part of the answer may be missing. A result that is put together from it will be `lost_data`."""
-        self._lost = self._lost or reason
+        self._outbox.lost = self._outbox.lost or reason
 
     @property
     def open_calls(self) -> dict[str, str]:
@@ -86,18 +80,18 @@ class Transcript:
         `details` (arguments, a command) is shown only to users who ask for tool details. The main agent's
         call ends its message; one with a parent does not. `kind` and `subject` are the stage's own.
         """
-        self._go_on()
+        self._outbox.go_on()
         call = self._calls.opened(call_id, label, parent)
         call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
         if details and self._tool_details:
             call.arguments = one_line(details)
         if call.parent is None:
             self.new_message()
-        self._written.append(call.report())
+        self._write(call.report())
 
     def plan(self, call_id: str, label: str, *, parent: str | None = None) -> None:
         """Show work that has not begun."""
-        self._written.append(self._calls.opened(call_id, label, parent).report())
+        self._write(self._calls.opened(call_id, label, parent).report())
 
     def set_plan(
         self,
@@ -115,9 +109,10 @@ class Transcript:
         A success that leaves steps of the main agent's plan open warns `plan_unfinished`.
         """
         plan_id = plan_id or (f"{parent}/plan" if parent else "plan")
-        if plan_id not in self._plans:
-            self._plans[plan_id] = Plan(self._calls, plan_id, label, parent)
-        self._written += self._plans[plan_id].update(steps)
+        plans = self._outbox.plans
+        if plan_id not in plans:
+            plans[plan_id] = Plan(self._calls, plan_id, label, parent)
+        self._outbox.events += plans[plan_id].update(steps)
 
     def progress(
         self,
@@ -130,17 +125,17 @@ class Transcript:
         subject: str | None = None,
     ) -> None:
         """Say how far some work is. It opens a stage if need be, and does not end the message."""
-        self._go_on()
+        self._outbox.go_on()
         call = self._calls.opened(call_id, label)
         call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
-        self._written.append(call.report(completed, total))
+        self._write(call.report(completed, total))
 
     def add_details(self, call_id: str, piece: str = "", *, last: bool = False) -> None:
         """Collect an open call's arguments. They are shown after the `last` piece, or when it ends."""
         if self._tool_details and (call := self._calls.open.get(call_id)):
             call.arguments = (call.arguments + piece)[: 2 * DETAIL_LENGTH]
-            if last and call.detail != call.reported_detail:
-                self._written.append(call.report())
+            if last and call.has_new_detail:
+                self._write(call.report())
 
     def finish(
         self,
@@ -162,7 +157,7 @@ class Transcript:
         call.status, call.kind, call.subject = status, kind or call.kind, subject or call.subject
         if details and self._tool_details:
             call.output = one_line(details)
-        self._written.append(call.report())
+        self._write(call.report())
 
     def usage(
         self,
@@ -182,18 +177,18 @@ class Transcript:
                 totals[name] = sent if name == "cost_usd" else int(sent)
         if totals != self._usage:
             self._usage = totals
-            self._written.append(Usage(**totals))
+            self._write(Usage(**totals))
 
     def identify(self, *, model: str | None = None, session_id: str | None = None) -> None:
         """Say which model answers, or in which session. What is not a name is left out."""
         for field, sent in ("model", model), ("session_id", session_id):
             if sent and sent != self._identity.get(field) and isinstance(sent, str):
                 self._identity[field] = sent
-                self._written.append(Note.model_validate({field: sent}))
+                self._write(Note.model_validate({field: sent}))
 
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the view. In strict mode the run can then not succeed."""
-        self._written.append(Warned(quote(code), quote(message, DETAIL_LENGTH)))
+        self._write(Warned(quote(code), quote(message, DETAIL_LENGTH)))
 
     def succeed(self, result: Any = None, *, assembled: bool = False, hold: bool = False) -> None:
         """The protocol's own success signal came. `result` is JSON, a pydantic model or a dataclass.
@@ -201,13 +196,14 @@ class Transcript:
         With `None`, the text is the result: where `None` means that there is no output, call `stop`.
         `assembled` says that `result` was put together from earlier frames, so that it needs them all.
         """
-        self._assembled = assembled or result is None
-        self._end(Result(value=_as_json(result)), hold)
+        with suppress(ValueError):  # the reducer says what is wrong with it
+            result = to_jsonable_python(result, by_alias=True)
+        self._outbox.end(Result(value=result), hold=hold, assembled=assembled or result is None)
 
     def fail(self, message: Any, code: Any = None, *, hold: bool = False) -> None:
         """The server reported an error, with its own `code` if it has one."""
         text = quote(message or "The server reported an error without a message.", MAX_DETAIL)
-        self._end(Error(message=text, code=None if code is None else quote(code)), hold)
+        self._outbox.end(Error(message=text, code=None if code is None else quote(code)), hold=hold)
 
     def stop(
         self,
@@ -219,64 +215,6 @@ class Transcript:
         """The run ended without a result. The last three reasons leave it `incomplete`."""
         text = quote(message, MAX_DETAIL) if message else None
         if reason == "unknown" or reason == "lost_data":
-            self._end(EndOfInput(text, code="no_result" if reason == "unknown" else reason), hold)
+            self._outbox.end(EndOfInput(text, code="no_result" if reason == "unknown" else reason), hold=hold)
         else:
-            self._end(Stop(reason=reason, message=text), hold)
-
-    def _show(self, text: str) -> None:
-        if text:
-            self._written.append(text)
-
-    def _go_on(self) -> None:
-        if _is_orderly(self._held):
-            self._held = None
-
-    def _end(self, ending: _Ending, hold: bool) -> None:
-        self._go_on()
-        if isinstance(ending, Error) or not isinstance(self._held, Error | Stop):
-            self._held = ending
-        if not (hold or (self._holds_all and _is_orderly(self._held))):
-            self._release()
-
-    def _release(self) -> None:
-        """Write all that was kept back: text, arguments, and last the ending."""
-        self._show(self._answer.flush())
-        for call_id in self._calls.open:
-            self.add_details(call_id, last=True)
-        ending, self._held = self._held, None
-        if isinstance(ending, Result) and isinstance(ending := self._checked(ending), Result):
-            self._warn_of_open_steps()
-        if ending:
-            self._written.append(ending)
-
-    def _warn_of_open_steps(self) -> None:
-        steps = [step for plan in self._plans.values() if not plan.stage.parent for step in plan.open_steps]
-        if steps:
-            self.warn(
-                "plan_unfinished", f"The agent left steps of its plan open: {'; '.join(map(str, steps))}."
-            )
-
-    def _checked(self, result: Result) -> _Ending:
-        if self._assembled and self._lost:
-            return EndOfInput(f"Part of the answer may be missing. {self._lost}", code="lost_data")
-        answer = self._answer
-        if isinstance(result.value, str):
-            answer = Answer(answer.hides_thinking)
-            answer.add(result.value)
-            answer.flush()
-        elif result.value is not None:
-            return result
-        if answer.place == "thinking":
-            return EndOfInput("The answer ended inside its <think> block.", code="no_result")
-        return Result(value=answer.whole)
-
-
-def _as_json(value: Any) -> Any:
-    try:
-        return to_jsonable_python(value, by_alias=True)
-    except ValueError:
-        return value  # the reducer says what is wrong with it
-
-
-def _is_orderly(ending: _Ending | None) -> bool:
-    return isinstance(ending, Result) or (isinstance(ending, Stop) and ending.reason == "needs_input")
+            self._outbox.end(Stop(reason=reason, message=text), hold=hold)

@@ -1,23 +1,26 @@
 """Drive a dialect over a stream, with the safety that no dialect should have to write for itself."""
 
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 
 from pydantic import TypeAdapter
 
+from progress_core.dialects import bugs
 from progress_core.dialects.base import Dialect
+from progress_core.dialects.json_dialect import JsonDialect, report_any_error
+from progress_core.dialects.outbox import Outbox, is_orderly
 from progress_core.dialects.replays import Replays
 from progress_core.dialects.transcript import Transcript
 from progress_core.events import (
     EVENT_NAMES,
+    Data,
     EndOfInput,
-    Error,
     Event,
+    Note,
     Rejected,
     Replayed,
     Result,
     Text,
-    read_error,
+    Warned,
     signal,
 )
 from progress_core.frame import Frame, decoded
@@ -27,19 +30,28 @@ from progress_core.limits import Limits
 _DIVERGED = EndOfInput(
     "After a reconnect, the server sent a different stream from the one it had begun.", code="lost_data"
 )
+_new = tuple.__new__  # twice as fast as calling a NamedTuple
 
 
 def recognises(dialect: type[Dialect], frame: Frame) -> bool:
+    """A dialect with a bug in this method takes the stream, so that the bug is reported."""
     try:
         return dialect.recognises(frame)
-    except Exception:
-        return False
+    except Exception as error:
+        return _is_bug_in_recognises(dialect, frame, error)
+
+
+def _is_bug_in_recognises(dialect: type[Dialect], frame: Frame, error: Exception) -> bool:
+    is_other_data = isinstance(error, AttributeError) and error.obj is decoded(frame)
+    return not bugs.is_built_in(dialect) and not is_other_data and bugs.is_bug(error)
 
 
 class Translator:
+    """Gives each frame to a dialect, and numbers the events that it has written to the outbox."""
+
     def __init__(self, dialect: type[Dialect], *, tool_details: bool, limits: Limits) -> None:
-        self._run = Transcript(tool_details=tool_details, hides_thinking=dialect.hides_thinking)
-        self._written = self._run._written
+        self._outbox = Outbox(dialect.hides_thinking)
+        self._run = Transcript(self._outbox, tool_details=tool_details)
         self._dialect = dialect(self._run)
         self._event_id = None if dialect.event_id is Dialect.event_id else self._dialect.event_id
         self._replays = Replays()
@@ -47,6 +59,8 @@ class Translator:
         self._last_id = 0
         self._size = 0  # of the frames since the last event
         self._max_size = limits.run_bytes
+        self._is_first_frame = True
+        self._waits_for_source = False
         self._as_text = TypeAdapter(Text).validator.validate_python
 
     @property
@@ -56,38 +70,39 @@ class Translator:
     def reconnected(self) -> None:
         self._replays.reconnected()
 
+    def hold_endings(self) -> None:
+        """Let no success or question be final before the source has finished: it may raise, or go on."""
+        self._waits_for_source = True
+
     def read(self, frame: Frame) -> list[Event]:
-        written = self._written
+        outbox = self._outbox
         self._size += frame.size
+        if self._is_first_frame:
+            self._check_recognises(frame)
         if frame.name and (verdict := self._replays.judge(frame)) != "new":
-            written.append(Replayed() if verdict == "replayed" else _DIVERGED)
-        else:
+            outbox.events.append(Replayed() if verdict == "replayed" else _DIVERGED)
+        elif not outbox.ending or self._opens_turn(frame):
             self._translate(frame)
         if self._size > self._max_size:  # frames that make no event count too, and an event must say so
-            written.append(EndOfInput())
+            outbox.events.append(EndOfInput())
         return self._events()
-
-    def hold_endings(self) -> None:
-        """Let no success be final before the source has finished: it may yet raise."""
-        self._run._holds_all = True
 
     def source_returned(self) -> list[Event]:
-        return self._tell(self._dialect.source_returned)
+        return [] if self._outbox.ending else self._call(self._dialect.source_returned)
 
     def source_raised(self, error: BaseException) -> list[Event]:
-        self._run._held = None  # this may be the error that takes it back
-        events = self._tell(lambda: self._dialect.source_raised(error))
-        return events + self.close(broke_off=True)
-
-    def _tell(self, hook: Callable[[], None]) -> list[Event]:
-        with suppress(Exception):
-            hook()
-        return self._events()
+        self._outbox.held, self._outbox.ending = None, []  # this may be the error that takes it back
+        return self._call(lambda: self._dialect.source_raised(error)) + self.close(broke_off=True)
 
     def close(self, *, broke_off: bool) -> list[Event]:
-        if broke_off and isinstance(self._run._held, Result):  # what did not come may have taken it back
-            self._run._held = None
-        self._run._release()
+        """If the input broke off, what did not come may have undone a success. Its cause also says more
+        than an ending that is only unknown."""
+        outbox, self._waits_for_source = self._outbox, False
+        if broke_off and isinstance(outbox.held, Result | EndOfInput):
+            outbox.held = None
+        if broke_off and outbox.ending and isinstance(outbox.ending[-1], Result):
+            outbox.ending = []
+        outbox.release()
         return self._events()
 
     def lose(self, frame: Frame, problem: str) -> Event:
@@ -98,41 +113,82 @@ class Translator:
         return signal(Rejected("invalid_event", message))
 
     def _translate(self, frame: Frame) -> None:
-        written = self._written
+        outbox = self._outbox
         if frame.raw.rstrip() == b"[DONE]":
-            self._run._release()
+            if outbox.held:
+                outbox.release()
             return
         try:
             if (own_id := self._event_id and self._event_id(frame)) in self._own_ids:
-                written.append(Replayed())
+                outbox.events.append(Replayed())
                 return
             self._dialect.read(frame)
             if own_id is not None:
                 self._own_ids.add(own_id)
         except Exception as error:
             if frame.name != "error":
-                written.append(self.lose(frame, self._problem(frame, error)).data)
-        if frame.name == "error" and not any(isinstance(data, Error) for data in written):
-            written.append(read_error(decoded(frame)))  # a gateway's error, in a shape of its own
+                outbox.events.append(self._rejection(frame, error))
+        if frame.name == "error":  # a gateway's, in a shape of its own. The dialect's own reading goes first.
+            report_any_error(self._run, decoded(frame))
 
-    def _problem(self, frame: Frame, error: Exception) -> str:
+    def _opens_turn(self, frame: Frame) -> bool:
+        """While an ending waits for the source, frames are passed over, unless one begins another turn."""
+        dialect, event = self._dialect, decoded(frame)
+        if isinstance(dialect, JsonDialect) and isinstance(event, dict) and dialect.opens_turn(event):
+            self._outbox.ending = []
+        return not self._outbox.ending
+
+    def _rejection(self, frame: Frame, error: Exception) -> Data:
+        dialect = type(self._dialect)
+        if not bugs.is_built_in(dialect) and bugs.is_bug(error):
+            self._run.lose(message := bugs.describe_bug(dialect, error))
+            return Rejected("dialect_error", message)
         if isinstance(value := decoded(frame), Unreadable):
-            return f"its data {value.reason}"
+            return self.lose(frame, f"its data {value.reason}").data
+        problem = f"it does not have the shape that {dialect.name} gives it"
         if isinstance(error, KeyError):
-            return "it lacks a field that its type requires"
-        return f"it does not have the shape that {self._dialect.name} gives it"
+            problem = "it lacks a field that its type requires"
+        if not bugs.is_built_in(dialect):  # not the error's message, which may quote the stream
+            problem += f" ({type(error).__name__} at {bugs.place(dialect, error)})"
+        return self.lose(frame, problem).data
+
+    def _check_recognises(self, frame: Frame) -> None:
+        self._is_first_frame = False
+        try:
+            self._dialect.recognises(frame)
+        except Exception as error:
+            if _is_bug_in_recognises(type(self._dialect), frame, error):
+                self._warn_of_bug(error)
+
+    def _call(self, hook: Callable[[], None]) -> list[Event]:
+        try:
+            hook()
+        except Exception as error:
+            self._outbox.go_on()  # the hook may have been about to take a held success back
+            self._warn_of_bug(error)
+        return self._events()
+
+    def _warn_of_bug(self, error: Exception) -> None:
+        self._outbox.events.append(Warned("dialect_error", bugs.describe_bug(type(self._dialect), error)))
 
     def _events(self) -> list[Event]:
         """What the dialect has written, numbered, since other protocols' ids do not name events."""
-        events = []
-        for written in self._written:
-            self._last_id += 1
+        outbox, events = self._outbox, []
+        if outbox.ending and not (self._waits_for_source and is_orderly(outbox.ending[-1])):
+            outbox.events += outbox.ending
+            outbox.ending = []
+        for written in outbox.events:
             if isinstance(written, str):
                 name, data = "text", self._as_text({"delta": written})
+            elif isinstance(written, Note):
+                events.append(signal(written))
+                continue
             else:
                 name, data = EVENT_NAMES.get(type(written), ""), written
-            row = name, data, self._last_id, None, None, self._size
-            events.append(tuple.__new__(Event, row))  # twice as fast as calling a NamedTuple
+                if isinstance(written, Text):  # it is sent again, so it counts towards the run's limit again
+                    self._size += len(written.delta.encode(errors="replace"))
+            self._last_id += 1
+            events.append(_new(Event, (name, data, self._last_id, None, None, self._size)))
             self._size = 0
-        self._written.clear()
+        outbox.events.clear()
         return events

@@ -1,18 +1,10 @@
 """The Vercel AI SDK's UI message stream."""
 
-from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error
-from progress_core.dialects.reasons import Reasons, conclude
+from progress_core.dialects.json_dialect import OUTPUT_ACCEPTED, Json, TypedDialect, fields, report_error
+from progress_core.dialects.reasons import asks_for_a_tool, conclude
 from progress_core.dialects.transcript import Transcript
+from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
-
-_REASONS: Reasons = {
-    "stop": "success",
-    None: "success",  # the reason is optional, and version 5 sends none
-    "tool-calls": "needs_input",
-    "length": "truncated",
-    "content-filter": "failed",
-    "error": "failed",
-}
 
 
 class Vercel(TypedDialect):
@@ -20,9 +12,13 @@ class Vercel(TypedDialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
-        self._messages: list[list[str]] = [[]]  # the deltas of each, since a step can be taken back
-        self._step_begins = 0
+        self._began = False
+        self._parts: dict[str | None, object] = {}  # by id, which a later part may use again
+        self._unnamed: object = None
+        self._step_parts: list[object] = []  # since a step can be taken back
         self._step_calls: list[str] = []
+        self._inputs: Json = {}  # of the open calls
+        self._output: object = None
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -43,13 +39,16 @@ class Vercel(TypedDialect):
     def take(self, event: Json) -> None:
         match event["type"]:
             case "text-delta":
-                self.run.text(event["delta"])
-                self._messages[-1].append(event["delta"])
-            case "start" | "text-start":
-                self._new_message()
-            case "start-step":
-                self._new_message()
-                self._step_begins, self._step_calls = len(self._messages) - 1, []
+                self.run.text(event["delta"], part=self._parts.get(event.get("id")) or self._unannounced())
+            case "text-start":
+                self.run.new_message()
+                self._parts[event.get("id")] = self._begin_part()
+            case "start" | "start-step":
+                self.run.new_message()
+                self._count(event)
+                self._began, self._step_parts, self._step_calls, self._output = True, [], [], None
+            case "text-end":
+                self._parts.pop(event.get("id"), None)
             case "reset-step":
                 self._reset_step()
             case "tool-input-start" | "tool-input-available":
@@ -60,10 +59,16 @@ class Vercel(TypedDialect):
                 self._start(event)
                 self.run.finish(event["toolCallId"], status="failed", details=event.get("errorText"))
             case "tool-output-available" if not event.get("preliminary"):
-                self.run.finish(event["toolCallId"])
+                self.run.finish(event["toolCallId"], kind="tool")
+                arguments = self._inputs.pop(event["toolCallId"], None)
+                if event.get("output") == OUTPUT_ACCEPTED:
+                    self._output = arguments
             case "tool-output-error" | "tool-output-denied":
                 self.run.finish(
-                    event["toolCallId"], status="failed", details=event.get("errorText", "denied")
+                    event["toolCallId"],
+                    status="failed",
+                    details=event.get("errorText", "denied"),
+                    kind="tool",
                 )
             case "message-metadata":
                 self._count(event)
@@ -75,31 +80,45 @@ class Vercel(TypedDialect):
             case "error":
                 report_error(self.run, event.get("errorText"))
 
-    def _new_message(self) -> None:
-        self.run.new_message()
-        self._messages.append([])
+    def _begin_part(self) -> object:
+        self._step_parts.append(part := object())
+        self.run.text("", part=part)
+        return part
+
+    def _unannounced(self) -> object:
+        """The part of a delta that had no `text-start`. Some servers send none, or a new id each time."""
+        if not (self._began or self._step_parts):
+            self.run.lose("The stream was joined after its text had begun.")
+        if self._unnamed not in self._step_parts[-1:]:
+            self._unnamed = self._begin_part()
+        return self._unnamed
 
     def _start(self, event: Json) -> None:
-        self.run.start(event["toolCallId"], event["toolName"], details=event.get("input"))
+        self.run.start(event["toolCallId"], event["toolName"], details=event.get("input"), kind="tool")
+        self._inputs[event["toolCallId"]] = event.get("input")
         self._step_calls.append(event["toolCallId"])
+        self._unnamed = None
 
     def _reset_step(self) -> None:
         for call_id in filter(self.run.is_open, self._step_calls):
             self.run.finish(call_id, status="unfinished")
-        self._step_calls = []
-        self._messages[self._step_begins :] = [[]]
-        self.run.replace_text(map("".join, self._messages))
+        for part in self._step_parts:
+            self.run.text("", part=part, replace=True)
+        self._parts, self._step_parts, self._step_calls, self._output = {}, [], [], None
 
     def _count(self, event: Json) -> None:
-        """The protocol has no usage. Apps that send it put the SDK's own object in the metadata."""
+        """The protocol has no usage or model. Apps that send them put them in the metadata."""
         metadata = fields(event.get("messageMetadata"))
-        usage = fields(metadata.get("totalUsage") or metadata.get("usage"))
-        self.run.usage(input_tokens=usage.get("inputTokens"), output_tokens=usage.get("outputTokens"))
+        self.run.identify(model=metadata.get("model"))
+        report_usage(self.run, metadata.get("totalUsage") or metadata.get("usage"))
 
     def _end(self, reason: str | None) -> None:
         """Held, since a server can merge several streams into one, each with its own `finish`."""
         unanswered = self.run.open_calls.values()
-        if reason == "tool-calls" and not unanswered:
-            self.run.stop("truncated", "The agent ran out of steps before it answered.", hold=True)
-        else:
-            conclude(self.run, _REASONS, reason, unanswered=unanswered, hold=True)
+        if asks_for_a_tool(reason) and not unanswered:
+            if self._output is None:
+                self.run.stop("truncated", "The agent ran out of steps before it answered.", hold=True)
+                return
+            reason = None
+        # The reason is optional, and version 5 sends none.
+        conclude(self.run, {None: "success"}, reason, unanswered=unanswered, result=self._output, hold=True)

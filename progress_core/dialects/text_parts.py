@@ -1,0 +1,104 @@
+"""A run's text as parts that each keep their own deltas, in the order in which they began."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from progress_core.dialects.message import Message
+from progress_core.events import Text
+
+# A change anywhere but at the end sends the whole text again. To keep that linear, each character that
+# arrives pays for this many to be resent, on top of an allowance that ordinary runs never use up.
+_RESENT_PER_CHARACTER = 4
+_ALLOWANCE = 1_000_000
+
+
+class TextParts:
+    """Writes the text's events. The part named None is the current message, which `end_message` ends."""
+
+    def __init__(self, write: Callable[[Text | str], None], hides_thinking: bool) -> None:
+        self.hides_thinking = hides_thinking
+        self._write = write
+        self._messages: list[Message] = []
+        self._parts: dict[Hashable, Message] = {}
+        self._last_shown: Message | None = None
+        self._is_in_order = True
+        self._credit = _ALLOWANCE
+
+    @property
+    def whole(self) -> str:
+        return "\n\n".join(filter(None, (message.text for message in self._messages)))
+
+    @property
+    def is_thinking(self) -> bool:
+        return bool(self._messages) and self._messages[-1].is_thinking
+
+    def add(self, delta: str, part: Hashable) -> None:
+        message = self._parts.get(part) or self._begin(part)
+        shown = message.add(delta)
+        self._credit += len(delta)
+        if shown and message is self._last_shown and self._is_in_order:
+            self._write(shown)
+        else:
+            self._show(message, shown)
+
+    def replace(self, text: str, part: Hashable) -> None:
+        message = self._parts.get(part) or self._begin(part)
+        self._credit += len(text)
+        before = message.text
+        message.clear()
+        message.add(text)
+        self._show(message, message.text[len(before) :] if message.text.startswith(before) else None)
+
+    def replace_all(self, texts: Iterable[str]) -> None:
+        """The last of these becomes the current message."""
+        messages: list[Message] = []
+        for text in texts:
+            if messages:
+                messages[-1].flush()
+            messages.append(Message(self.hides_thinking, messages[-1] if messages else None))
+            messages[-1].add(text)
+        before = self.whole if self._is_in_order else None
+        self._messages, self._parts = messages, {None: messages[-1]} if messages else {}
+        self._resend(before)
+
+    def end_message(self) -> None:
+        self._flush(self._messages[-1:])
+        self._parts.pop(None, None)
+
+    def finish(self) -> None:
+        """Write all that was kept back, and put the text in order whatever it costs."""
+        self._flush(self._messages)
+        if not self._is_in_order:
+            self._resend()
+
+    def _begin(self, part: Hashable) -> Message:
+        self._flush(self._messages[-1:])
+        self._parts[part] = Message(self.hides_thinking, self._messages[-1] if self._messages else None)
+        self._messages.append(self._parts[part])
+        return self._parts[part]
+
+    def _flush(self, messages: list[Message]) -> None:
+        for message in messages:
+            self._show(message, message.flush())
+
+    def _show(self, message: Message, added: str | None) -> None:
+        """Show what was added to a message, or with None, that its text has changed."""
+        if added == "":
+            return
+        last = self._last_shown
+        if added is None or (last and last.position > message.position):
+            self._is_in_order = False
+        if not self._is_in_order and self._credit > 0:
+            self._resend()
+        elif text := added or message.text:  # out of credit, new text stands at the end for now
+            self._write(text if last is None or (added and last is message) else f"\n\n{text}")
+            self._last_shown = message
+
+    def _resend(self, shown: str | None = None) -> None:
+        whole = self.whole
+        if shown is None or not whole.startswith(shown):
+            self._write(Text(delta=whole, reset=True))
+            self._credit -= (len(whole) + len(self._messages)) // _RESENT_PER_CHARACTER
+        elif whole != shown:
+            self._write(whole[len(shown) :])
+        self._last_shown = next((message for message in reversed(self._messages) if message.text), None)
+        self._is_in_order = True
