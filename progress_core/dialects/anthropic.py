@@ -3,12 +3,11 @@
 from typing import Literal
 
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error
-from progress_core.dialects.reasons import REASONS, conclude
+from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
 
-STOP_REASONS = REASONS
 CALL_BLOCKS = "tool_use", "server_tool_use", "mcp_tool_use"
 
 

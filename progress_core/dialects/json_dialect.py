@@ -69,12 +69,6 @@ def text_of(content: Any) -> str:
     raise TypeError("neither text nor parts")
 
 
-def total(*counts: Any) -> int | None:
-    """The sum of those counts that were sent."""
-    sent = [count for count in counts if isinstance(count, int)]
-    return sum(sent) if sent else None
-
-
 def report_error(run: Transcript, error: Any) -> None:
     run.fail(*message_and_code(error))
 

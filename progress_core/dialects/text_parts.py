@@ -1,6 +1,8 @@
 """A run's text as parts that each keep their own deltas, in the order in which they began."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
+from itertools import takewhile
+from operator import eq
 
 from progress_core.dialects.message import Message
 from progress_core.events import Text
@@ -19,13 +21,14 @@ class TextParts:
         self._write = write
         self._messages: list[Message] = []
         self._parts: dict[Hashable, Message] = {}
+        self._given: list[str] = []  # to `replace_all`, for the messages that cannot have changed since
         self._last_shown: Message | None = None
         self._is_in_order = True
         self._credit = _ALLOWANCE
 
     @property
     def whole(self) -> str:
-        return "\n\n".join(filter(None, (message.text for message in self._messages)))
+        return _joined(self._messages)
 
     @property
     def is_thinking(self) -> bool:
@@ -48,17 +51,25 @@ class TextParts:
         message.add(text)
         self._show(message, message.text[len(before) :] if message.text.startswith(before) else None)
 
-    def replace_all(self, texts: Iterable[str]) -> None:
-        """The last of these becomes the current message."""
-        messages: list[Message] = []
-        for text in texts:
+    def replace_all(self, texts: list[str]) -> None:
+        """The last of these becomes the current message. Leading ones that were given before are kept."""
+        same = sum(1 for _ in takewhile(bool, map(eq, self._given, texts[:-1])))
+        self._given, messages = texts[:-1], self._messages
+        before = _joined(messages[same:])
+        del messages[same:]
+        for text in texts[same:] or [""]:
             if messages:
                 messages[-1].flush()
             messages.append(Message(self.hides_thinking, messages[-1] if messages else None))
             messages[-1].add(text)
-        before = self.whole if self._is_in_order else None
-        self._messages, self._parts = messages, {None: messages[-1]} if messages else {}
-        self._resend(before)
+        self._parts = {None: messages[-1]}
+        self._credit += len(messages[-1].text)
+        if not (self._is_in_order and (after := _joined(messages[same:])).startswith(before)):
+            self._show(messages[-1], None)
+        elif after:
+            if after != before:
+                self._write(after[len(before) :] if before or not self._last_shown else f"\n\n{after}")
+            self._last_shown = self._last_with_text()
 
     def end_message(self) -> None:
         self._flush(self._messages[-1:])
@@ -93,12 +104,14 @@ class TextParts:
             self._write(text if last is None or (added and last is message) else f"\n\n{text}")
             self._last_shown = message
 
-    def _resend(self, shown: str | None = None) -> None:
-        whole = self.whole
-        if shown is None or not whole.startswith(shown):
-            self._write(Text(delta=whole, reset=True))
-            self._credit -= (len(whole) + len(self._messages)) // _RESENT_PER_CHARACTER
-        elif whole != shown:
-            self._write(whole[len(shown) :])
-        self._last_shown = next((message for message in reversed(self._messages) if message.text), None)
-        self._is_in_order = True
+    def _resend(self) -> None:
+        self._write(Text(delta=(whole := self.whole), reset=True))
+        self._credit -= (len(whole) + len(self._messages)) // _RESENT_PER_CHARACTER
+        self._last_shown, self._is_in_order = self._last_with_text(), True
+
+    def _last_with_text(self) -> Message | None:
+        return next((message for message in reversed(self._messages) if message.text), None)
+
+
+def _joined(messages: list[Message]) -> str:
+    return "\n\n".join(filter(None, (message.text for message in messages)))

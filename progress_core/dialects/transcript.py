@@ -51,7 +51,7 @@ class Transcript:
 
     def replace_text(self, messages: Iterable[str]) -> None:
         """Make these messages the whole text. The last of them stays open."""
-        self._outbox.text.replace_all(messages)
+        self._outbox.text.replace_all(list(messages))
 
     def lose(self, reason: str) -> None:
         """Part of the answer may be missing. A result that is put together from it will be `lost_data`."""
