@@ -33,7 +33,7 @@ def test_without_a_token_the_host_must_be_loopback(host, status, demos):
 
 def test_a_token_guards_every_route():
     with serving(Tap(), token="s3cret") as client:
-        for path in ("/", "/runs", "/runs/1/view", "/runs/1/events", "/page/runs/1/screens", "/demo/normal"):
+        for path in ("/", "/runs", "/runs/1/view", "/runs/1/events", "/page/runs/1/screen", "/demo/normal"):
             assert client.get(path).status_code == 401
         assert client.get("/runs?token=é").status_code == 401
         assert client.get("/runs", headers={"authorization": "Bearer s3cre"}).status_code == 401

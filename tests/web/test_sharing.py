@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager, nullcontext
 from starlette.exceptions import HTTPException
 
 from progress_adapters.watching.feed import Settings
-from progress_adapters.web.catalog import Runs
+from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.live import LiveFeed
 from progress_core import EndOfInput
 from tests.support import sse, wait_until
 from tests.web.serving import DONE, RESULT, RUNNING, Tap, frames, serving, serving_runs
 
 
-class OnDemand(Runs):
+class OnDemand(Catalog):
     """Reads a run from its start for each request, as a relay does for a run's first viewer."""
 
     def __init__(self, *deliveries):
@@ -23,7 +23,7 @@ class OnDemand(Runs):
     def serving(self):
         return nullcontext()
 
-    async def listed(self):
+    async def summaries(self):
         raise HTTPException(503, "The store is away.")
 
     @asynccontextmanager

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from progress_adapters.sources.base import Notice
 from progress_adapters.sources.files import File
-from tests.support import FIXTURES, free_port, sse
+from tests.support import FIXTURES, free_port, sse, wait_until
 from tests.web.looking import DESKTOP, HOSTILE, PHONE, expect_hostile_run_as_text, expect_status, overflows
 from tests.web.serving import DONE, RESULT, RUNNING, Tap, serve_command, serving
 
@@ -43,6 +43,7 @@ def test_a_long_run_folds_finished_stages_but_no_other(visit):
         expect(page.locator("#stages li").first).to_have_attribute("data-status", "running")
         page.get_by_role("button", name="earlier finished stages (100)").click()
         expect(page.locator("#stages li")).to_have_count(301)
+        page.get_by_role("button", name="As sent").click()
         assert page.text_content("#text") == text
 
 
@@ -77,7 +78,7 @@ def test_runs_are_listed_and_chosen_behind_a_token(visit):
         expect(page.locator("[aria-current] bdi")).to_have_text(paths[1])
         assert not overflows(page)
         page.evaluate("location.hash = 'run=gone'")
-        expect(page.get_by_role("alert")).to_have_text("The server has no run with this id.")
+        expect(page.get_by_role("alert")).to_contain_text("The server has no run with this id.")
         expect(page.locator("#run")).to_be_hidden()
 
 
@@ -108,9 +109,14 @@ def test_a_killed_server_is_reported_and_found_again(visit, tmp_path):
         expect(page.locator("#problem")).to_be_hidden()
 
 
-def test_a_connection_that_goes_silent_is_made_anew(visit, monkeypatch):
-    monkeypatch.setattr("progress_adapters.web.page_routes.PING_SECONDS", 0.4)  # promised, but never sent
+def test_a_request_that_goes_silent_is_made_anew(visit):
     with serving(tap_with(sse(RUNNING))) as client:
-        page = visit(client.base_url)
+        page = visit("about:blank")
+        page.clock.install()
+        page.goto(str(client.base_url))
         expect_status(page, "running")
-        page.wait_for_event("request", lambda request: request.url.endswith("/screens"))
+        with page.expect_request("**/screen?*"):
+            page.route("**/screen?*", lambda route: None)
+        wait_until(lambda: page.clock.fast_forward(16_000) or page.is_visible("#run.stale"))
+        page.unroute("**/screen?*")
+        wait_until(lambda: page.clock.fast_forward(2_000) or not page.is_visible("#run.stale"))

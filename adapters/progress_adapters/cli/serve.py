@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 )
 @click.option("--token", envvar="AGENT_PROGRESS_TOKEN", show_envvar=True, help="Ask every request for this.")
 @click.option(
-    "--allow-origin", "origins", metavar="ORIGIN", multiple=True, help="Let this site's pages read the runs."
+    "--allow-origin", "origins", metavar="ORIGIN", multiple=True, help="Let this site's pages use the runs."
+)
+@click.option(
+    "--allow-control", is_flag=True, help="Let viewers stop a store's runs and answer their questions."
 )
 @options.rule_options
 @options.clock_options
@@ -39,6 +42,7 @@ def serve(
     port: int,
     token: str | None,
     origins: tuple[str, ...],
+    allow_control: bool,
     **given: Any,
 ) -> None:
     """Serve a web page that shows the runs of each SOURCE, and their views and events for other frontends.
@@ -51,6 +55,7 @@ def serve(
       agent-progress serve run.jsonl --allow-origin http://localhost:5173
       agent-progress serve http://localhost:8000/stream -d '{"input": "2 + 3"}'
       agent-progress serve redis://localhost/0
+      agent-progress serve sqlite:///runs.db --allow-control
     """
     with needing("serve", "serve", CallError):
         from progress_adapters.web import server
@@ -61,7 +66,11 @@ def serve(
         raise CallError(f"--host {host} is not loopback, so it needs --token or AGENT_PROGRESS_TOKEN.")
     if token is not None and not re.fullmatch("[!-~]+", token):
         raise CallError("--token takes ASCII letters, digits and punctuation, without spaces.")
-    access = Access(token=token, origins=[_origin(origin) for origin in origins])
+    if allow_control and not any(map(is_store_url, locations)):
+        raise CallError(
+            "--allow-control needs a store's URL, since only a store leads back to a run's worker."
+        )
+    access = Access(token=token, origins=[_origin(origin) for origin in origins], control=allow_control)
     settings = settings_from(given)
     relay = _relay(locations, settings) if any(map(is_store_url, locations)) else None
     sources = sources_from(() if relay else locations, given)
@@ -76,7 +85,9 @@ def serve(
         try:
             click.echo(f"Serving on {url}")
             if token:
-                click.echo("To open the page, add /?token= and your token.", err=True)
+                click.echo(
+                    "The page asks for your token. To skip that, add /?token= and the token.", err=True
+                )
             server.serve(listener, runs, access)
         except KeyboardInterrupt:
             sys.exit(130)
@@ -84,7 +95,7 @@ def serve(
 
 def _relay(locations: tuple[str, ...], settings: Settings) -> "Catalog":
     if len(locations) > 1:
-        raise CallError("A Redis URL makes the server a relay, which takes no other source.")
+        raise CallError("A store's URL makes the server a relay, which takes no other source.")
     try:
         from progress_adapters.web.relay import Relay
 

@@ -1,1 +1,1 @@
-"""The server and its page. All but `document` and `screen`, which `--format html` uses, needs [serve]."""
+"""The server and its page. `saved`, which is `--format html`, needs no extra; the rest needs [serve]."""

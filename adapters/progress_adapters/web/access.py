@@ -1,14 +1,24 @@
 """Who may ask what of the server."""
 
 import hmac
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from inspect import isawaitable, iscoroutinefunction
 from ipaddress import ip_address
+from typing import Literal
+from urllib.parse import unquote
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from progress_adapters.web.document import token_form, token_form_policy
+
+Action = Literal["list", "read", "stop", "answer"]
+Authorize = Callable[[Request, str | None, Action], bool | Awaitable[bool]]  # "list" names no run
 
 _ON_EVERY_RESPONSE = {
     "cache-control": "no-store",
@@ -21,7 +31,9 @@ _ON_EVERY_RESPONSE = {
 @dataclass(frozen=True, kw_only=True)
 class Access:
     token: str | None = None
-    origins: Sequence[str] = ()  # other sites whose pages may read, or "*"
+    origins: Sequence[str] = ()  # other sites whose pages may use the server; with "*", any may read
+    control: bool = False  # whether runs may be stopped and answered
+    authorize: Authorize | None = None
 
 
 def is_loopback(host: str) -> bool:
@@ -31,7 +43,39 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+async def require(request: Request, run_id: str | None, action: Action) -> None:
+    """Refuse the request unless it may do this."""
+    if action in ("stop", "answer") and not request.app.state.access.control:
+        raise HTTPException(403, "This server only reads. Start it with --allow-control.")
+    if not await permitted(request, [run_id], action):
+        raise HTTPException(403, f"You may not {action} {'the runs' if run_id is None else 'this run'}.")
+
+
+async def permitted(request: Request, run_ids: Sequence[str | None], action: Action) -> set[str | None]:
+    """Those of the runs for which the app's `authorize` allows the action."""
+    authorize: Authorize | None = request.app.state.access.authorize
+    if authorize is None:
+        return set(run_ids)
+
+    async def allows(run_id: str | None) -> bool:
+        verdict: bool | Awaitable[bool]
+        try:
+            if iscoroutinefunction(authorize):
+                verdict = authorize(request, run_id, action)
+            else:  # it may wait for a database
+                verdict = await run_in_threadpool(authorize, request, run_id, action)
+            return bool(await verdict if isawaitable(verdict) else verdict)
+        except HTTPException:
+            if run_id is None or request.path_params.get("id") == run_id:
+                raise
+            return False  # one run of a list
+
+    return {run_id for run_id in run_ids if await allows(run_id)}
+
+
 class Guard:
+    """Checks what does not depend on the route: the token, the host, and the site that asks."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._access = access
@@ -49,27 +93,48 @@ class Guard:
 
     def _refusal(self, request: Request) -> Response | None:
         if token := self._access.token:
-            if not _bears(request, token):
-                detail = "Send the server's token as 'Authorization: Bearer TOKEN', or add ?token=TOKEN."
-                return JSONResponse({"detail": detail}, 401, {"www-authenticate": "Bearer"})
-        elif not is_loopback(_host_name(request)):  # else a site could point its own name at this machine
+            if not any(hmac.compare_digest(offer.encode(), token.encode()) for offer in _offers(request)):
+                return _ask_for_token(request)
+        elif not (self._access.authorize or is_loopback(_host_name(request))):
+            # Else a site could point its own name at this machine.
             return JSONResponse({"detail": "Without --token, the Host must be a loopback address."}, 400)
         if _comes_from_another_site(request) and not self._is_open_to_it(request):
-            detail = "Another site may only read runs and demos, and only if --allow-origin names it."
+            detail = "Another site may only use runs and demos, and only if --allow-origin names it."
             return JSONResponse({"detail": detail}, 403)
         return None
 
     def _is_open_to_it(self, request: Request) -> bool:
-        path, origins = request.scope["path"], self._access.origins
+        path, origins = _own_path(request), self._access.origins
         if path == "/":  # a link to the page
             return True
-        return not path.startswith("/page/") and ("*" in origins or request.headers.get("origin") in origins)
+        if path.startswith("/page/"):
+            return False
+        controls = request.method == "POST" and path.startswith("/runs/")
+        return request.headers.get("origin") in origins or ("*" in origins and not controls)
 
 
-def _bears(request: Request, token: str) -> bool:
+def _offers(request: Request) -> list[str]:
+    """What the request may mean as its token. One in the address may have been pasted without encoding."""
     scheme, _, credential = request.headers.get("authorization", "").partition(" ")
-    offered = credential if scheme.lower() == "bearer" else request.query_params.get("token", "")
-    return hmac.compare_digest(offered.encode(), token.encode())
+    if scheme.lower() == "bearer":
+        return [credential]
+    pasted = request.scope["query_string"].decode("latin-1").partition("token=")[2]
+    return [request.query_params.get("token", "").replace(" ", "+"), pasted, unquote(pasted)]
+
+
+def _ask_for_token(request: Request) -> Response:
+    headers = {"www-authenticate": "Bearer"}
+    if _own_path(request) == "/" and "text/html" in request.headers.get("accept", ""):
+        headers["content-security-policy"] = token_form_policy()
+        return HTMLResponse(token_form(was_wrong="token" in request.query_params), 401, headers)
+    detail = "Send the server's token as 'Authorization: Bearer TOKEN', or add ?token=TOKEN."
+    return JSONResponse({"detail": detail}, 401, headers)
+
+
+def _own_path(request: Request) -> str:
+    """Without the prefix under which the app is mounted."""
+    path, prefix = str(request.scope["path"]), request.scope.get("root_path", "")
+    return path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path
 
 
 def _host_name(request: Request) -> str:

@@ -1,13 +1,14 @@
 """The seam between the routes and where runs come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from typing import Any
 
 from starlette.exceptions import HTTPException
 
+from progress_adapters.web.listing import Summary, summary_of
 from progress_adapters.web.live import LiveRun
-from progress_core import RunStatus
 
 
 class Catalog(ABC):
@@ -18,16 +19,40 @@ class Catalog(ABC):
         """Entered before the first request and left after the last, when no reader may be left running."""
 
     @abstractmethod
-    async def listed(self) -> Mapping[str, RunStatus | None]:
-        """Each run's id, with its status if that can be told without reading the run."""
-
-    @abstractmethod
     def open(self, run_id: str) -> AbstractAsyncContextManager[LiveRun]:
         """Entered once for each request, and left when its response is over or its viewer has gone."""
+
+    def held(self) -> Mapping[str, LiveRun]:
+        """The runs that live in this process alone, and so vanish with it."""
+        return {}
+
+    async def summaries(self) -> Sequence[Summary]:
+        """The runs to list, in order."""
+        if listed := getattr(self, "listed", None):
+            from progress_adapters.web.listing import _Summary
+
+            return [_Summary(run_id, "idle", None, None, None) for run_id in await listed()]
+        return [summary_of(run_id, live.view) for run_id, live in self.held().items()]
+
+    def id_of(self, live: LiveRun) -> str | None:
+        """The id under which a run is listed, if that may differ from the one that opened it."""
+        return None
+
+    def problems(self) -> list[str]:
+        """What went wrong outside any run."""
+        return []
 
     async def retry(self, run_id: str) -> str:
         """The id to open for a fresh reading of an incomplete run."""
         return run_id
+
+    async def stop(self, run_id: str) -> None:
+        """Ask the run's worker to stop."""
+        raise HTTPException(409, "Only a run in a store can be stopped.")
+
+    async def answer(self, run_id: str, stage: str, value: Any) -> None:
+        """Answer the question that a stage is waiting on."""
+        raise HTTPException(409, "Only a run in a store can be answered.")
 
 
 def unknown_run() -> HTTPException:

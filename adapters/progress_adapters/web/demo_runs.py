@@ -14,7 +14,6 @@ from progress_adapters.sources.scenarios import Products
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LiveFeed, LiveRun
-from progress_core import RunStatus
 
 KEPT_DEMOS = 100
 
@@ -44,8 +43,8 @@ class DemoRuns(Catalog):
             for run_id in list(self._demos):
                 await self.stop(run_id)
 
-    async def listed(self) -> Mapping[str, RunStatus]:
-        return {run_id: demo.feed.first.view.status for run_id, demo in self._demos.items()}
+    def held(self) -> Mapping[str, LiveRun]:
+        return {run_id: demo.feed.first for run_id, demo in self._demos.items()}
 
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[LiveRun]:

@@ -13,9 +13,10 @@ from progress_adapters.renderers.wording import RUN_WORDS
 
 Kind = Literal["served", "saved"]
 
+_SHARED = ["dom.js", "time.js", "text.js", "result.js", "stages.js", "run.js", "list.js"]
 _MODULES: dict[Kind, list[str]] = {
-    "served": ["dom.js", "result.js", "run.js", "list.js", "connection.js", "served.js"],
-    "saved": ["dom.js", "result.js", "run.js", "list.js", "saved.js"],
+    "served": [*_SHARED, "connection.js", "control.js", "demo.js", "served.js"],
+    "saved": [*_SHARED, "saved.js"],
 }
 
 
@@ -44,6 +45,17 @@ def policy(kind: Kind) -> str:
         "require-trusted-types-for 'script'",
     ]
     return "; ".join(rules)
+
+
+def token_form(*, was_wrong: bool) -> str:
+    """The page that asks for the token. It has no script."""
+    problem = "That is not this server's token." if was_wrong else ""
+    return Template(_asset("token.html")).substitute(style=_asset("page.css"), problem=problem)
+
+
+def token_form_policy() -> str:
+    style = _fingerprint(_asset("page.css"))
+    return f"default-src 'none'; style-src {style}; img-src data:; form-action 'self'; frame-ancestors 'none'"
 
 
 def _script(kind: Kind) -> str:

@@ -1,15 +1,19 @@
 """A run that many viewers share. Each change is serialised once, and a viewer holds only its place."""
 
 import asyncio
+import os
+import secrets
 import time
 from array import array
 from bisect import bisect_left
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from math import isnan, nan
 
 from progress_adapters.renderers.events import EventExporter
 from progress_adapters.sources.base import Source
+from progress_adapters.sources.files import File
 from progress_adapters.sse import sse_frame
 from progress_adapters.watching.feed import Feed, Settings, WatchedRun
 from progress_adapters.watching.reading import read
@@ -39,14 +43,18 @@ class _Bell:
 class LiveRun:
     """Its streams give whole SSE frames, and finish when the run has ended."""
 
-    def __init__(self, run: WatchedRun, declared_stages: list[str] | None) -> None:
+    def __init__(self, run: WatchedRun, declared_stages: list[str] | None, stamp: object = None) -> None:
         self.run = run
         self.ended = False
+        self.edition = secrets.token_hex(8)  # changes whenever the snapshots have become outdated
+        self._stamp = stamp  # of its file, from before the reading
         self._exporter = EventExporter(run, declared_stages)
         self._log = bytearray()
         self._ends = array("Q", [0])  # where in the log each event ends, by its id
+        self._times = array("d", [nan])  # of each event, by its id
         self._changed = _Bell()
-        self._snapshots: dict[Serialiser, bytes] = {}
+        self._snapshots: dict[Serialiser, str] = {}
+        self._frames: dict[Serialiser, bytes] = {}
         self._outdated = _Bell()
         self._fresh_until = 0.0
         self._expiry: asyncio.TimerHandle | None = None
@@ -59,6 +67,14 @@ class LiveRun:
     def last_id(self) -> int:
         return len(self._ends) - 1
 
+    @property
+    def may_read_differently(self) -> bool:
+        """Whether it is worth reading again: a stream that says it was truncated would say so again."""
+        error, source = self.view.error, self.run.source
+        if not can_retry(self.run) or (error and error.code == "truncated"):
+            return False
+        return not isinstance(source, File) or _stamp(source) != self._stamp
+
     def take(self, events: list[Event]) -> None:
         """The run has changed, by these events or otherwise."""
         if self.ended:
@@ -66,6 +82,7 @@ class LiveRun:
         for envelope in self._exporter.envelopes(events):
             self._log += sse_frame(envelope["event"], envelope["data"], envelope["id"])
             self._ends.append(len(self._log))
+            self._times.append(envelope.get("at", nan))
         self.ended = self.run.ended
         self._changed.ring()
         if self.ended:
@@ -84,38 +101,59 @@ class LiveRun:
                 async with asyncio.timeout(_CATCH_UP_SECONDS):
                     await self.changed()
 
-    async def events(self, cursor: int = 0) -> AsyncGenerator[bytes, None]:
+    async def events(self, cursor: int = 0, *, timed: bool = False) -> AsyncGenerator[bytes, None]:
         """The clean native events whose ids are above the cursor, which may lie ahead of the run."""
         while cursor < self.last_id or not self.ended:
             if cursor >= self.last_id:
                 await self.changed()
                 continue
-            start = self._ends[cursor]
+            first, start = cursor + 1, self._ends[cursor]
             cursor = bisect_left(self._ends, start + _BATCH_BYTES, cursor, self.last_id)
-            yield bytes(self._log[start : self._ends[cursor]])
+            if timed:
+                yield b"".join(map(self._timed_frame, range(first, cursor + 1)))
+            else:
+                yield bytes(self._log[start : self._ends[cursor]])
             await asyncio.sleep(0)  # a viewer who is far behind must hold up no other
 
     async def snapshots(self, serialise: Serialiser) -> AsyncGenerator[bytes, None]:
         """The run as it stands, and again when it has changed. A slow viewer skips to the latest."""
         while True:
             outdated, is_last = self._outdated.next_ring, self.ended
-            yield self._snapshot(serialise)
+            yield self._frame(serialise)
             if is_last:
                 return
             await outdated.wait()
 
-    def _snapshot(self, serialise: Serialiser) -> bytes:
+    def snapshot(self, serialise: Serialiser) -> str:
+        """The run as of this edition."""
         if serialise not in self._snapshots:
-            label = f"id: {LAST_SNAPSHOT_ID}\n" if self.ended else ""
-            frame = self._snapshots[serialise] = f"{label}data: {serialise(self.run)}\n\n".encode()
-            self._fresh_until = time.monotonic() + max(PAINT_SECONDS, len(frame) / _SNAPSHOT_BYTES_A_SECOND)
+            line = self._snapshots[serialise] = serialise(self.run)
+            self._fresh_until = time.monotonic() + max(PAINT_SECONDS, len(line) / _SNAPSHOT_BYTES_A_SECOND)
         return self._snapshots[serialise]
+
+    async def outlast(self, edition: str | None, seconds: float) -> None:
+        """Wait until this edition is outdated, or the time is up."""
+        if edition == self.edition and not self.ended:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._outdated.next_ring.wait(), seconds)
+
+    def _timed_frame(self, event_id: int) -> bytearray:
+        frame, at = self._log[self._ends[event_id - 1] : self._ends[event_id]], self._times[event_id]
+        return frame if isnan(at) else frame[:-1] + f"at: {at}\n\n".encode()
+
+    def _frame(self, serialise: Serialiser) -> bytes:
+        if serialise not in self._frames:
+            label = f"id: {LAST_SNAPSHOT_ID}\n" if self.ended else ""
+            self._frames[serialise] = f"{label}data: {self.snapshot(serialise)}\n\n".encode()
+        return self._frames[serialise]
 
     def _expire(self) -> None:
         if self._expiry:
             self._expiry.cancel()
         self._expiry = None
+        self.edition = secrets.token_hex(8)
         self._snapshots.clear()
+        self._frames.clear()
         self._outdated.ring()
 
 
@@ -125,8 +163,15 @@ class LiveFeed:
     def __init__(self, source: Source, settings: Settings, name: str | None = None) -> None:
         self._feed = Feed(source, replace(settings, timings=True), name)
         self._declared_stages = settings.options.get("stages")
-        self.first = LiveRun(self._feed.first_run, self._declared_stages)
+        self._stamp = _stamp(source)
+        self._all_succeeded = True
+        self.first = LiveRun(self._feed.first_run, self._declared_stages, self._stamp)
         self._open = {self.first.run: self.first}
+
+    @property
+    def problem(self) -> str | None:
+        """Why a run may be missing, unless a verdict already shows that something went wrong."""
+        return self._feed.possible_loss if self._all_succeeded else None
 
     async def follow(self, appeared: Callable[[LiveRun], object] = lambda live: None) -> None:
         """Read to the end. `appeared` gets each run once, when its id is known.
@@ -154,7 +199,22 @@ class LiveFeed:
 
     def _tell(self, run: WatchedRun, events: list[Event]) -> LiveRun:
         if run not in self._open:
-            self._open[run] = LiveRun(run, self._declared_stages)
+            self._open[run] = LiveRun(run, self._declared_stages, self._stamp)
         live = self._open.pop(run) if run.ended else self._open[run]
         live.take(events)
+        self._all_succeeded &= not run.ended or run.view.status == "succeeded"
         return live
+
+
+def can_retry(run: WatchedRun) -> bool:
+    """A viewer cannot have a POST sent again: only who started `serve` can judge its side effects."""
+    return run.view.status == "incomplete" and run.source.repeat == "safe"
+
+
+def _stamp(source: Source) -> tuple[int, int] | None:
+    """What changes when a file does."""
+    if isinstance(source, File):
+        with suppress(OSError):
+            found = os.stat(source.name)
+            return found.st_mtime_ns, found.st_size
+    return None

@@ -1,8 +1,8 @@
-"""The routes that any frontend may use: the runs, their views and their events."""
+"""The routes that any frontend may use: the runs, their views and events, and the way back to a worker."""
 
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from sse_starlette import EventSourceResponse
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -13,10 +13,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.web.access import permitted, require
 from progress_adapters.web.catalog import Catalog
+from progress_adapters.web.listing import Summary
 from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
+from progress_core.json_values import InvalidValueError, checked_copy, load
 
 PING_SECONDS = 10
+LARGEST_ANSWER_BYTES = 64 * 1024
 
 
 class _RunId(PathConvertor):
@@ -31,6 +35,7 @@ def run_route(path: str, answer: Callable[[Request, LiveRun], Awaitable[Response
 
     async def endpoint(request: Request) -> ASGIApp:
         runs: Catalog = request.app.state.runs
+        await require(request, request.path_params["id"], "read")
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             async with runs.open(request.path_params["id"]) as live:
@@ -52,10 +57,17 @@ def event_stream(frames: AsyncGenerator[bytes, None], opening: str = "") -> Resp
     return EventSourceResponse(opened() if opening else frames, ping=PING_SECONDS, sep="\n")
 
 
-async def listing(request: Request) -> Response:
+async def readable_summaries(request: Request) -> list[Summary]:
     runs: Catalog = request.app.state.runs
-    listed = await runs.listed()
-    return JSONResponse({"runs": [{"id": run_id, "status": status} for run_id, status in listed.items()]})
+    await require(request, None, "list")
+    summaries = await runs.summaries()
+    readable = await permitted(request, [summary.run_id for summary in summaries], "read")
+    return [summary for summary in summaries if summary.run_id in readable]
+
+
+async def listing(request: Request) -> Response:
+    summaries = await readable_summaries(request)
+    return JSONResponse({"runs": [{"id": run.run_id, "status": run.status} for run in summaries]})
 
 
 async def view(request: Request, live: LiveRun) -> Response:
@@ -77,8 +89,27 @@ async def events(request: Request, live: LiveRun) -> Response:
         await live.catch_up(cursor)
     if live.ended and cursor >= live.last_id:
         return Response(status_code=204)
+    frames = live.events(cursor, timed=request.query_params.get("times") == "1")
     # With a cursor, a client can resume, and be told to stop, even if no event ever comes.
-    return event_stream(live.events(cursor), "" if sent or live.last_id else "id: 0\n\n")
+    return event_stream(frames, "" if sent or live.last_id else "id: 0\n\n")
+
+
+async def stop(request: Request) -> Response:
+    runs: Catalog = request.app.state.runs
+    await require(request, request.path_params["id"], "stop")
+    await runs.stop(request.path_params["id"])
+    return Response(status_code=202)  # the run is cancelled only when its worker says so
+
+
+async def answer(request: Request) -> Response:
+    runs: Catalog = request.app.state.runs
+    await require(request, request.path_params["id"], "answer")
+    with suppress(InvalidValueError):
+        match load(await request.body()):
+            case {"stage": str(stage), "value": value}:
+                await runs.answer(request.path_params["id"], checked_copy(stage), checked_copy(value))
+                return Response(status_code=204)
+    raise HTTPException(400, 'Send JSON such as {"stage": "KEY", "value": true}.')
 
 
 def _view_json(run: WatchedRun) -> str:
@@ -90,4 +121,6 @@ ROUTES = [
     run_route("/runs/{id:run_id}/view", view),
     run_route("/runs/{id:run_id}/views", views),
     run_route("/runs/{id:run_id}/events", events),
+    Route("/runs/{id:run_id}/stop", stop, methods=["POST"], max_body_size=LARGEST_ANSWER_BYTES),
+    Route("/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=LARGEST_ANSWER_BYTES),
 ]

@@ -1,6 +1,5 @@
 """The `html` format: the web page as one file, which shows each run and replays it with no server."""
 
-from collections import defaultdict
 from itertools import accumulate, pairwise
 from typing import TextIO
 
@@ -8,9 +7,11 @@ from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
 from progress_adapters.web.document import document
-from progress_adapters.web.screen import Json, screen
+from progress_adapters.web.listing import listing, summary_of
+from progress_adapters.web.markdown import GrowingText, shared_length
+from progress_adapters.web.screen import Json, has_real_times, screen, stage_fields
 from progress_core import RunState, Stage
-from progress_core.events import Progress, Text
+from progress_core.events import Text
 from progress_core.reducer import Outcome
 
 _LONGEST_PAUSE_SECONDS = 2
@@ -23,42 +24,66 @@ class Html(StreamRenderer):
 
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
-        self._applied: defaultdict[WatchedRun, list[Outcome]] = defaultdict(list)
+        self._stories: dict[WatchedRun, _Story] = {}
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
-        self._applied[run] += (outcome for outcome in outcomes if outcome.effect == "applied")
+        story = self._story(session, run)
+        for event, effect, stages, _ in outcomes:
+            if effect == "applied" and isinstance(event.data, Text):
+                story.add_text(event.data, event.at)
+            elif effect == "applied" and event.name == "progress":
+                for stage in stages:
+                    story.add_stage(stage, event.at)
 
     def finish(self, session: Session) -> None:
-        declared = RunState(stages=session.plan.settings.options.get("stages")).view.stages
-        runs: dict[str, Json] = {}
+        runs: dict[str, WatchedRun] = {}
+        stories = []
         for number, run in enumerate(session.runs, 1):
-            steps = _steps(declared, self._applied[run])
             ending = screen(run, cancelled_here=session.cancelled)
             run_id = ending["title"]
             while run_id in runs:
                 run_id += f" ({number})"
-            runs[run_id] = {"id": run_id, "screen": ending, "steps": steps, "cues": _cues(steps, run)}
-        setup = {"runs": list(runs.values()), "note": session.plan.note, "problems": session.problems}
+            runs[run_id] = run
+            steps, text = self._story(session, run).steps, GrowingText().after(run.view.text)
+            stories.append(
+                {"id": run_id, "screen": ending, "text": text, "steps": steps, "cues": _cues(steps, run)}
+            )
+        listed = listing([summary_of(run_id, run.view) for run_id, run in runs.items()], runs)
+        setup = {"runs": stories, "listing": listed, "note": session.plan.note, "problems": session.problems}
         self.write(document("saved", setup))
 
+    def _story(self, session: Session, run: WatchedRun) -> "_Story":
+        if run not in self._stories:
+            story = self._stories[run] = _Story()
+            if declared := session.plan.settings.options.get("stages"):
+                for stage in RunState(stages=declared).view.stages:
+                    story.add_stage(stage, None)
+        return self._stories[run]
 
-def _steps(declared: tuple[Stage, ...], outcomes: list[Outcome]) -> list[Json]:
-    """What each event changed. A view for each would make the file's size quadratic."""
-    stages: dict[str, Stage] = {}
 
-    def step(stage: Stage, at: float | None) -> Json:
-        before = stages[stage.key].model_dump() if stage.key in stages else {}
-        stages[stage.key] = stage
-        changes = {field: value for field, value in stage.model_dump().items() if value != before.get(field)}
-        return {"at": at, "stage": stage.key, "changes": changes}
+class _Story:
+    """What each event of a run changed. A view for each would make the file's size quadratic."""
 
-    steps = [step(stage, None) for stage in declared]
-    for event, _, changed, _ in outcomes:
-        if isinstance(event.data, Text):
-            steps.append({"at": event.at, **event.data.model_dump(exclude_none=True)})
-        elif isinstance(event.data, Progress):
-            steps.append(step(changed[0], event.at))
-    return steps
+    def __init__(self) -> None:
+        self.steps: list[Json] = []
+        self._stages: dict[str, Json] = {}
+        self._text: list[str] = []
+
+    def add_stage(self, stage: Stage, at: float | None) -> None:
+        before, now = self._stages.get(stage.key, {}), stage_fields(stage, is_timed=True)
+        self._stages[stage.key] = now
+        changes = {name: now.get(name) for name in before | now if now.get(name) != before.get(name)}
+        self.steps.append({"at": at, "stage": stage.key, "changes": changes})
+
+    def add_text(self, text: Text, at: float | None) -> None:
+        if not text.reset:
+            self._text.append(text.delta)
+            return self.steps.append({"at": at, "delta": text.delta})
+        # Most resets take back a tail, and send all that came before it again.
+        before, self._text = "".join(self._text), [text.delta]
+        kept = shared_length(before, text.delta)
+        dropped = len(before[kept:].encode("utf-16-le", "surrogatepass")) // 2  # as JavaScript counts
+        return self.steps.append({"at": at, "drop": dropped, "delta": text.delta[kept:]})
 
 
 def _cues(steps: list[Json], run: WatchedRun) -> list[int]:
@@ -66,7 +91,7 @@ def _cues(steps: list[Json], run: WatchedRun) -> list[int]:
     start = run.view.started_at or 0
     times = [start, *(step["at"] or start for step in steps), run.view.ended_at or start]
     pauses = [min(max(later - earlier, 0), _LONGEST_PAUSE_SECONDS) for earlier, later in pairwise(times)]
-    if sum(pauses) < 1:  # read from a file in one go, so its times show no pace
+    if sum(pauses) < 1 or not has_real_times(run):  # read in one go, so its times show no pace
         pauses = [_UNTIMED_STEP_SECONDS] * len(pauses)
     scale = min(1, _LONGEST_REPLAY_SECONDS / sum(pauses))
     return [round(1000 * scale * moment) for moment in accumulate(pauses)]

@@ -5,26 +5,37 @@ import time
 from typing import Any
 
 from progress_adapters.renderers import wording
+from progress_adapters.sources.base import BlockingSource
+from progress_adapters.sources.files import File, StandardInput
 from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
-from progress_core import RunView
+from progress_adapters.web.markdown import GrowingText
+from progress_core import RunView, Stage
+from progress_core.dialects.agents.tools import maintains_plan
 from progress_core.view import result_as_json
 
 _WIDEST_TABLE = 72  # characters; wider records are shown as cards
 _MOST_COLUMNS = 20
 _MOST_ROWS = 200
+_LONGEST_STYLED_RESULT = 64_000  # characters; a result is parsed in one go
+_SAME_CLOCK_SECONDS = 0.5
+_ADVICE_FOR_FILES = " If an editor trimmed a saved file"
 
 Json = dict[str, Any]
 
 
 def screen(run: WatchedRun, *, cancelled_here: bool = False) -> Json:
-    view = run.view
+    """All but the text, which goes in pieces."""
+    view, is_timed = run.view, has_real_times(run)
+    times = {"started_at": view.started_at, "ended_at": view.ended_at} if is_timed else {}
+    stages = [stage_fields(stage, is_timed) for stage in view.stages if not maintains_plan(stage)]
     return {
-        "view": view.model_dump(mode="json", exclude={"result"}),
+        "view": {"status": view.status, "ended": view.ended, "stages": stages, **times},
         "title": view.run_id or run.source.name,
         "headline": wording.headline(view),
         "cause": wording.cause(view),
         "advice": wording.advice(view, run.source, cancelled_here=cancelled_here),
-        "warnings": wording.warnings(view),
+        "setbacks": wording.setbacks(view),
+        "warnings": _warnings(run),
         "footnotes": wording.footnotes(view),
         "result": _result(view) if view.status == "succeeded" else None,
     }
@@ -34,16 +45,52 @@ def live_screen(run: WatchedRun) -> Json:
     """With what only a watcher knows. `clock_shift` leads from the monotonic clock to the view's."""
     return screen(run) | {
         "notice": run.notice,
-        "can_retry": can_retry(run),
         "clock_shift": run.now - time.monotonic(),
         "progressed_at": run.progressed_at,
         "hint_after": WAITING_HINT_SECONDS,
     }
 
 
-def can_retry(run: WatchedRun) -> bool:
-    """A viewer cannot have a POST sent again: only who started `serve` can judge its side effects."""
-    return run.view.status == "incomplete" and run.source.repeat == "safe"
+def has_real_times(run: WatchedRun) -> bool:
+    """Not if they only say when a finished file was read. A stream with times has a clock of its own."""
+    is_file = isinstance(run.source, BlockingSource) and not run.source.may_wait
+    return not is_file or abs(run.now - time.time()) > _SAME_CLOCK_SECONDS
+
+
+def stage_fields(stage: Stage, is_timed: bool) -> Json:
+    """Those that are set."""
+    fields = {name: value for name, value in vars(stage).items() if value is not None}
+    if stage.question:
+        fields["question"] = {"message": stage.question.message, **_answer_form(stage.question.schema)}
+    if not is_timed:
+        fields.pop("started_at", None)
+        fields.pop("ended_at", None)
+    return fields
+
+
+def _answer_form(schema: Json) -> Json:
+    """Buttons, each with a label and the JSON that it sends, or else a field for text or for JSON."""
+    choices = [schema["const"]] if "const" in schema else schema.get("enum")
+    if choices is None and schema.get("type") == "boolean":
+        choices = [True, False]
+    if isinstance(choices, list) and choices:
+        labels = [
+            ("Yes" if choice else "No") if type(choice) is bool else _cell(choice) for choice in choices
+        ]
+        return {"choices": list(zip(labels, map(json.dumps, choices), strict=True))}
+    kind = schema.get("type", None if schema else "string")
+    if kind == "string":
+        return {"field": "text"}
+    return (
+        {"field": "number"} if kind in ("integer", "number") else {"field": "json", "schema": _cell(schema)}
+    )
+
+
+def _warnings(run: WatchedRun) -> list[str]:
+    warnings = wording.warnings(run.view)
+    if isinstance(run.source, File | StandardInput):
+        return warnings
+    return [warning.partition(_ADVICE_FOR_FILES)[0] for warning in warnings]
 
 
 def _result(view: RunView) -> Json | None:
@@ -51,7 +98,12 @@ def _result(view: RunView) -> Json | None:
     result = result_as_json(view.result)
     if isinstance(result, str):
         is_told = result.strip() and view.text.rstrip().endswith(result.rstrip())
-        return None if is_told else {"parts": [{"text": result}]}
+        if is_told:
+            return None
+        is_styled = wording.is_prose(view) and len(result) <= _LONGEST_STYLED_RESULT
+        return {
+            "parts": [{"pieces": GrowingText().after(result)["pieces"]} if is_styled else {"text": result}]
+        }
     fields = result.items() if isinstance(result, dict) and result else [(None, result)]
     parts = [{"name": name, **_part(value)} for name, value in fields]
     return {"parts": parts if len(parts) <= _MOST_ROWS else [], "json": _indented(result)}

@@ -1,4 +1,4 @@
-"""Put the routes together, and run them."""
+"""Run the app on a socket."""
 
 import logging
 import socket
@@ -9,16 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import uvicorn
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
-from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.requests import ClientDisconnect
 
 from progress_adapters.watching.feed import Settings
-from progress_adapters.web import demo_routes, page_routes, run_routes
-from progress_adapters.web.access import Access, Guard
+from progress_adapters.web.access import Access
+from progress_adapters.web.app import app_for
 from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.demo_runs import DemoRuns
 
@@ -75,19 +70,7 @@ def demo_server() -> Iterator[str]:
 
 
 def server_for(runs: Catalog, access: Access) -> uvicorn.Server:
-    middleware = [Middleware(Guard, access)]
-    if access.origins:  # outermost, since a preflight request bears no token
-        cors = Middleware(
-            CORSMiddleware, allow_origins=access.origins, allow_methods=["GET", "POST"], allow_headers=["*"]
-        )
-        middleware.insert(0, cors)
-    app = Starlette(
-        routes=[*run_routes.ROUTES, *page_routes.ROUTES, *demo_routes.ROUTES],
-        middleware=middleware,
-        exception_handlers={HTTPException: _as_json},
-        lifespan=lambda app: runs.serving(),
-    )
-    app.state.runs = runs
+    app = app_for(runs, access, demo_streams=access.authorize is None)
     config = uvicorn.Config(app, log_level="warning", lifespan="on", ws="none", timeout_graceful_shutdown=1)
     logging.getLogger("uvicorn.error").addFilter(_is_our_fault)
     return uvicorn.Server(config)
@@ -96,8 +79,3 @@ def server_for(runs: Catalog, access: Access) -> uvicorn.Server:
 def _is_our_fault(record: logging.LogRecord) -> bool:
     """A request that its client or a shutdown cut short deserves no traceback."""
     return not (record.exc_info and isinstance(record.exc_info[1], ClientDisconnect | CancelledError))
-
-
-async def _as_json(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return JSONResponse({"detail": error.detail}, error.status_code, error.headers)

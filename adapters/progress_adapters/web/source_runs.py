@@ -12,9 +12,7 @@ from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import named
 from progress_adapters.web.background import Background
 from progress_adapters.web.catalog import Catalog, unknown_run
-from progress_adapters.web.live import LiveFeed, LiveRun
-from progress_adapters.web.screen import can_retry
-from progress_core import RunStatus
+from progress_adapters.web.live import LiveFeed, LiveRun, can_retry
 
 _UNNAMED = "1"
 _NOT_PATH_SEGMENTS = (".", "..")  # clients resolve them, even when they are encoded
@@ -26,6 +24,7 @@ class SourceRuns(Catalog):
         self._settings = settings
         self._ids: dict[LiveRun, str] = {}
         self._runs: dict[str, LiveRun] = {}  # also under the ids that they had before their streams gave one
+        self._feeds: dict[Source, LiveFeed] = {}  # the latest whole reading of each
         self._readers = Background()
 
     @asynccontextmanager
@@ -35,8 +34,15 @@ class SourceRuns(Catalog):
                 self._watch(source, name)
             yield
 
-    async def listed(self) -> Mapping[str, RunStatus]:
-        return {run_id: live.view.status for live, run_id in self._ids.items()}
+    def held(self) -> Mapping[str, LiveRun]:
+        return {run_id: live for live, run_id in self._ids.items()}
+
+    def id_of(self, live: LiveRun) -> str:
+        return self._ids[live]
+
+    def problems(self) -> list[str]:
+        found = [(feed.problem, source.remark) for source, feed in self._feeds.items()]
+        return list(filter(None, chain.from_iterable(found)))
 
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
@@ -66,7 +72,7 @@ class SourceRuns(Catalog):
         return self._runs[run_id]
 
     def _watch(self, source: Source, name: str | None) -> LiveRun:
-        feed = LiveFeed(source, self._settings, name)
+        feed = self._feeds[source] = LiveFeed(source, self._settings, name)
         self._list(feed.first)
         self._readers.start(feed.follow(self._list))
         return feed.first

@@ -1,60 +1,51 @@
-// Talks to the server. Paths are relative, so that a proxy can put the page under a prefix.
+// Talks to the server. Paths are relative, so that the page works under any prefix.
 
 import { setup } from "./dom.js";
 
-const token = new URLSearchParams(location.search).get("token");
-const SILENCE_MS = setup.ping_seconds * 2500;
+const SILENCE_MS = 15000;
 
-/** The server said no, and asking again would not help. */
-export class Refusal extends Error {}
+/** The server answered, and said no. Any other error means that it was not reached. */
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-export async function ask(path, { method = "GET", signal = AbortSignal.timeout(SILENCE_MS) } = {}) {
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
-  const response = await fetch(path, { method, signal, headers });
-  if (response.ok) return response;
-  const { detail = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
-  throw response.status < 500 ? new Refusal(detail) : new Error(detail);
-}
+export const runPath = (id, action) => `runs/${encodeURIComponent(id)}/${action}`;
 
-/** A stream's messages, until it is aborted or refused. Each lost connection gives a null, and is made anew. */
-export async function* reconnecting(path, signal) {
-  for (let tries = 0; !signal.aborted; tries++) {
-    try {
-      for await (const message of messages(path, signal)) {
-        if (signal.aborted) return;
-        tries = 0;
-        yield message;
-      }
-    } catch (error) {
-      if (error instanceof Refusal && !signal.aborted) throw error;
-    }
-    if (signal.aborted) return;
-    yield null;
-    await pause(Math.min(250 * 2 ** tries, 5000));
-  }
-}
+export const explain = (error) => (error instanceof Refusal ? error.message : "The server could not be reached.");
 
-/** `EventSource` would hide a refusal's cause and the pings, without which a dead connection looks alive. */
-async function* messages(path, signal) {
-  const connection = new AbortController();
-  const hangUp = () => connection.abort();
-  let silence = setTimeout(hangUp, SILENCE_MS);
+export const post = (path, body) => ask(path, { method: "POST", body });
+
+/** Gives the answer's JSON, if it has any. A long answer may take its time, as long as it keeps coming. */
+export async function ask(path, { method = "GET", body, signal } = {}) {
+  const headers = {};
+  if (setup.token) headers.authorization = `Bearer ${setup.token}`;
+  if (body) headers["content-type"] = "application/json";
+  const silence = new AbortController();
+  let timer = setTimeout(() => silence.abort(), SILENCE_MS);
   try {
-    const response = await ask(path, { signal: AbortSignal.any([signal, connection.signal]) });
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let unfinished = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
-      clearTimeout(silence);
-      silence = setTimeout(hangUp, SILENCE_MS);
-      const lines = chunk.value.split("\n");
-      lines[0] = unfinished + lines[0];
-      unfinished = lines.pop();
-      for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice("data: ".length));
+    const signals = [silence.signal, signal].filter(Boolean);
+    const response = await fetch(path, { method, body, headers, signal: AbortSignal.any(signals) });
+    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+    let text = "";
+    for (let chunk; reader && !(chunk = await reader.read()).done; text += chunk.value) {
+      clearTimeout(timer);
+      timer = setTimeout(() => silence.abort(), SILENCE_MS);
     }
+    if (response.ok) return text ? JSON.parse(text) : null;
+    throw failure(response, text);
   } finally {
-    clearTimeout(silence);
-    hangUp();
+    clearTimeout(timer);
   }
+}
+
+function failure({ status, headers }, text) {
+  if (status === 401 && setup.token) return new Refusal("The server no longer takes this token. Reload.", status);
+  const detail = headers.get("content-type")?.includes("json") ? JSON.parse(text).detail : null;
+  if (typeof detail === "string") return new Refusal(detail, status);
+  return status < 500 ? new Refusal(`The server answered ${status}.`, status) : new Error(); // a proxy's
 }

@@ -1,5 +1,7 @@
 // All text reaches the page through these, as text nodes. Nothing is ever parsed as markup.
 
+export const DOT = " \u00b7 ";
+
 export const byId = (id) => document.getElementById(id);
 
 export const setup = JSON.parse(byId("setup").textContent);

@@ -1,6 +1,7 @@
 // A validated result, which the server has laid out in parts.
 
 import { element } from "./dom.js";
+import { pieceNode } from "./text.js";
 
 export function resultNodes({ parts, json }) {
   const nodes = parts.map(resultPart);
@@ -13,12 +14,13 @@ export function resultNodes({ parts, json }) {
 
 function resultPart(part) {
   const name = part.name == null ? [] : [element("h4", { dir: "auto" }, part.name)];
+  if (part.pieces) return element("div", {}, ...part.pieces.map(pieceNode));
   if (part.columns) {
     const more = part.more ? [element("p", { className: "aside" }, `And ${part.more} more, in the JSON.`)] : [];
     return element("div", { className: "part" }, ...name, recordTable(part), ...more);
   }
   if (part.code) return element("div", { className: "part" }, ...name, element("pre", {}, part.code));
-  const text = element("p", { className: "prose", dir: "auto" }, part.text);
+  const text = element("p", { className: "prose" }, part.text);
   return element("div", { className: name.length ? "part pair" : "part" }, ...name, text);
 }
 
@@ -32,7 +34,7 @@ function recordTable({ columns, numeric, rows, short }) {
   };
   return element(
     "table",
-    { className: short ? "short" : "" },
+    { className: short ? "records short" : "records" },
     element("thead", {}, element("tr", {}, ...columns.map(heading))),
     element("tbody", {}, ...rows.map((row) => element("tr", {}, ...row.map(cell)))),
   );

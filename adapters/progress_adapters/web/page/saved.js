@@ -1,37 +1,47 @@
 // The saved page: shows how each run ended, and replays the steps that led there.
 
 import { byId, setText, setup } from "./dom.js";
-import { chosenId, drawList } from "./list.js";
+import { chosenId, drawList, linkTo } from "./list.js";
 import { clearRun, drawRun } from "./run.js";
+import { drawPlainText, drawText } from "./text.js";
 
 const FRAME_MS = 50;
 const slider = byId("position");
 let story, folded, playing;
 
 function choose() {
-  story = setup.runs.find((run) => run.id === chosenId()) ?? setup.runs[0];
+  if (chosenId() === null) history.replaceState(null, "", linkTo(setup.runs[0].id));
+  story = setup.runs.find((run) => run.id === chosenId());
   folded = null;
   stopPlaying();
   clearRun();
-  byId("player").hidden = !story.steps.length;
+  drawList(setup.listing, chosenId());
+  setText(byId("problem"), story ? null : "This file has no run with this id.");
+  byId("player").hidden = !story?.steps.length;
+  if (!story) return;
   slider.max = story.steps.length + 1; // the last place is the ending
-  drawList(setup.runs.map(({ id, screen }) => ({ id, status: screen.view.status })), story.id);
   showPlace(Number(slider.max));
 }
 
 function showPlace(place) {
   slider.value = place;
-  if (place > story.steps.length) return drawRun(story.screen, null);
+  if (place > story.steps.length) {
+    drawText(story.text);
+    return drawRun(story.screen, null);
+  }
   if (!folded || place < folded.place) folded = { place: 0, stages: new Map(), text: "" };
   for (; folded.place < place; folded.place++) {
-    const { stage, changes, delta, reset } = story.steps[folded.place];
+    const { stage, changes, delta, drop = 0 } = story.steps[folded.place];
     if (changes) folded.stages.set(stage, { ...folded.stages.get(stage), ...changes });
-    else folded.text = reset ? delta : folded.text + delta;
+    else folded.text = (drop ? folded.text.slice(0, -drop) : folded.text) + delta;
   }
   const { view, title } = story.screen;
   const status = place ? "running" : "idle";
   const stages = view.stages.map(({ key }) => folded.stages.get(key)).filter(Boolean);
-  const soFar = { status, stages, text: folded.text, started_at: view.started_at };
+  const isTimed = view.started_at != null;
+  const untimed = (stage) => ({ ...stage, started_at: null, ended_at: null });
+  const soFar = { status, stages: isTimed ? stages : stages.map(untimed), started_at: view.started_at };
+  drawPlainText(folded.text);
   drawRun({ view: soFar, title, headline: setup.words[status] }, story.steps[place - 1]?.at);
 }
 
@@ -60,5 +70,5 @@ slider.addEventListener("input", () => {
 });
 addEventListener("hashchange", choose);
 setText(byId("note"), setup.note);
-setText(byId("problem"), setup.problems.join(" "));
+setText(byId("losses"), setup.problems.join(" "));
 choose();

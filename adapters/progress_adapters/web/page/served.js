@@ -1,66 +1,122 @@
-// The served page: follows one run live, chosen from the sources' runs or started as a demo.
+// The served page: polls the list of runs, and the one run that the address names.
 
-import { ask, pause, reconnecting, Refusal } from "./connection.js";
+import { ask, explain, pause, post, Refusal, runPath } from "./connection.js";
+import { drawControls } from "./control.js";
+import { allowDemoStop, offerDemos, stopDemo } from "./demo.js";
 import { byId, setText, setup } from "./dom.js";
 import { chosenId, drawList, linkTo } from "./list.js";
-import { announce, clearRun, drawRun, drawTimes } from "./run.js";
+import { announce, clearRun, drawRun, drawTimes, setStale } from "./run.js";
+import { drawText } from "./text.js";
 
 const LOST = "The connection to the server was lost. Reconnecting\u2026";
-const LIST_MS = 1500;
+const FRAME_MS = 100;
+const SLOW_MS = 1500;
 const problems = { run: null, request: null, list: null };
-let listed = [];
+let listing = { runs: [] };
+let isListCurrent = false;
 let watched = { id: null, controller: new AbortController() };
 
-const pathOf = (id, action) => `page/runs/${encodeURIComponent(id)}/${action}`;
 const seconds = () => performance.now() / 1000;
-const explain = (error) => (error instanceof Refusal ? error.message : "The server could not be reached.");
+const entryOf = (id) => listing.runs.find((run) => run.id === id);
 
 function report(topic, problem) {
   problems[topic] = problem;
-  setText(byId("problem"), problems.run ?? problems.request ?? problems.list);
+  setText(byId("problem"), problems.list ?? problems.run ?? problems.request);
 }
 
 /** Clears the page and cuts the old run off, so that nothing of it can arrive late. */
 function watch(id) {
   watched.controller.abort();
   watched = { id, controller: new AbortController() };
-  clearRun();
-  byId("run").classList.remove("stale");
+  forget(watched);
   problems.request = null;
   report("run", null);
-  allowStop(false);
-  byId("empty").hidden = id !== null;
   if (id !== null) follow(watched);
+  drawListed();
+}
+
+function forget(run) {
+  Object.assign(run, { screen: null, cursor: {}, checkedAgainst: null });
+  clearRun();
+  drawControls(null);
+  allowDemoStop(false);
 }
 
 async function follow(run) {
+  while (watched === run) {
+    const isBusy = !isConfirmed(run) && (await refresh(run));
+    if (!run.isBehind) await pause(!isBusy || document.hidden ? SLOW_MS : FRAME_MS);
+  }
+}
+
+/** What the list says of a run. When that changes, the id may have come to mean another run. */
+const listedAs = (id) => JSON.stringify([listing.process, entryOf(id)]);
+
+/** An ended run need not be asked for again while the list agrees with it. */
+function isConfirmed({ id, screen, isBehind, checkedAgainst }) {
+  const agrees = (entryOf(id) ?? screen?.view)?.status === screen?.view.status;
+  return screen?.view.ended && !isBehind && isListCurrent && agrees && checkedAgainst === listedAs(id);
+}
+
+/** Says whether more is likely to come soon. */
+async function refresh(run) {
+  const listed = listedAs(run.id);
+  const query = new URLSearchParams(run.cursor);
+  if (!document.hidden && !run.isBehind) query.set("wait", ""); // a hidden tab leaves its connection to others
+  run.isBehind = false;
   try {
-    for await (const message of reconnecting(pathOf(run.id, "screens"), run.controller.signal)) {
-      report("run", message ? null : LOST);
-      byId("run").classList.toggle("stale", !message);
-      run.screen = message?.view ? message : null;
-      if (message && !run.screen) run.clockOffset = message.clock - seconds();
-      if (!run.screen) continue;
-      drawRun(run.screen, seconds() + run.clockOffset + run.screen.clock_shift);
-      tick();
-      allowStop(!run.screen.view.ended);
-      drawListed();
-      if (run.screen.view.ended) return;
-    }
+    const update = await ask(`page/${runPath(run.id, "screen")}?${query}`, { signal: run.controller.signal });
+    if (watched !== run) return false;
+    run.checkedAgainst = listed;
+    show(run, update);
+    return !run.screen.view.ended;
   } catch (error) {
-    report("run", error.message);
-    allowStop(false);
+    if (watched === run) showFailure(run, error);
+    return false;
+  }
+}
+
+function show(run, { id, edition, screen, text, clock, can_retry, actions }) {
+  if (id !== run.id) history.replaceState(history.state, "", linkTo(id)); // its stream has named it
+  Object.assign(run, { id, screen: screen ?? run.screen, actions: actions ?? run.actions, isStale: false });
+  run.cursor = { edition, count: text.count, mark: text.mark };
+  run.isBehind = text.more;
+  run.clockOffset = clock - seconds();
+  report("run", null);
+  setStale(false);
+  if (screen) drawRun(screen, clock + screen.clock_shift);
+  drawText(text);
+  drawControls(id, run.screen.view, run.actions);
+  allowDemoStop(!run.screen.view.ended);
+  const isKeptIncomplete = !listing.process && entryOf(id)?.status === "incomplete"; // a store's own verdict
+  byId("retry").hidden = !can_retry || isKeptIncomplete;
+  tick();
+  if (screen) drawListed();
+}
+
+function showFailure(run, error) {
+  if (error instanceof Refusal && error.status < 500) {
+    forget(run);
+    const mayCome = error.status === 404 && !setup.scenarios;
+    report("run", mayCome ? `${error.message} It will be shown here if it starts.` : error.message);
+    if (mayCome && history.state?.isAutomatic) chooseFirst();
+  } else {
+    run.isStale = true;
+    run.checkedAgainst = null;
+    delete run.cursor.edition; // the server that comes back may allow other actions
+    setStale(true);
+    report("run", error instanceof Refusal ? error.message : LOST);
   }
 }
 
 /** Counts seconds between screens. Without a connection nothing is known, so they stand still. */
 function tick() {
-  const { screen, clockOffset } = watched;
-  if (!screen) return;
+  const { screen, clockOffset, isStale } = watched;
+  if (!screen || isStale) return;
   const now = seconds() + clockOffset;
   const quiet = Math.floor(now - screen.progressed_at);
-  const waiting = quiet >= screen.hint_after && !screen.view.ended ? `Still waiting for ${quiet} s` : null;
-  const hint = screen.notice ?? waiting;
+  const isStuck = quiet >= screen.hint_after && !screen.view.ended && !byId("questions").firstChild;
+  const hint = screen.notice ?? (isStuck ? `Still waiting for ${quiet} s` : null);
   if (hint && byId("hint").hidden) announce(hint);
   setText(byId("hint"), hint);
   drawTimes(now + screen.clock_shift);
@@ -71,77 +127,69 @@ async function begin(path) {
   const previous = watched.id;
   stopDemo(previous);
   watch(null);
-  byId("empty").hidden = true;
-  const turn = Object.assign(watched, { beginning: true });
+  const turn = Object.assign(watched, { isBeginning: true });
+  drawListed();
   try {
-    const { id } = await (await ask(path, { method: "POST" })).json();
+    const { id } = await post(path);
     if (watched !== turn) return stopDemo(id);
-    history.replaceState(null, "", linkTo(id));
+    if (id !== chosenId()) history.pushState(null, "", linkTo(id));
     watch(id);
   } catch (error) {
     if (watched !== turn) return;
-    watch(setup.scenarios ? null : previous);
+    watch(previous);
     report("request", explain(error));
   }
 }
 
-/** A demo that nobody can stop any more ends by itself, so a failure here is of no interest. */
-function stopDemo(id) {
-  if (setup.scenarios && id !== null) ask(pathOf(id, "stop"), { method: "POST" }).catch(() => {});
-}
-
-function allowStop(allowed) {
-  if (!allowed && document.activeElement === byId("stop")) byId("start").focus();
-  byId("stop").disabled = !allowed;
-}
-
-function offerDemos() {
-  const form = byId("controls");
-  form.hidden = false;
-  byId("scenario").append(...setup.scenarios.map((name) => new Option(name)));
-  setText(byId("note"), setup.note);
-  byId("empty").textContent = "Pick a scenario, and press Start.";
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    begin(`page/demos/${byId("scenario").value}?via=${form.elements.via.value}`);
-  });
-  byId("stop").addEventListener("click", () => stopDemo(watched.id));
-  byId("reset").addEventListener("click", () => {
-    stopDemo(watched.id);
-    history.replaceState(null, "", location.pathname + location.search);
-    watch(null);
-  });
-}
-
 async function keepListing() {
-  byId("empty").textContent = "No run has appeared yet.";
-  for (; ; await pause(LIST_MS)) {
-    if (document.hidden && listed.length) continue;
+  for (; ; await pause(document.hidden ? 2 * SLOW_MS : SLOW_MS)) {
     try {
-      listed = (await (await ask("runs")).json()).runs;
+      listing = await ask("page/runs");
+      isListCurrent = true;
       report("list", null);
     } catch (error) {
+      isListCurrent = false;
       report("list", error instanceof Refusal ? error.message : LOST);
     }
-    const isListed = listed.some((run) => run.id === watched.id);
-    if (chosenId() === null && !isListed && !watched.beginning && listed.length) watch(listed[0].id);
+    setText(byId("losses"), listing.problems?.join(" "));
+    if (chosenId() === null) chooseFirst();
     drawListed();
   }
 }
 
-/** The watched run's own stream is fresher than the list. */
+function chooseFirst() {
+  const first = listing.runs[0];
+  if (!first || first.id === watched.id || watched.isBeginning || setup.scenarios) return;
+  history.replaceState({ isAutomatic: true }, "", linkTo(first.id));
+  watch(first.id);
+}
+
 function drawListed() {
-  const entry = listed.find((run) => run.id === watched.id);
-  if (entry && watched.screen) entry.status = watched.screen.view.status;
-  drawList(listed, watched.id);
+  const isBlank = watched.id === null && !watched.isBeginning;
+  byId("runs").classList.toggle("stale", !isListCurrent);
+  if (setup.scenarios) return setText(byId("empty"), isBlank ? "Pick a scenario, and press Start." : null);
+  setText(byId("empty"), isBlank && isListCurrent && !listing.runs.length ? "No run has appeared yet." : null);
+  // An open run's own screen is fresher than the list.
+  const isFresher = (run) => run.id === watched.id && watched.screen && ["idle", "running"].includes(run.status);
+  const runs = listing.runs.map((run) => (isFresher(run) ? { ...run, status: watched.screen.view.status } : run));
+  drawList({ ...listing, runs }, watched.id);
+}
+
+function resetDemo() {
+  stopDemo(watched.id);
+  history.pushState(null, "", location.pathname + location.search);
+  watch(null);
 }
 
 byId("retry").addEventListener("click", () => {
   byId("main").focus(); // the button is about to go
-  begin(pathOf(watched.id, "retry"));
+  begin(`page/${runPath(watched.id, "retry")}`);
 });
-addEventListener("hashchange", () => watch(chosenId()));
-setInterval(tick, 100);
+addEventListener("popstate", () => {
+  if (chosenId() !== watched.id || watched.isBeginning) watch(chosenId());
+  if (chosenId() === null) chooseFirst();
+});
+if (setup.scenarios) offerDemos({ start: begin, stop: () => stopDemo(watched.id), reset: resetDemo });
+setInterval(tick, FRAME_MS);
 watch(chosenId());
-if (setup.scenarios) offerDemos();
-else keepListing();
+keepListing();

@@ -1,0 +1,116 @@
+// A run's stages, each with its bar on the timeline, and the agent's plan.
+
+import { byId, DOT, element, keyedList, setIcon, setText } from "./dom.js";
+import { timeTaken } from "./time.js";
+
+const RECENT_STAGES = 200;
+const drawnStages = new WeakMap(); // by row
+const runningRows = new Set();
+let work = [];
+let origin = null; // when the run started
+let lastChange = null;
+let unfolded = false;
+
+const drawRows = keyedList(byId("stages"), (stage) => stage.key, stageRow, drawStage);
+const drawSteps = keyedList(byId("plan"), (step) => step.key, stageRow, drawStage);
+
+/** Gives the last change of a status, in words. */
+export function drawStages({ stages, started_at }) {
+  const plans = [];
+  const steps = [];
+  [work, origin, lastChange] = [[], started_at, null];
+  let isInPlan = false;
+  stages.forEach((stage, index) => {
+    if (stage.depth === 0) isInPlan = stage.kind === "plan" && stages[index + 1]?.depth > 0;
+    (isInPlan ? (stage.depth ? steps : plans) : work).push(stage);
+  });
+  const done = steps.filter((step) => step.status === "done").length;
+  setText(byId("plan-count"), `${done}/${steps.length}`);
+  byId("plan").parentNode.hidden = !plans.length;
+  drawSteps(steps);
+  drawWork();
+  return lastChange;
+}
+
+/** In a very long list, early stages that are done are left out until the user asks for them. */
+function drawWork() {
+  const firstRecent = unfolded ? 0 : work.length - RECENT_STAGES;
+  const shown = work.filter((stage, index) => index >= firstRecent || stage.status !== "done");
+  const folded = work.length - shown.length;
+  setText(byId("unfold"), folded ? `Show earlier finished stages (${folded.toLocaleString("en")})` : null);
+  setText(byId("stage-count"), work.length.toLocaleString("en"));
+  byId("stages").parentNode.hidden = !work.length;
+  drawRows(shown);
+  for (const row of runningRows) if (!row.isConnected) runningRows.delete(row);
+}
+
+export function clearStages() {
+  unfolded = false;
+  drawStages({ stages: [] });
+}
+
+/** The innermost stage that was started last, in words. */
+export function currentStage() {
+  const stage = work.findLast(({ status }) => status === "running");
+  return stage && [stage.label, stage.subject].filter(Boolean).join(DOT);
+}
+
+export function drawStageTimes(view, now) {
+  const isTimed = timeTaken(view, now) !== null;
+  byId("stages").classList.toggle("timed", isTimed);
+  if (isTimed) byId("stages").style.setProperty("--span", (view.ended_at ?? now) - origin);
+  for (const row of runningRows) setText(row.querySelector(".time"), timeTaken(drawnStages.get(row).stage, now));
+}
+
+function stageRow() {
+  const name = [element("bdi", { className: "label" }), " ", element("bdi", { className: "subject" })];
+  return element(
+    "li",
+    {},
+    element("span", {}),
+    element("span", { className: "name" }, ...name),
+    element("span", { className: "facts" }),
+    element("span", { className: "track" }),
+    element("span", { className: "time" }),
+    element("bdi", { className: "detail" }),
+    element("progress", {}),
+  );
+}
+
+function drawStage(row, stage) {
+  const before = drawnStages.get(row);
+  const fingerprint = JSON.stringify([stage, origin]);
+  if (before?.fingerprint === fingerprint) return;
+  drawnStages.set(row, { stage, fingerprint });
+  const [icon, name, facts, track, time, detail, bar] = row.children;
+  const { status, completed, total, attempt, started_at, ended_at } = stage;
+  if (status !== before?.stage.status) lastChange = `${stage.label}: ${status}`;
+  runningRows[status === "running" ? "add" : "delete"](row);
+  row.dataset.status = status;
+  row.style.setProperty("--depth", stage.depth);
+  row.ariaLevel = stage.depth + 1;
+  setIcon(icon, stage.question ? "needs_input" : status);
+  setText(name.firstChild, stage.label);
+  setText(name.lastChild, stage.subject);
+  const numbers = completed == null ? [] : [completed, total].filter((number) => number != null);
+  const counter = numbers.map((number) => number.toLocaleString("en", { maximumSignificantDigits: 12 })).join("/");
+  const words = [counter, attempt > 1 && `attempt ${attempt}`].filter(Boolean);
+  const isObvious = ["pending", "running", "done"].includes(status); // from its icon
+  facts.replaceChildren(
+    words.join(DOT),
+    element("span", { className: isObvious ? "unseen" : "" }, words.length ? DOT + status : status),
+  );
+  track.hidden = origin == null || (started_at ?? ended_at) == null;
+  track.style.setProperty("--from", (started_at ?? ended_at) - origin);
+  track.style.setProperty("--to", ended_at == null ? "var(--span)" : ended_at - origin);
+  setText(time, timeTaken(stage, null));
+  setText(detail, stage.detail);
+  bar.hidden = !(status === "running" && counter && total > 0);
+  if (!bar.hidden) Object.assign(bar, { max: total, value: completed, ariaLabel: stage.label });
+}
+
+byId("unfold").addEventListener("click", () => {
+  unfolded = true;
+  byId("main").focus({ preventScroll: true });
+  drawWork();
+});
