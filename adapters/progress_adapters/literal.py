@@ -26,4 +26,5 @@ def one_line(text: str) -> str:
 
 def escaped(json_text: str) -> str:
     """JSON that is safe to show and still means the same."""
-    return _BETTER_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text)
+    safe = _BETTER_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text)
+    return safe.replace("##[", "##\\u005b")  # GitHub Actions obeys this anywhere in a line of its log

@@ -4,8 +4,12 @@ import json
 import os
 import sys
 from contextlib import redirect_stdout
+from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
+from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, TypeAdapter
@@ -37,7 +41,9 @@ def dialect(name: str) -> str | type[Dialect]:
     if name in NAMES:
         return name
     if ":" not in name:
-        raise CallError(f"--dialect: {name} is unknown. Give module:Name, or one of {', '.join(NAMES)}.")
+        raise CallError(
+            f"--dialect: {name} is unknown. Give module:Name, file.py:Name, or one of {', '.join(NAMES)}."
+        )
     found = _imported("--dialect", name)
     if not (isinstance(found, type) and issubclass(found, Dialect)):
         raise CallError(f"--dialect: {name} is not a subclass of progress_core.Dialect.")
@@ -95,10 +101,30 @@ def _resolve_references(resource: Any, resolver: Any) -> None:
 
 def _imported(option: str, name: str) -> Any:
     if ":" not in name:
-        raise CallError(f"{option} takes module:Name, such as shop.models:Products, not {name}.")
-    sys.path.insert(0, os.getcwd())
+        raise CallError(
+            f"{option} takes module:Name or file.py:Name, such as shop.models:Products, not {name}."
+        )
+    location, _, attribute = name.rpartition(":")
+    is_file = location.endswith(".py")
+    if is_file and not os.path.isfile(location):
+        raise CallError(f"{option}: cannot load {name}: there is no file {location}.")
+    if is_file:
+        sys.path.append(os.path.dirname(os.path.abspath(location)))  # for its neighbours
+    else:
+        sys.path.insert(0, os.getcwd())
     try:
         with redirect_stdout(sys.stderr):  # standard output is the format's alone
-            return resolve_name(name)
+            return attrgetter(attribute)(_module_at(location)) if is_file else resolve_name(name)
     except (Exception, SystemExit) as error:
         raise CallError(f"{option}: cannot load {name}: {type(error).__name__}: {error}") from error
+
+
+@cache
+def _module_at(path: str) -> ModuleType:
+    """Under a name of its own, since the file may be called json.py."""
+    spec = spec_from_file_location(f"_agent_progress_{Path(path).stem}", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)  # dataclasses and pydantic look for it there
+    spec.loader.exec_module(module)
+    return module

@@ -38,12 +38,17 @@ output_options = _together(
         type=click.Choice(["tui", *FORMATS]),
         help="The output. By default tui on a terminal, and plain elsewhere.",
     ),
+    click.option(
+        "-o", "--output", metavar="FORMAT=FILE", multiple=True, help="Also write this format to a file."
+    ),
     click.option("--stay", is_flag=True, help="Keep the TUI open after the runs end."),
     click.option("--timings", is_flag=True, help="Put times in the json, ndjson and events formats."),
-    click.option("--record", metavar="FILE", help="Keep the raw stream in a new file."),
+    click.option("--record", metavar="FILE", help="Keep the raw stream in a new file, or a pipe."),
 )
 stream_options = _together(
-    click.option("--dialect", metavar="NAME", help="The protocol, or module:Name. Recognised by default."),
+    click.option(
+        "--dialect", metavar="NAME", help="The protocol, module:Name or file.py:Name. Recognised by default."
+    ),
     click.option(
         "--stages", metavar="A,B,C", help="Show these from the start, and reject other top-level stages."
     ),

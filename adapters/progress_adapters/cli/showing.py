@@ -14,11 +14,11 @@ from typing import Any, NoReturn
 import click
 
 from progress_adapters.cli.errors import CallError, ClosedPipeError
-from progress_adapters.renderers import FORMATS
+from progress_adapters.cli.outputs import check_raw, outputs_from, recording_from
+from progress_adapters.renderers import FORMATS, github
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import Settings
-from progress_adapters.watching.recording import Recording
 from progress_adapters.watching.session import Plan, Session
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -40,7 +40,10 @@ def show(
 ) -> NoReturn:
     """`given` holds the `output_options`."""
     output_format = chosen_format(given)
-    plan = Plan(sources, settings, _recording(given["record"], sources), note)
+    if output_format == "raw":
+        check_raw(sources)
+    outputs = outputs_from(given, sources)
+    plan = Plan(sources, settings, recording_from(given, sources), note, outputs, given.get("wait", False))
     with output_errors():
         if output_format == "tui":
             try:
@@ -52,7 +55,8 @@ def show(
         else:
             session = _write(plan, resolve_name(FORMATS[output_format]))
     for problem in session.problems:
-        click.echo(problem, err=True)
+        # The lines after the first are the source's own, and must not pass for ours.
+        click.echo(github.defused(problem.replace("\n", "\n| ")), err=True)
     sys.exit(session.exit_code)
 
 
@@ -77,19 +81,6 @@ def _write(plan: Plan, kind: type[StreamRenderer]) -> Session:
 
 def _timed(plan: Plan) -> Plan:
     return replace(plan, settings=replace(plan.settings, timings=True))
-
-
-def _recording(path: str | None, sources: Sequence[Source]) -> Recording | None:
-    if path is None:
-        return None
-    if len(sources) > 1:
-        raise CallError("--record keeps one source. For several, save --format events.")
-    try:
-        return Recording(path)
-    except FileExistsError as error:
-        raise CallError(f"--record: {path} exists already. Remove it, or choose another name.") from error
-    except OSError as error:
-        raise CallError(f"--record: cannot create {path}: {error.strerror}.") from error
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from progress_adapters.cli.errors import CallError
 from progress_adapters.credentials import is_url
 from progress_adapters.sources.base import Source
 from progress_adapters.sources.choosing import source_at
-from progress_adapters.sources.files import StandardInput
+from progress_adapters.sources.files import RECORDING_SUFFIXES, StandardInput, recordings_in
 from progress_adapters.sources.request import Request
 
 
@@ -26,6 +26,21 @@ def sources_from(locations: Sequence[str], given: dict[str, Any]) -> list[Source
         raise CallError("-X, -H and -d need a URL.")
     request = _request(given["method"], given["header"], given["data"])
     return [_source(location, request) for location in locations]
+
+
+def with_directories_listed(locations: Sequence[str]) -> list[str]:
+    """The locations, with each directory replaced by the recordings in it."""
+    listed = []
+    for location in locations:
+        try:
+            found = recordings_in(location) if location != "-" and os.path.isdir(location) else [location]
+        except OSError as error:
+            raise CallError(f"Cannot read {location}: {error.strerror}.") from error
+        if not found:
+            patterns = ", ".join(f"*{suffix}" for suffix in RECORDING_SUFFIXES)
+            raise CallError(f"Cannot read {location}: Is a directory, with no recording in it ({patterns}).")
+        listed += found
+    return listed
 
 
 def _source(location: str, request: Request) -> Source:

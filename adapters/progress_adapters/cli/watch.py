@@ -8,11 +8,11 @@ from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import show
-from progress_adapters.cli.sources import sources_from
+from progress_adapters.cli.sources import sources_from, with_directories_listed
 from progress_adapters.credentials import is_url
 
 
-@click.command(short_help="Watch a URL, a file or standard input.")
+@click.command(short_help="Watch a URL, a file, a directory or standard input.")
 @click.argument("locations", metavar="SOURCE...", nargs=-1, required=True)
 @options.output_options
 @options.rule_options
@@ -21,8 +21,9 @@ from progress_adapters.credentials import is_url
 @click.option(
     "--speed", type=options.POSITIVE, help="Replay a timed file at its own pace (1), or faster (10)."
 )
+@click.option("--wait", is_flag=True, help="Read what follows a run in a file or a pipe as further runs.")
 def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None:
-    """Watch each SOURCE: a URL, a file, or - for standard input.
+    """Watch each SOURCE: a URL, a file, a directory of recordings, or - for standard input.
 
     \b
     Examples:
@@ -31,7 +32,9 @@ def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None
       agent-progress watch http://localhost:8000/runs/7 --record run.sse
       agent-progress watch http://localhost:8000/stream -d '{"input": "2 + 3"}'
     """
-    sources = sources_from(locations, given)
+    if given["wait"] and any(map(is_url, locations)):
+        raise CallError("--wait reads on in a file or a pipe. A URL is read until its run ends.")
+    sources = sources_from(with_directories_listed(locations), given)
     if speed:
         from progress_adapters.sources.paced import Paced
 

@@ -6,5 +6,7 @@ FORMATS = {
     "json": "progress_adapters.renderers.views:Json",
     "ndjson": "progress_adapters.renderers.views:Ndjson",
     "events": "progress_adapters.renderers.events:Events",
+    "markdown": "progress_adapters.renderers.markdown:Markdown",
+    "raw": "progress_adapters.renderers.raw:Raw",
     "html": "progress_adapters.web.saved:Html",
 }

@@ -7,9 +7,10 @@ from progress_adapters.watching.session import Renderer
 
 
 class StreamRenderer(Renderer):
-    """A format that is written to standard output."""
+    """A format that is written to standard output or a file."""
 
     for_people = False  # then it shows times, and keeps the terminal's encoding
+    appends = False  # to a file that exists, instead of replacing it
 
     def __init__(self, out: TextIO) -> None:
         self._out = out

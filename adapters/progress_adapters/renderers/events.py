@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from progress_adapters.literal import one_line
+from progress_adapters.renderers import github
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
@@ -16,7 +17,7 @@ from progress_core.tracker import applied
 
 
 def announcements(declared_stages: list[str] | None) -> list[Event]:
-    """Declared stages as events, for a reader that was not unsent of them."""
+    """Declared stages as events, for a reader that was not told of them."""
     return [Event("progress", Progress(stage=key, status="pending")) for key in declared_stages or ()]
 
 
@@ -41,9 +42,8 @@ class EventExporter:
             last = events[-1].data if events else None
             unsent += [Event(name, data, at=view.ended_at) for name, data in _ending(view, last)]
         if unsent and not self._last_id:
-            self._run_id = (
-                self._run.view.run_id
-            )  # fixed from the first line, or the reader would see two runs
+            # Fixed from the first line, or the reader would see two runs.
+            self._run_id = self._run.view.run_id
         first_id, self._last_id = self._last_id + 1, self._last_id + len(unsent)
         return [
             event._replace(id=number, run=self._run_id).envelope()
@@ -87,4 +87,9 @@ class Events(StreamRenderer):
         if run.ended:
             del self._exporters[run]
             if (error := run.view.error) and run.view.status == "incomplete" and error.code != "truncated":
-                print(f"Incomplete: {one_line(error.message)}", file=sys.stderr)  # no event says this
+                self._report(error.message)
+
+    def _report(self, cause: str) -> None:
+        """No event says why a run is incomplete. Beside another format, that one does."""
+        if self._out is sys.stdout:
+            print(github.defused(f"Incomplete: {one_line(cause)}"), file=sys.stderr)

@@ -1,7 +1,9 @@
 """The words and symbols that the formats for people share. Text from the stream is not yet made safe here."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from progress_adapters.literal import escaped
 from progress_adapters.sources.base import Source
@@ -74,7 +76,13 @@ def result_text(view: RunView) -> str:
 
 def hint(run: WatchedRun) -> str | None:
     """Why nothing is moving."""
-    return run.notice or (run.waiting and f"Still waiting for {run.waiting} s") or None
+    return run.notice or still_waiting(run)
+
+
+def still_waiting(run: WatchedRun) -> str | None:
+    if not (seconds := run.waiting):
+        return None
+    return ". ".join(filter(None, [f"Still waiting for {seconds} s", run.source.silence_hint]))
 
 
 def cause(view: RunView) -> str | None:
@@ -115,18 +123,43 @@ def cost(usage: Usage | None) -> str | None:
     return f"${usage.cost_usd:,.{2 if usage.cost_usd >= 1 else 4}f}"
 
 
+class Tally:
+    """Verdicts, tokens and cost over several runs, which need not be kept for it."""
+
+    def __init__(self) -> None:
+        self.statuses: Counter[RunStatus] = Counter()
+        self._sums: dict[str, Any] = {}
+        self._with_usage = self._with_cost = 0
+
+    def add(self, view: RunView) -> None:
+        self.statuses[view.status] += 1
+        if view.usage:
+            self._with_usage += 1
+            self._with_cost += view.usage.cost_usd is not None
+            for field, amount in view.usage.model_dump(exclude_none=True).items():
+                self._sums[field] = self._sums.get(field, 0) + amount
+
+    @property
+    def verdicts(self) -> str:
+        """`3 runs: 2 succeeded, 1 failed`"""
+        counts = (f"{count:,} {RUN_WORDS[status].lower()}" for status, count in self.statuses.items())
+        return f"{self.statuses.total():,} runs: {', '.join(counts)}"
+
+    @property
+    def totals(self) -> str | None:
+        total = Usage.model_construct(None, **self._sums)  # a sum may exceed what one run may claim
+        price = cost(total)
+        if price and self._with_cost < self._with_usage:
+            price += f" for the {self._with_cost:,} of {self._with_usage:,} runs with a known cost"
+        return " · ".join(filter(None, [tokens(total), price])) or None
+
+
 def totals(views: Iterable[RunView]) -> str | None:
     """Tokens and cost, summed over several runs. It says so if some that used tokens gave no cost."""
-    usages = [view.usage for view in views if view.usage]
-    sums = {}
-    for field in Usage.model_fields:
-        if amounts := [amount for usage in usages if (amount := getattr(usage, field)) is not None]:
-            sums[field] = sum(amounts)
-    total = Usage.model_construct(None, **sums)  # a sum may exceed what one run is allowed to claim
-    price, priced = cost(total), sum(usage.cost_usd is not None for usage in usages)
-    if price and priced < len(usages):
-        price += f" for the {priced:,} of {len(usages):,} runs with a known cost"
-    return " · ".join(filter(None, [tokens(total), price])) or None
+    tally = Tally()
+    for view in views:
+        tally.add(view)
+    return tally.totals
 
 
 def footnotes(view: RunView) -> list[str]:
@@ -138,6 +171,12 @@ def footnotes(view: RunView) -> list[str]:
     if view.counts.stale:
         notes.append(f"{view.counts.stale:,} stale ignored")
     return notes
+
+
+def time_taken(work: RunView | Stage) -> str | None:
+    """Unless it is unknown, or too short to matter."""
+    start, end = work.started_at, work.ended_at
+    return None if start is None or end is None or end - start < 0.1 else duration(end - start)
 
 
 def warnings(view: RunView) -> list[str]:

@@ -59,10 +59,19 @@ class Source(ABC):
     repeat: Literal["safe", "ask", "never"] = "never"  # whether a user may have it read again
     advice = "Start the run again to get a result."
     secrets: tuple[str, ...] = ()  # kept out of messages
+    names_its_run = False  # even when it is the only source
     times_its_own_silence = False
     is_iterable = False  # it ends with `Returned`, unless it raises
     is_endless = False  # so that a timeout is its usual end
     remark: str | None = None  # for the user, once it has been read
+    failure: str | None = None  # how it went wrong after its last run had ended
+    reports_when_stopped = False  # it may then leave `final_output`, in which a run's cost can be found
+    final_output = b""
+
+    @property
+    def silence_hint(self) -> str | None:
+        """A sentence on what the source may be waiting for."""
+        return None
 
     @abstractmethod
     def read(self, position: Position) -> AsyncGenerator[Delivery, None]:

@@ -1,148 +1,160 @@
-"""A command's standard output."""
+"""A command's standard output, and its exit code."""
 
-import asyncio
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Sequence
+from itertools import takewhile
+from math import inf
 
+from progress_adapters.literal import one_line
 from progress_adapters.sources.base import Delivery, Position, Source
-from progress_adapters.sources.files import CHUNK_BYTES
+from progress_adapters.sources.processes import GRACE_SECONDS, TAIL_BYTES, Child
 from progress_core import EndOfInput
 
-GRACE_SECONDS = 2
-_POLL_SECONDS = 0.05
-_TAIL_BYTES = 2000
+_READ_SECONDS = 0.25
 _TAIL_LINES = 10
+_LONGEST_HINT = 200
+_STREAM_LINE = re.compile(r"(data|event|id):|.*\}\s*$")
 
 
 class Command(Source):
+    """`job` names one of several commands. A job gets no standard input, since they could not share it."""
+
     repeat = "ask"
     advice = "The command may have done part of its work, so check before you run it again."
+    reports_when_stopped = True
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self.name = shlex.quote(arguments[0])  # the rest may hold a prompt or a key
+    def __init__(self, arguments: Sequence[str], *, job: str | None = None) -> None:
+        self.name = job or shlex.quote(arguments[0])  # the rest may hold a prompt or a key
+        self.names_its_run = job is not None
         self._arguments = arguments
         # Piped input is the command's. The terminal's keys are ours.
-        self._input = subprocess.DEVNULL if sys.stdin is None or sys.stdin.isatty() else os.dup(0)
+        self._input = subprocess.DEVNULL if job or sys.stdin is None or sys.stdin.isatty() else os.dup(0)
+        self._last_error_line: str | None = None
+        self._output_tail = b""
+        self._grace_ends = inf
+
+    @classmethod
+    def in_shell(cls, job: str, script: str) -> "Command":
+        shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
+        return cls([*shell, script], job=job)
+
+    @property
+    def silence_hint(self) -> str | None:
+        return self._last_error_line and f"Its last line on standard error: {self._last_error_line}"
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        self.remark = None
+        self.remark = self.failure = self._last_error_line = None
+        self.final_output = self._output_tail = b""
+        self._grace_ends = inf
         try:
-            child = await _Child.start(self._arguments, self._input)
+            child = await Child.start(self._arguments, self._input)
         except OSError as error:
             yield EndOfInput(f"Cannot start {self.name}: {error.strerror}.", code="local_error")
             return
-
-        def is_over() -> bool:
-            return position.settled and not position.names_its_runs
-
+        ending: EndOfInput | None = None
+        ended_by_itself = False
         try:
-            while chunk := await child.output(is_over):
-                yield chunk
-            if is_over():
-                await self._let_finish(child)
-            else:
-                await child.wait(float("inf"))
-                if child.process.returncode or not position.settled:
-                    yield await self._ending(child)
-        except GeneratorExit:
-            if is_over():
-                await self._let_finish(child)
-            raise
+            try:
+                while chunk := await self._next_chunk(child, position):
+                    yield chunk
+            except GeneratorExit:  # the reader has all it wants, but the exit code still counts
+                if _is_over(position):
+                    while await self._next_chunk(child, position):
+                        pass
+                    ended_by_itself = await self._note_exit(child, position)
+                raise
+            ended_by_itself = await self._note_exit(child, position)
+            if not _is_over(position):
+                ending = self._ending(child, position)
         finally:
-            await child.stop()
+            await self._release(child, stop=not ended_by_itself)
+        if ending:
+            yield ending
 
-    async def _let_finish(self, child: "_Child") -> None:
-        await child.wait(child.grace_left)
-        if child.process.returncode is None:
+    async def _next_chunk(self, child: Child, position: Position) -> bytes:
+        """There is none once the command has exited, or has outlasted its run by the grace."""
+        while True:
+            has_exited = child.exit_code is not None
+            if has_exited or _is_over(position):
+                self._grace_ends = min(self._grace_ends, time.monotonic() + GRACE_SECONDS)
+            if (has_exited and child.output_ended) or time.monotonic() > self._grace_ends:
+                return b""
+            chunk = await child.read(_READ_SECONDS)
+            self._note_last_error_line(child)
+            if chunk:
+                self._output_tail = (self._output_tail + chunk)[-TAIL_BYTES:]
+                if not position.settled:
+                    self._grace_ends = inf  # a child of the command may still be telling the run
+                return chunk
+            if has_exited and _is_over(position):
+                return b""  # what holds the pipe open was left running on purpose
+
+    def _note_last_error_line(self, child: Child) -> None:
+        is_stale = child.output_at > child.error_at + 1  # it has got on with its work since
+        lines = [] if is_stale else _last_lines(child.error_tail)
+        self._last_error_line = one_line(lines[-1])[:_LONGEST_HINT] if lines else None
+
+    async def _note_exit(self, child: Child, position: Position) -> bool:
+        """Whether the command ended as it meant to, so that what it left running may stay."""
+        if child.exit_code is None:
             self.remark = (
-                f"{self.name} was stopped, as it still ran {GRACE_SECONDS} s after its run had ended."
+                f"{self.name} was stopped, as it still ran {GRACE_SECONDS} s after its run had ended. "
+                "With --wait, it is left to finish."
             )
+            return False
+        if child.exit_code or not position.settled:
+            await child.read_last_errors()
+        if child.exit_code and position.settled:
+            after_the_run = takewhile(_is_not_a_frame, reversed(_last_lines(self._output_tail)))
+            self.failure = (
+                f"{self.name} {_exit_words(child.exit_code)} after its run had ended."
+                + _quoted("output", list(after_the_run)[::-1])
+                + _quoted("error", _last_lines(child.error_tail))
+            )
+        return position.settled or not child.exit_code
 
-    async def _ending(self, child: "_Child") -> EndOfInput:
-        code, words = child.process.returncode, await child.last_words()
-        if not code and not words:
-            return EndOfInput()
-        how = f"was killed ({signal.strsignal(-code)})" if code and code < 0 else f"exited with code {code}"
-        message = f"{self.name} {how} before a result arrived."
-        if words:
-            message += f" Its last lines on standard error:\n{words}"
+    def _ending(self, child: Child, position: Position) -> EndOfInput | None:
+        code, errors = child.exit_code or 0, _last_lines(child.error_tail)
+        if not code and (position.settled or not errors):
+            return None
+        message = f"{self.name} {_exit_words(code)} before a result arrived."
+        if errors:
+            message += "\n".join([" Its last lines on standard error:", *errors])
         return EndOfInput(message, code="local_error" if code else None)
 
-
-class _Child:
-    """A process in a group of its own, so that its children can be stopped with it."""
-
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        self.process = process
-        self._tail = b""
-        self._tail_reader = asyncio.create_task(self._keep_tail())
-        self._deadline: float | None = None
-
-    @classmethod
-    async def start(cls, arguments: Sequence[str], stdin: int) -> "_Child":
-        pipe = subprocess.PIPE
-        return cls(
-            await asyncio.create_subprocess_exec(
-                *arguments, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True
-            )
-        )
-
-    @property
-    def grace_left(self) -> float:
-        return GRACE_SECONDS if self._deadline is None else self._deadline - time.monotonic()
-
-    async def output(self, is_over: Callable[[], bool]) -> bytes:
-        """The next chunk. There is none once the run has been over, or the process gone, for the grace."""
-        assert self.process.stdout
-        while True:
-            if not is_over() and self.process.returncode is None:
-                self._deadline = None
-            elif self._deadline is None:
-                self._deadline = time.monotonic() + GRACE_SECONDS
-            elif time.monotonic() > self._deadline:
-                return b""
-            with suppress(TimeoutError):
-                async with asyncio.timeout(GRACE_SECONDS / 4):
-                    chunk = await self.process.stdout.read(CHUNK_BYTES)
-                if not is_over():
-                    self._deadline = None  # a child of the command is still telling the run
-                return chunk
-
-    async def wait(self, seconds: float) -> None:
-        """Polled, because `Process.wait` also waits for children that inherited the pipes."""
-        deadline = time.monotonic() + seconds
-        while self.process.returncode is None and time.monotonic() < deadline:
-            await asyncio.sleep(_POLL_SECONDS)
-
-    async def last_words(self) -> str:
-        await asyncio.wait([self._tail_reader], timeout=GRACE_SECONDS / 4)
-        return "\n".join(self._tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:])
-
-    async def stop(self) -> None:
+    async def _release(self, child: Child, *, stop: bool) -> None:
         try:
-            self._signal(force=False)
-            await self.wait(GRACE_SECONDS)
-        finally:
-            self._signal(force=True)
-            self._tail_reader.cancel()
-        await asyncio.wait([self._tail_reader])
-        with suppress(TimeoutError):  # reading to the end closes the pipes
-            await asyncio.wait_for(self.process.communicate(), GRACE_SECONDS)
+            if stop:
+                self.final_output = await child.interrupt()
+                await child.terminate()
+        finally:  # also when the user will not wait
+            if stop:
+                child.kill()
+            await child.close()
 
-    def _signal(self, *, force: bool) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True)
-            else:
-                os.killpg(self.process.pid, signal.SIGKILL if force else signal.SIGTERM)
 
-    async def _keep_tail(self) -> None:
-        assert self.process.stderr
-        while chunk := await self.process.stderr.read(CHUNK_BYTES):
-            self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
+def _is_over(position: Position) -> bool:
+    return position.settled and not position.names_its_runs
+
+
+def _is_not_a_frame(line: str) -> bool:
+    return not _STREAM_LINE.match(line)
+
+
+def _exit_words(code: int) -> str:
+    return f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+
+
+def _last_lines(tail: bytes) -> list[str]:
+    return tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
+
+
+def _quoted(stream: str, lines: list[str]) -> str:
+    text = "\n".join(lines).strip("\n")
+    return text and f"\nIts last lines on standard {stream}:\n{text}"

@@ -7,6 +7,7 @@ from progress_adapters.sources.base import BlockingSource, Delivery
 from progress_core import EndOfInput
 
 CHUNK_BYTES = 64 * 1024
+RECORDING_SUFFIXES = ".jsonl", ".ndjson", ".sse"
 
 
 class File(BlockingSource):
@@ -29,6 +30,12 @@ class StandardInput(BlockingSource):
 
     def deliveries(self) -> Generator[Delivery, None, None]:
         return _chunks(self._descriptor, "standard input")
+
+
+def recordings_in(directory: str) -> list[str]:
+    """The paths of a directory's recordings, in the order of their names."""
+    paths = (os.path.join(directory, name) for name in sorted(os.listdir(directory)) if name[0] != ".")
+    return [path for path in paths if path.lower().endswith(RECORDING_SUFFIXES) and os.path.isfile(path)]
 
 
 def _chunks(file: str | int, name: str) -> Generator[Delivery, None, None]:

@@ -6,13 +6,19 @@ from contextlib import suppress
 from progress_adapters.sources.base import Delivery
 
 
+def open_private(path: str, flags: int) -> int:
+    """An opener for a file that only its owner can read, since a stream may hold anything."""
+    return os.open(path, flags, 0o600)
+
+
 class Recording:
-    """Only its owner can read the file, since a stream may hold anything. Raises `OSError` if it exists."""
+    """A new file, a pipe or a device. Raises `OSError` if `path` is a file already."""
 
     def __init__(self, path: str) -> None:
         self.problem: str | None = None
         self._path = path
-        self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+        is_pipe_or_device = os.path.exists(path) and not os.path.isfile(path)
+        self._file = open(path, "wb" if is_pipe_or_device else "xb", opener=open_private)  # noqa: SIM115
 
     def write(self, delivery: Delivery) -> None:
         if not isinstance(delivery, bytes) or self._file.closed:

@@ -2,37 +2,34 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import aclosing, closing
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, closing, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 
 from progress_adapters.literal import literal
-from progress_adapters.sources.base import BlockingSource, Source
+from progress_adapters.sources.base import BlockingSource, Delivery, Source
 from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
+from progress_adapters.watching.further_runs import FurtherRuns
 from progress_adapters.watching.reading import read, read_blocking
 from progress_adapters.watching.recording import Recording
+from progress_adapters.watching.source_watch import SourceWatch
+from progress_core import RunStatus
 from progress_core.json_values import fix_surrogates
 from progress_core.reducer import Outcome
 
 PAINT_SECONDS = 0.1
 # With several runs, the first of these that any run has decides.
-EXIT_CODES = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4}
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What to watch and how. A plan can be started again, but only its first session is recorded."""
-
-    sources: Sequence[Source]
-    settings: Settings
-    recording: Recording | None = None
-    note: str | None = None  # for people: that the demo's data is made up
+EXIT_CODES: dict[RunStatus, int] = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4}
 
 
 class Renderer:
-    """The three moments at which the loop calls a format."""
+    """The moments at which the loop calls a format."""
 
-    needs_ended_runs = True  # otherwise the session lets go of each run once it has been shown to end
+    needs_ended_runs = True  # otherwise the session may let go of each run once it has been shown to end
+
+    def received(self, chunk: bytes) -> None:
+        """For each piece of a source's own bytes."""
 
     def changed(self, session: "Session", run: WatchedRun, outcomes: list[Outcome]) -> None:
         """For every change, with what each event did. A run's last call has `run.ended`."""
@@ -44,16 +41,60 @@ class Renderer:
         """Once, after every run has ended."""
 
 
+@dataclass(frozen=True)
+class Output:
+    """A renderer to serve beside a session's own. If it raises `OSError`, the runs go on without it."""
+
+    name: str  # for the message if it fails
+    start: Callable[[], Renderer]  # called for each session of a plan
+    timings: bool = True  # whether its runs have the times of our clock
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to watch and how. A plan can be started again, but only its first session is recorded."""
+
+    sources: Sequence[Source]
+    settings: Settings
+    recording: Recording | None = None
+    note: str | None = None  # for people: that the demo's data is made up
+    outputs: Sequence[Output] = ()
+    wait: bool = False  # read what follows a run's end as further runs
+
+
+class _Audience:
+    """Renderers that see the same runs. Those that want no times cannot share a run with those that do."""
+
+    def __init__(self, plan: Plan, renderers: list[Renderer], *, timings: bool) -> None:
+        kind, settings = FurtherRuns if plan.wait else SourceWatch, replace(plan.settings, timings=timings)
+        self.renderers = renderers
+        self.watches = [kind(source, settings, name) for source, name in named(plan.sources)]
+        self.forgets = not any(renderer.needs_ended_runs for renderer in renderers)
+
+
 class Session:
+    """One pass over a plan's sources, shown by a renderer and by the plan's outputs."""
+
     def __init__(self, plan: Plan, renderer: Renderer) -> None:
         self.plan = plan
-        self.feeds = [Feed(source, plan.settings, name) for source, name in named(plan.sources)]
-        self._renderer = renderer
-        self._tap = plan.recording.write if plan.recording else None
-        self._painted_at = float("-inf")
         self.cancelled = False
         self._signal: int | None = None
-        self._verdicts: dict[Feed, set[str]] = {feed: set() for feed in self.feeds}
+        self._painted_at = float("-inf")
+        self._outputs = {output.start(): output for output in plan.outputs}
+        self._errors: dict[Renderer, OSError] = {}
+        self._renderer = renderer
+        timed = {each: output.timings for each, output in self._outputs.items()}
+        timed[renderer] = plan.settings.timings
+        self._renderers = list(timed)
+        self._audiences = [
+            _Audience(plan, [each for each in timed if timed[each] == timings], timings=timings)
+            for timings in sorted(set(timed.values()), reverse=True)
+        ]
+        self._watches = self._audiences[0].watches  # these read the sources, and the others listen in
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return [feed for watch in self._watches for feed in watch.feeds]
 
     @property
     def runs(self) -> list[WatchedRun]:
@@ -62,18 +103,23 @@ class Session:
     @property
     def problems(self) -> list[str]:
         """What went wrong outside any run."""
-        found = [feed.possible_loss for feed, verdicts in self._verdicts.items() if verdicts <= {"succeeded"}]
-        found += [feed.source.remark for feed in self.feeds]
-        found.append(self.plan.recording.problem if self.plan.recording else None)
-        return [literal(problem) for problem in found if problem]
+        found = [problem for watch in self._watches for problem in watch.problems]
+        if self.plan.recording and self.plan.recording.problem:
+            found.append(self.plan.recording.problem)
+        for renderer, output in self._outputs.items():
+            if error := self._errors.get(renderer):
+                found.append(f"The output {output.name} is not whole: {error.strerror or error}.")
+        return [literal(problem) for problem in found]
+
+    @property
+    def status(self) -> RunStatus:
+        """The verdict on the whole: the worst of its runs', and of how its sources ended."""
+        statuses = set[RunStatus]().union(*(watch.statuses for watch in self._watches))
+        return next((status for status in EXIT_CODES if status in statuses), "succeeded")
 
     @property
     def exit_code(self) -> int:
-        if self._signal:
-            return 128 + self._signal
-        statuses = set().union(*self._verdicts.values())
-        otherwise = EXIT_CODES["incomplete"] if any(feed.possible_loss for feed in self.feeds) else 0
-        return next((code for status, code in EXIT_CODES.items() if status in statuses), otherwise)
+        return 128 + self._signal if self._signal else EXIT_CODES.get(self.status, 0)
 
     def cancel(self, signal: int | None = None) -> None:
         """Ask the loop to cancel the open runs and return. Safe to call from a signal handler."""
@@ -81,71 +127,103 @@ class Session:
 
     def run(self) -> None:
         """Watch until every source has ended."""
-        source, settings = self.feeds[0].source, self.plan.settings
-        if (
-            len(self.feeds) > 1
-            or settings.timeout
-            or not isinstance(source, BlockingSource)
-            or source.may_wait
-        ):
+        sources = self.plan.sources
+        if len(sources) > 1 or self.plan.settings.timeout or not _is_plain_file(sources[0]):
             import asyncio
 
             return asyncio.run(self.follow())
         # One plain file needs no event loop, and importing asyncio would be a fifth of the start-up.
-        with closing(read_blocking(self.feeds[0], self._tap)) as batches:
+        with closing(read_blocking(self._watches[0], partial(self._tap, 0))) as batches:
             for updates in batches:
-                self._show(self.feeds[0], updates)
+                self._show(self._audiences[0], 0, updates)
                 if self.cancelled:
                     break
-        self._abandon_open_runs()
+        self._abandon(0)
         return self._finish()
 
     async def follow(self) -> None:
         """`run`, inside an event loop. When it returns, every connection and process is closed."""
         import asyncio
 
-        readers = {asyncio.create_task(self._read(feed)) for feed in self.feeds}
+        sources = list(enumerate(self.plan.sources))
+        one_file_at_a_time = asyncio.Lock()  # a directory may hold more than can be open at once
+        readers = {
+            asyncio.create_task(
+                self._read(n, one_file_at_a_time if _is_plain_file(source) else nullcontext())
+            )
+            for n, source in sources
+        }
         try:
             while readers and not self.cancelled:
                 self._paint()
                 done, readers = await asyncio.wait(readers, timeout=PAINT_SECONDS)
                 for reader in done:
                     reader.result()
-            self._abandon_open_runs()
+            for number, source in sources:
+                if not source.reports_when_stopped:
+                    self._abandon(number)
         finally:
             for reader in readers:
                 reader.cancel()
             await asyncio.gather(*readers, return_exceptions=True)
+        for number, source in sources:
+            if source.reports_when_stopped:
+                self._abandon(number)
         self._finish()
 
-    async def _read(self, feed: Feed) -> None:
-        async with aclosing(read(feed, self._tap)) as batches:
+    async def _read(self, number: int, turn: AbstractAsyncContextManager[None]) -> None:
+        async with turn, aclosing(read(self._watches[number], partial(self._tap, number))) as batches:
             async for updates in batches:
-                self._show(feed, updates)
+                self._show(self._audiences[0], number, updates)
 
-    def _show(self, feed: Feed, updates: list[Update]) -> None:
+    def _tap(self, number: int, delivery: Delivery) -> None:
+        if isinstance(delivery, bytes):
+            if self.plan.recording:
+                self.plan.recording.write(delivery)
+            self._tell(self._renderers, lambda renderer: renderer.received(delivery))
+        for audience in self._audiences[1:]:
+            self._show(audience, number, audience.watches[number].take(delivery))
+
+    def _show(self, audience: _Audience, number: int, updates: list[Update]) -> None:
         for run, outcomes in updates:
-            self._renderer.changed(self, run, outcomes)
+            self._tell(audience.renderers, lambda renderer: renderer.changed(self, run, outcomes))  # noqa: B023
             if run.ended:
-                self._verdicts[feed].add(run.view.status)
-                if not self._renderer.needs_ended_runs:
-                    feed.forget(run)
+                audience.watches[number].note_ending(run, forget=audience.forgets)
         self._paint()
 
     def _paint(self) -> None:
         if time.monotonic() - self._painted_at >= PAINT_SECONDS:
-            self._renderer.paint(self)
+            self._tell(self._renderers, lambda renderer: renderer.paint(self))
             self._painted_at = time.monotonic()
 
-    def _abandon_open_runs(self) -> None:
-        for feed in self.feeds:
-            self._show(feed, feed.abandon())
+    def _abandon(self, number: int) -> None:
+        # It is not recorded: the ending in it would replay as another verdict.
+        if final_output := self.plan.sources[number].final_output:
+            self._tell(self._renderers, lambda renderer: renderer.received(final_output))
+        for audience in self._audiences:
+            self._show(audience, number, audience.watches[number].abandon())
 
     def _finish(self) -> None:
         if self.plan.recording:
-            self.plan.recording.write(self.feeds[0].ending_marker)
+            self.plan.recording.write(self._watches[0].feed.ending_marker)
             self.plan.recording.close()
-        self._renderer.finish(self)
+        self._tell(self._renderers, lambda renderer: renderer.finish(self))
+        if error := self._errors.get(self._renderer):
+            raise error
+
+    def _tell(self, renderers: list[Renderer], call: Callable[[Renderer], None]) -> None:
+        """Call each renderer. One that cannot write drops out, and if it is our own, cancels the runs."""
+        for renderer in renderers:
+            if renderer not in self._errors:
+                try:
+                    call(renderer)
+                except OSError as error:
+                    self._errors[renderer] = error
+                    self.cancelled |= renderer is self._renderer
+
+
+def _is_plain_file(source: Source) -> bool:
+    return isinstance(source, BlockingSource) and not source.may_wait
 
 
 def named(sources: Sequence[Source]) -> Iterator[tuple[Source, str | None]]:
@@ -154,4 +232,4 @@ def named(sources: Sequence[Source]) -> Iterator[tuple[Source, str | None]]:
     for source in sources:
         seen[source.name] += 1
         name = source.name if seen[source.name] == 1 else f"{source.name} ({seen[source.name]})"
-        yield source, fix_surrogates(name) if len(sources) > 1 else None
+        yield source, fix_surrogates(name) if len(sources) > 1 or source.names_its_run else None

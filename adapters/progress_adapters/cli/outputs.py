@@ -1,0 +1,90 @@
+"""Turn `--output` and `--record` into what a plan writes beside its format."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+from pkgutil import resolve_name
+from typing import Any, TextIO
+
+from progress_adapters.cli.errors import CallError
+from progress_adapters.renderers import FORMATS
+from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.sources.base import Source
+from progress_adapters.stores import is_store_url
+from progress_adapters.watching.recording import Recording, open_private
+from progress_adapters.watching.session import Output
+
+
+def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Output]:
+    """All that is served beside `--format`. Another kind of output is one more `Output` in this list."""
+    wanted = [_format_and_path(assignment, sources) for assignment in given["output"]]
+    _check_paths([path for _, path in wanted], given["record"], sources)
+    return [_file_output(name, path, timings=given["timings"]) for name, path in wanted]
+
+
+def recording_from(given: dict[str, Any], sources: Sequence[Source]) -> Recording | None:
+    if (path := given["record"]) is None:
+        return None
+    if path == "-":
+        raise CallError("--record takes a file or a pipe. For standard output, use --format raw.")
+    if len(sources) > 1:
+        raise CallError("--record keeps one source. For several, save --format events.")
+    try:
+        return Recording(path)
+    except FileExistsError as error:
+        raise CallError(f"--record: {path} exists already. Remove it, or choose another name.") from error
+    except OSError as error:
+        raise CallError(f"--record: cannot create {path}: {error.strerror}.") from error
+
+
+def check_raw(sources: Sequence[Source]) -> None:
+    if len(sources) > 1:
+        raise CallError("The raw format passes on one source. For several, use events.")
+    if is_store_url(sources[0].name):
+        raise CallError("A store keeps events, and has no bytes for the raw format. Use events.")
+
+
+def _format_and_path(assignment: str, sources: Sequence[Source]) -> tuple[str, str]:
+    name, equals, path = assignment.partition("=")
+    if not equals or name not in FORMATS:
+        raise CallError(f"--output takes FORMAT=FILE, not {assignment}. The formats: {', '.join(FORMATS)}.")
+    if not path:
+        raise CallError(f"--output {assignment} names no file. If a variable was to give it, that is empty.")
+    if path == "-":
+        raise CallError(f"--output writes to a file. For standard output, use --format {name}.")
+    if name == "raw":
+        check_raw(sources)
+    return name, path
+
+
+def _check_paths(paths: list[str], record: str | None, sources: Sequence[Source]) -> None:
+    for path in paths:
+        if os.path.isfile(path) and any(_is_same_file(path, source.name) for source in sources):
+            raise CallError(f"--output: {path} is being read, and would be overwritten.")
+    for one, other in combinations([*paths, record] if record else paths, 2):
+        if _is_same_file(one, other):
+            raise CallError(f"--output: {one} is given twice. Each output needs a file of its own.")
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return os.path.isfile(one) and os.path.samefile(one, other)  # a device can be shared
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _file_output(name: str, path: str, *, timings: bool) -> Output:
+    """Opens the file, so that a bad path is a wrong call. It is emptied only when a session starts."""
+    kind: type[StreamRenderer] = resolve_name(FORMATS[name])
+    opener = open_private if name == "raw" else None
+    try:
+        file = open(path, "a", encoding="utf-8", errors="backslashreplace", opener=opener)  # noqa: SIM115
+    except OSError as error:
+        raise CallError(f"--output: cannot write to {path}: {error.strerror}.") from error
+    return Output(path, partial(_start, kind, file), timings=timings or kind.for_people)
+
+
+def _start(kind: type[StreamRenderer], file: TextIO) -> StreamRenderer:
+    if not kind.appends and os.path.isfile(file.name):
+        file.truncate(0)
+    return kind(file)

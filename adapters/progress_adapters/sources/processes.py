@@ -1,0 +1,161 @@
+"""A child process, its pipes, and the descendants that have to end with it."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import cast
+
+import psutil
+
+from progress_adapters.sources.files import CHUNK_BYTES
+
+GRACE_SECONDS = 2
+TAIL_BYTES = 2000
+_POLL_SECONDS = 0.02
+_CENSUS_SECONDS = 1  # between two looks for descendants
+_MOST_FINAL_BYTES = 4 * 2**20
+
+
+class Child(asyncio.SubprocessProtocol):
+    """A process in a session of its own. Of its standard error, only the end is kept."""
+
+    _transport: asyncio.SubprocessTransport
+
+    def __init__(self) -> None:
+        self.error_tail = b""
+        self.error_at = self.output_at = 0.0  # when it last wrote to each
+        self._unread = bytearray()
+        self._most_unread = CHUNK_BYTES
+        self._open_pipes = {1, 2}
+        self._changed = asyncio.Event()
+        self._descendants: set[psutil.Process] = set()
+        self._census_at = time.monotonic()
+
+    @classmethod
+    async def start(cls, arguments: Sequence[str], stdin: int) -> "Child":
+        child, pipe = cls(), subprocess.PIPE
+        child._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: child, *arguments, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        return child
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    @property
+    def output_ended(self) -> bool:
+        return 1 not in self._open_pipes and not self._unread
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.error_tail, self.error_at = (self.error_tail + data)[-TAIL_BYTES:], time.monotonic()
+            return
+        self._unread += data
+        self.output_at = time.monotonic()
+        if len(self._unread) >= self._most_unread:
+            self._output_pipe.pause_reading()
+        self._changed.set()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._open_pipes.discard(fd)
+        self._changed.set()
+
+    def process_exited(self) -> None:
+        self._changed.set()
+
+    async def read(self, seconds: float) -> bytes:
+        """What it has written. Empty if nothing comes in time, or if it exits or closes a pipe first."""
+        if time.monotonic() - self._census_at >= _CENSUS_SECONDS:
+            self._find_descendants()
+        if not self._unread:
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._changed.wait()
+        return self._take_output()
+
+    async def read_last_errors(self) -> None:
+        """Its exit may be noticed before the last of what it wrote."""
+        await _until(lambda: 2 not in self._open_pipes, GRACE_SECONDS / 8)
+
+    async def interrupt(self) -> bytes:
+        """Send SIGINT, as Ctrl-C would, and give what it writes on its way out."""
+        self._find_descendants()
+        self._most_unread = _MOST_FINAL_BYTES
+        self._output_pipe.resume_reading()
+        if sys.platform != "win32":
+            self._signal_group(signal.SIGINT)
+            await _until(lambda: self.exit_code is not None and 1 not in self._open_pipes, GRACE_SECONDS)
+        return self._take_output()
+
+    async def terminate(self) -> None:
+        """Send SIGTERM to it and its descendants, and give them time to obey."""
+        self._signal_all(force=False)
+        await _until(lambda: self.exit_code is not None and not self._find_descendants(), GRACE_SECONDS)
+
+    def kill(self) -> None:
+        self._signal_all(force=True)
+
+    async def close(self) -> None:
+        """Close its pipes, without waiting for a process that inherited them."""
+        try:
+            await _until(lambda: self.exit_code is not None, GRACE_SECONDS)
+        finally:
+            self._transport.close()
+        await _until(lambda: not self._open_pipes, GRACE_SECONDS)
+
+    @property
+    def _output_pipe(self) -> asyncio.ReadTransport:
+        return cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
+
+    def _take_output(self) -> bytes:
+        output, self._unread = bytes(self._unread), bytearray()
+        self._output_pipe.resume_reading()
+        return output
+
+    def _find_descendants(self) -> set[psutil.Process]:
+        """Those that still run. They are remembered, as one whose parent has died cannot be traced."""
+        self._census_at = time.monotonic()
+        roots, found = list(filter(_runs, self._descendants)), set[psutil.Process]()
+        if self.exit_code is None:
+            with suppress(psutil.Error):
+                found.update(psutil.Process(self._transport.get_pid()).children(recursive=True))
+        for root in roots:
+            if root not in found:
+                with suppress(psutil.Error):
+                    found.update([root, *root.children(recursive=True)])
+        self._descendants = set(filter(_runs, found))
+        return self._descendants
+
+    def _signal_all(self, *, force: bool) -> None:
+        descendants = self._find_descendants()
+        if sys.platform != "win32":
+            self._signal_group(signal.SIGKILL if force else signal.SIGTERM)
+        elif self.exit_code is None:
+            self._transport.kill()
+        for process in descendants:  # a tool may have a process group of its own
+            with suppress(psutil.Error):
+                process.kill() if force else process.terminate()
+
+    def _signal_group(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._transport.get_pid(), number)
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
