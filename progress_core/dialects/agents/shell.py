@@ -26,7 +26,7 @@ _SHELL_CALL = re.compile(rf"(?:[\w./-]*/)?(?:ba|da|z)?sh +-l?c +((?:{_QUOTED.pat
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 _PROGRAM = re.compile(r"(?:[\w.~+/-]*/)?(\w[\w.+-]{0,39})")
 _SUB_COMMAND = re.compile(r"[a-z][a-z:_-]{0,23}")
-_LIKELY_SECRET = re.compile(r"""(?<==)['"]?([^\s'"]{6,})|\b((?=[a-zA-Z_-]*\d)[\w-]{16,})""")
+_LIKELY_SECRET = re.compile(r"""(?<==)['"]?([^\s'"]{6,})|(?<![\w-])((?=[a-zA-Z_-]*\d)[\w-]{16,})""")
 
 # These lead up to a program, or set the scene for one.
 _PREFIXES = {
