@@ -61,15 +61,15 @@ def test_an_array_is_read_as_it_arrives_and_a_cut_one_keeps_what_came():
         assert view_of(whole[:end]).status != "succeeded"
 
 
-@pytest.mark.parametrize(
-    "error",
-    [
-        b'error: {"message": "Full"}\n\n',
-        b'{"error": {"message": "Full"}}',
-        b'{\n  "error": {\n    "message": "Full"\n  }\n}\n',
-        b"error: Full\nevent: result\ndata: 1\n\n",
-    ],
-)
+BARE_ERRORS = [
+    b'error: {"message": "Full"}\n\n',
+    b'{"error": {"message": "Full"}}',
+    b'{\n  "error": {\n    "message": "Full"\n  }\n}\n',
+    b"error: Full\nevent: result\ndata: 1\n\n",
+]
+
+
+@pytest.mark.parametrize("error", BARE_ERRORS)
 def test_an_error_outside_the_framing_is_an_error(error):
     for variant in rechunked(sse(("text", {"delta": "a"})) + error):
         view = view_of(*variant.chunks)

@@ -28,7 +28,7 @@ const functions = {
   frames(stream: Stream) {
     const [lines, sse] = [new LineReader(), new SseReader()];
     const read = [...chunks(stream)].flatMap((chunk) =>
-      [...lines.feed(chunk)].flatMap((line) => sse.read(line) ?? []),
+      [...lines.feed(chunk)].flatMap((line) => sse.read(line)),
     );
     return {
       frames: read.map(({ name, id, text }) => [name, id, text]),

@@ -3,8 +3,13 @@
 import re
 from collections import Counter
 
-from progress_core import Limits
-from tests.support import view_of
+import pytest
+
+from progress_adapters.sources.iterables import Items
+from progress_adapters.watching.feed import Feed, Settings
+from progress_core import EndOfInput, Limits
+from tests.core.test_layouts import BARE_ERRORS, FIRST, INPUTS, LAYOUTS
+from tests.support import sse, view_of
 from tests.typescript.client import as_json, comparable
 from tests.typescript.streams import make
 
@@ -33,6 +38,7 @@ def both_views(ask, seeds):
         yield seed, comparable(ours, stream), comparable(theirs, stream)
 
 
+@pytest.mark.slow
 def test_generated_and_mutated_streams_give_the_same_view(ask):
     met = Counter()
     for seed, ours, theirs in both_views(ask, SEEDS):
@@ -48,3 +54,34 @@ def test_generated_and_mutated_streams_give_the_same_view(ask):
         *("invalid_event", "unknown_event", "unknown_stage", "unknown_parent", "missing_id", "id_reused"),
         *("unterminated_frame", "applied", "duplicate", "stale", "rejected"),
     }
+
+
+def disagreements(ask, streams):
+    cases = [{"latin1": stream.decode("latin1"), "chunkSize": 7} for stream in streams]
+    views = zip(streams, ask("view", cases), strict=True)
+    return [s for s, ours in views if comparable(ours, s) != comparable(as_json(view_of(s)), s)]
+
+
+def test_every_layout_gives_the_same_view_wherever_it_is_cut(ask):
+    question = {"message": "Buy?", "schema": {"type": "boolean"}}
+    stage = {"stage": "a", "status": "running", "kind": "question", "subject": " a\n b", "question": question}
+    note = {"model": "m", "warnings": [{"code": "slow", "message": "Slow.", "count": 2}]}
+    events = [
+        FIRST,
+        {"id": 1, "event": "progress", "data": stage},
+        {"event": "ping", "agent-progress": note},
+        {"id": 2, "event": "result", "data": {"a": [{}]}},
+    ]
+    wholes = [layout(events).encode() for layout in LAYOUTS.values()]
+    assert disagreements(ask, [whole[:end] for whole in wholes for end in range(len(whole), 0, -9)]) == []
+
+
+def test_recorded_endings_and_errors_outside_the_framing_give_the_same_view(ask):
+    streams = [sse(("text", {"delta": "a"})) + error for error in BARE_ERRORS]
+    for received in (text for text in INPUTS if "chat" not in text):
+        for end in Feed.abandon, lambda feed: feed.take(EndOfInput("Too slow.", code="timeout")):
+            feed = Feed(Items([]), Settings())
+            feed.take(received)
+            end(feed)
+            streams.append(received.encode() + feed.ending_marker)
+    assert disagreements(ask, streams) == []

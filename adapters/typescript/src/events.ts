@@ -1,4 +1,4 @@
-import type { ErrorCode, StageStatus, Usage } from "./view.ts";
+import type { ErrorCode, Question, RunError, StageStatus, Usage, Warning } from "./view.ts";
 
 export interface Progress {
   readonly type: "progress";
@@ -9,6 +9,9 @@ export interface Progress {
   readonly detail?: string;
   readonly completed?: number;
   readonly total?: number;
+  readonly kind?: string;
+  readonly subject?: string;
+  readonly question?: Question;
 }
 
 export interface Result {
@@ -27,12 +30,22 @@ export interface Halt {
   readonly stage?: string;
 }
 
+/** Facts that a kept run carries in a ping, since no event can. With an `error`, it ends the run. */
+export interface Note {
+  readonly type: "note";
+  readonly model?: string;
+  readonly sessionId?: string;
+  readonly warnings: readonly Warning[];
+  readonly error?: RunError;
+}
+
 export type Payload =
   | Progress
   | { readonly type: "text"; readonly delta: string; readonly reset?: boolean }
   | { readonly type: "usage"; readonly usage: Partial<Usage> }
   | Result
   | Halt
+  | Note
   | { readonly type: "lost_data"; readonly message: string }
   | { readonly type: "rejected"; readonly code: "invalid_event" | "unknown_event"; readonly message: string };
 

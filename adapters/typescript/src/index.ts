@@ -1,3 +1,4 @@
+export { answer, type ControlOptions, stop } from "./control.ts";
 export { END_OF_INPUT, type RunEvent } from "./events.ts";
 export type { Limits } from "./limits.ts";
 export { parseEvent } from "./native.ts";
@@ -5,5 +6,6 @@ export { reduce } from "./reducer.ts";
 export type { Validator } from "./results.ts";
 export { initialState, type RunOptions, type RunState } from "./state.ts";
 export { Tracker } from "./tracker.ts";
-export { type RunView, type StageView, viewOf } from "./view.ts";
+export type { Question, RunView, StageView } from "./view.ts";
+export { viewOf } from "./viewing.ts";
 export { watch, type WatchOptions } from "./watch.ts";

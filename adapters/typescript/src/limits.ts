@@ -5,6 +5,8 @@ export interface Limits {
   readonly runBytes: number;
   /** The sum of the run's counts. */
   readonly events: number;
+  /** Rejected events in a row. */
+  readonly badFrames: number;
   readonly stages: number;
   /** A stage's depth, which is 0 at the top. */
   readonly depth: number;
@@ -14,6 +16,7 @@ const DEFAULTS: Limits = {
   frameBytes: 32 * 2 ** 20,
   runBytes: 2 ** 30,
   events: 5_000_000,
+  badFrames: 100_000,
   stages: 100_000,
   depth: 32,
 };

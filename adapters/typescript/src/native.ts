@@ -1,9 +1,9 @@
 /** The native protocol: frames and envelopes become events. */
 
-import { isEventName, type Payload, type RunEvent, type StreamEvent } from "./events.ts";
+import { isEventName, type Note, type Payload, type RunEvent, type StreamEvent } from "./events.ts";
 import { type Frame, whyUnreadable } from "./frame.ts";
 import { exactId, isObject, type JsonObject } from "./json.ts";
-import { badPayload, parsePayload } from "./payloads.ts";
+import { badPayload, noteIn, parsePayload } from "./payloads.ts";
 
 /** The event in an envelope such as `{id, event, data}`. Never throws: `reduce` rejects what is bad. */
 export function parseEvent(envelope: unknown): RunEvent {
@@ -11,7 +11,13 @@ export function parseEvent(envelope: unknown): RunEvent {
 }
 
 export function isNativeLine({ value }: Frame): boolean {
-  return isObject(value) && isEventName(value.event);
+  return isObject(value) && (isEventName(value.event) || noteOf(value) !== null);
+}
+
+/** A ping may carry a note, and so may a result that was refused when it first arrived. */
+export function noteOf(envelope: JsonObject): Note | null {
+  const note = noteIn(envelope["agent-progress"]);
+  return note && (note.error || envelope.event === "ping") ? note : null;
 }
 
 export function readNative(frame: Frame, where: string): StreamEvent {
@@ -35,7 +41,7 @@ function fromEnvelope(value: unknown, frameId: string | null, where: string): St
   const envelope = isObject(value) ? value : {};
   const id = idOf(envelope.id) || frameId;
   const at = Number.isFinite(envelope.at) ? (envelope.at as number) : null;
-  return { ...payloadOf(envelope, where), id, run: runOf(envelope), at };
+  return { ...(noteOf(envelope) ?? payloadOf(envelope, where)), id, run: runOf(envelope), at };
 }
 
 function payloadOf({ id, event, data, run, at }: JsonObject, where: string): Payload {

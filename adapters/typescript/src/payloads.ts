@@ -1,8 +1,9 @@
 /** The data of the six native events, and what each becomes when it is bad. */
 
-import type { Halt, Payload, Progress } from "./events.ts";
-import { asText, isObject } from "./json.ts";
+import type { Halt, Note, Payload, Progress } from "./events.ts";
+import { asText, isObject, type JsonObject } from "./json.ts";
 import { cut, shorten } from "./text.ts";
+import { ENDINGS, type ErrorCode, type Question, type RunError, type Warning } from "./view.ts";
 
 interface Kind {
   readonly expected: string;
@@ -65,7 +66,52 @@ export function parsePayload(name: string, data: unknown, where: string): Payloa
     return { type: "halt", code, message: asText(fields.message) || STOP_MESSAGES[code] };
   }
   if (typeof fields.detail === "string") fields.detail = cut(fields.detail, 2000);
-  return { type: "progress", ...fields } as Progress;
+  const { kind, subject, question } = data as JsonObject;
+  const newer = { kind: shortLine(kind), subject: shortLine(subject), question: questionIn(question) };
+  return { type: "progress", ...fields, ...newer } as Progress;
+}
+
+// Fields that are newer than the protocol ignore a value of the wrong shape: producers may use their names.
+
+function shortLine(sent: unknown): string | undefined {
+  if (typeof sent !== "string") return undefined;
+  return shorten(cut(sent, 2000).replace(/\s+/g, " ").trim(), 200).toWellFormed() || undefined;
+}
+
+function questionIn(sent: unknown): Question | undefined {
+  if (!isObject(sent) || typeof sent.message !== "string") return undefined;
+  const schema = sent.schema ?? {};
+  return isObject(schema) ? { message: cut(sent.message.toWellFormed(), 2000), schema } : undefined;
+}
+
+export function noteIn(sent: unknown): Note | null {
+  if (!isObject(sent)) return null;
+  const { warnings = [], error } = sent;
+  if (!Array.isArray(warnings) || !warnings.every(isWarning) || !(error == null || isError(error)))
+    return null;
+  return {
+    type: "note",
+    model: shortLine(sent.model),
+    sessionId: shortLine(sent.session_id),
+    warnings,
+    error: error
+      ? { code: error.code, message: error.message, remote_code: error.remote_code ?? null }
+      : undefined,
+  };
+}
+
+function isWarning(sent: unknown): sent is Warning {
+  return (
+    isObject(sent) && STRING.accepts(sent.code) && STRING.accepts(sent.message) && COUNT.accepts(sent.count)
+  );
+}
+
+function isError(sent: unknown): sent is RunError {
+  return isObject(sent) && isErrorCode(sent.code) && STRING.accepts(sent.message);
+}
+
+export function isErrorCode(sent: unknown): sent is ErrorCode {
+  return typeof sent === "string" && Object.hasOwn(ENDINGS, sent);
 }
 
 /** A bad ending still ends the run. Any other bad event is rejected. */

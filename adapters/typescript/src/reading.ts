@@ -1,9 +1,11 @@
 import type { RunEvent } from "./events.ts";
 import { type Frame, whyUnreadable } from "./frame.ts";
 import { Framer } from "./framer.ts";
+import { asText } from "./json.ts";
 import { pastLimit } from "./limits.ts";
 import { hasMinagentName, isMinagent, Minagent } from "./minagent.ts";
 import { isNativeLine, readNative } from "./native.ts";
+import { isErrorCode } from "./payloads.ts";
 import { reduce } from "./reducer.ts";
 import { initialState, type RunOptions, type RunState } from "./state.ts";
 import type { ErrorCode } from "./view.ts";
@@ -42,8 +44,9 @@ export class Reading<T> {
 
   close(): void {
     if (this.state.outcome) return;
-    const last = this.framer.close();
-    if (last) this.#read(last);
+    for (const frame of this.framer.close()) this.#read(frame);
+    const { code, message } = this.framer.recordedEnding ?? {};
+    if (isErrorCode(code)) this.abort(code, asText(message) || `The run ended: ${code}.`);
     this.#apply({ type: "end_of_input", instead: this.#whatCame() });
   }
 

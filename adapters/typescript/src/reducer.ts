@@ -1,6 +1,6 @@
 /** The rules of a run. The numbers in comments are those of docs/rules.md. */
 
-import type { Halt, Progress, Result, RunEvent, StreamEvent } from "./events.ts";
+import type { Halt, Note, Progress, Result, RunEvent, StreamEvent } from "./events.ts";
 import { hasOrder, hasSeen, isLower, withId } from "./ids.ts";
 import { type Limits, pastLimit } from "./limits.ts";
 import { validate } from "./results.ts";
@@ -28,8 +28,9 @@ export function reduce<T>(state: RunState<T>, event: RunEvent): RunState<T> {
       if (state.counts.applied > 0) return abort(state, "no_result", "The stream ended without a result.");
       return abort(state, "no_events", `No events arrived${event.instead ? `: ${event.instead}` : ""}.`);
     default: {
-      const runId = state.runId ?? event.run;
-      if (event.run !== null && event.run !== runId) return state;
+      if (event.run !== null && state.runId !== null && event.run !== state.runId) return state;
+      const isUnknown = event.type === "rejected" && event.code === "unknown_event";
+      const runId = state.runId ?? (isUnknown ? null : event.run);
       return receive({ ...state, runId, bytes: state.bytes + (event.size ?? 0) }, event);
     }
   }
@@ -39,14 +40,16 @@ function receive<T>(state: RunState<T>, event: StreamEvent): RunState<T> {
   const { limits } = state.rules;
   const { applied, duplicate, stale, rejected } = state.counts;
   if (state.bytes > limits.runBytes) return exceed(state, "runBytes", event.at);
+  if (event.type === "note") return note(state, event, event.at);
   if (applied + duplicate + stale + rejected >= limits.events) return exceed(state, "events", event.at);
 
-  if (event.type === "rejected") return reject(state, event.code, event.message); // 6
+  if (event.type === "rejected") return reject(state, event.code, event.message, event.at); // 6
   if (event.type === "lost_data") return abort(state, "lost_data", event.message);
   if (event.type === "result") return finish(accept(state, event), event, event.at);
   if (event.type === "halt") return halt(accept(state, event), event, event.at);
   if (event.type === "progress" && isUnlisted(state, event)) {
-    return reject(state, "unknown_stage", `The stage "${event.stage}" is not one of those expected.`); // 7
+    const message = `The stage "${event.stage}" is not one of those expected.`;
+    return reject(state, "unknown_stage", message, event.at); // 7
   }
   if (event.id !== null && hasSeen(state.seen, event.id)) return count(state, "duplicate"); // 2
 
@@ -69,6 +72,7 @@ function accept<T>(state: RunState<T>, { id, at, type }: StreamEvent): RunState<
   return {
     ...count(state, "applied"),
     seen: id === null ? state.seen : withId(state.seen, id),
+    rejectedInARow: 0,
     dialect: state.dialect ?? "native",
     startedAt: state.startedAt ?? at,
   };
@@ -99,13 +103,24 @@ function addStage<T>(state: RunState<T>, event: Progress & StreamEvent): RunStat
 
 /** The only way to `succeeded`. */
 function finish<T>(state: RunState<T>, event: Result, at: number | null): RunState<T> {
-  const { validator, strict } = state.rules;
+  const { validator, strict, allow } = state.rules;
   const checked = validate(event, validator);
   if ("problem" in checked) return abort(state, "invalid_result", checked.problem, at);
-  const [warning] = state.warnings;
+  const warning = state.warnings.find(({ code }) => !allow.includes(code));
   if (strict && warning) return abort(state, "protocol_error", `Strict mode: ${warning.message}`, at); // 7
   const result = { result: checked.value, validated_by: validator?.name ?? "json" };
   return { ...end(state, null, at), outcome: { status: "succeeded", ended: true, ...result, error: null } };
+}
+
+function note<T>(
+  state: RunState<T>,
+  { model, sessionId, warnings, error }: Note,
+  at: number | null,
+): RunState<T> {
+  state = { ...state, model: model ?? state.model, sessionId: sessionId ?? state.sessionId };
+  for (const { code, message, count } of warnings) state = warn(state, code, message, count);
+  if (!error) return state;
+  return halt(state, { type: "halt", ...error, remoteCode: error.remote_code ?? undefined }, at);
 }
 
 function exceed<T>(state: RunState<T>, limit: keyof Limits, at: number | null): RunState<T> {
@@ -127,17 +142,23 @@ function end<T>(state: RunState<T>, cause: Halt | null, at: number | null): RunS
   return { ...state, stages: endStages(state.stages, cause, at), answer: settle(state.answer), endedAt: at }; // 8
 }
 
-function reject<T>(state: RunState<T>, code: Warning["code"], message: string): RunState<T> {
-  return count(warn(state, code, message), "rejected");
+function reject<T>(
+  state: RunState<T>,
+  code: Warning["code"],
+  message: string,
+  at: number | null,
+): RunState<T> {
+  if (state.rejectedInARow >= state.rules.limits.badFrames) return exceed(state, "badFrames", at);
+  return { ...count(warn(state, code, message), "rejected"), rejectedInARow: state.rejectedInARow + 1 };
 }
 
 function count<T>(state: RunState<T>, fate: keyof Counts): RunState<T> {
   return { ...state, counts: { ...state.counts, [fate]: state.counts[fate] + 1 } };
 }
 
-function warn<T>(state: RunState<T>, code: Warning["code"], message: string): RunState<T> {
+function warn<T>(state: RunState<T>, code: Warning["code"], message: string, times = 1): RunState<T> {
   const warnings = state.warnings.some((known) => known.code === code)
-    ? state.warnings.map((known) => (known.code === code ? { ...known, count: known.count + 1 } : known))
-    : [...state.warnings, { code, message, count: 1 }];
+    ? state.warnings.map((known) => (known.code === code ? { ...known, count: known.count + times } : known))
+    : [...state.warnings, { code, message, count: times }];
   return { ...state, warnings };
 }

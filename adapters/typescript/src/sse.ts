@@ -1,6 +1,6 @@
 import { isEnding } from "./events.ts";
 import type { Frame } from "./frame.ts";
-import { parseJson } from "./json.ts";
+import { isObject, parseJson } from "./json.ts";
 import type { Line } from "./lines.ts";
 
 /** What a recording holds where one connection gave way to the next. */
@@ -10,6 +10,9 @@ class Block {
   name = "";
   id: string | null = null;
   data: string[] = [];
+  /** What `error:` fields held, and the lines that are no field at all. */
+  errors: string[] = [];
+  unknown = "";
   isUtf8 = true;
   /** In bytes, with one for each line end. */
   size = 0;
@@ -28,22 +31,24 @@ export class SseReader {
     return this.#block.size;
   }
 
-  /** Takes a line, and gives the frame that it completes. */
-  read(line: Line): Frame | null {
+  /** Takes a line, and gives the frames that it completes. */
+  read(line: Line): Frame[] {
     if (line.text) {
       this.#add(line);
-      return null;
+      return [];
     }
     const block = this.#block;
     this.discard();
-    if (block.wasDropped) return null;
+    if (block.wasDropped) return [];
     this.lastEventId = block.id ?? this.lastEventId;
-    return block.data.length > 0 || isEnding(block.name) ? toFrame(block, false) : null;
+    return framesIn(block);
   }
 
   /** What the input left without its blank line, unless that is only comments. */
-  close(): Frame | null {
-    return this.#block.hasField ? toFrame(this.#block, true) : null;
+  close(): Frame[] {
+    const block = this.#block;
+    if (errorIn(block) !== undefined) return framesIn(block); // no blank line ends a bare error
+    return block.hasField ? [toFrame(block, true)] : [];
   }
 
   discard(): void {
@@ -64,7 +69,21 @@ export class SseReader {
     } else if (field === "event") block.name = value;
     else if (field === "id" && !value.includes("\0")) block.id = value;
     else if (field === "retry" && /^\d+$/.test(value)) this.retryMs = Number(value);
+    else if (field === "error" && value.trim()) block.errors.push(value);
+    else if (field) block.unknown += text;
   }
+}
+
+/** An error that the server wrote outside the framing is still its error. */
+function errorIn({ errors, unknown }: Block): string | undefined {
+  const bare = unknown ? parseJson(unknown) : undefined;
+  return errors[0] ?? (isObject(bare) && bare.error ? unknown : undefined);
+}
+
+function framesIn(block: Block): Frame[] {
+  const error = errorIn(block);
+  if (error !== undefined) return [toFrame({ ...block, name: "error", id: null, data: [error] }, false)];
+  return block.data.length > 0 || isEnding(block.name) ? [toFrame(block, false)] : [];
 }
 
 function toFrame({ name, id, data, isUtf8, size }: Block, isTorn: boolean): Frame {

@@ -24,7 +24,8 @@ const FRESH = {
 
 export function newStage(key: string, parent: StageView | undefined, index: number): Stage {
   const place = { parent: parent?.key ?? null, depth: parent ? parent.depth + 1 : 0 };
-  return { view: { key, label: key, ...place, attempt: 1, ...FRESH }, index, lastId: null };
+  const unsaid = { kind: null, subject: null, question: null };
+  return { view: { key, label: key, ...place, attempt: 1, ...FRESH, ...unsaid }, index, lastId: null };
 }
 
 export function advance({ view, index, lastId }: Stage, event: Progress & StreamEvent): Stage {
@@ -37,6 +38,9 @@ export function advance({ view, index, lastId }: Stage, event: Progress & Stream
       detail: event.detail ?? before.detail,
       completed: event.completed ?? before.completed,
       total: event.total ?? before.total,
+      kind: event.kind ?? before.kind,
+      subject: event.subject ?? before.subject,
+      question: hasEnded(event.status) ? null : (event.question ?? before.question),
     },
     index,
     lastId: hasOrder(event.id) ? event.id : lastId,
@@ -76,7 +80,7 @@ function move(stage: StageView, status: StageStatus, at: number | null): StageVi
   if (status === stage.status || status === "pending") return stage;
   return status === "running"
     ? { ...stage, status, started_at: at }
-    : { ...stage, status, ended_at: at ?? stage.ended_at };
+    : { ...stage, status, question: null, ended_at: at ?? stage.ended_at };
 }
 
 function hasEnded(status: StageStatus): boolean {

@@ -1,7 +1,8 @@
 import { Reading } from "./reading.ts";
 import type { RunOptions } from "./state.ts";
 import { append, NO_ANSWER } from "./text.ts";
-import { type RunView, viewOf } from "./view.ts";
+import type { RunView } from "./view.ts";
+import { viewOf } from "./viewing.ts";
 
 const encoder = new TextEncoder();
 

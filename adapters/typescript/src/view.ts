@@ -1,9 +1,5 @@
 /** The view has the keys of its published JSON, so `JSON.stringify` gives that format. */
 
-import type { Stage } from "./stages.ts";
-import type { RunState } from "./state.ts";
-import { type Tree, values } from "./tree.ts";
-
 /** The status that each error code gives. */
 export const ENDINGS = {
   remote_error: "failed",
@@ -27,6 +23,9 @@ export type StageStatus = "pending" | "running" | "done" | "failed" | "unfinishe
 export type Usage = Readonly<Record<"input_tokens" | "output_tokens" | "cost_usd", number | null>>;
 export type Counts = Readonly<Record<"applied" | "duplicate" | "stale" | "rejected", number>>;
 
+/** The answer must satisfy `schema`, a JSON Schema. */
+export type Question = Readonly<{ message: string; schema: Readonly<Record<string, unknown>> }>;
+
 export type StageView = Readonly<{
   key: string;
   label: string;
@@ -39,6 +38,12 @@ export type StageView = Readonly<{
   total: number | null;
   started_at: number | null;
   ended_at: number | null;
+  /** `tool`, `agent`, `model`, `plan`, `retry`, `question`, or a producer's own word. */
+  kind: string | null;
+  /** What the stage acts on, in one short line. */
+  subject: string | null;
+  /** Set while the stage waits for an answer. */
+  question: Question | null;
 }>;
 
 export type Warning = Readonly<{
@@ -49,12 +54,14 @@ export type Warning = Readonly<{
     | "unknown_parent"
     | "missing_id"
     | "id_reused"
-    | "unterminated_frame";
+    | "unterminated_frame"
+    | "empty_result"
+    | (string & {}); // a kept run may carry any dialect's
   message: string;
   count: number;
 }>;
 
-type RunError = Readonly<{ code: ErrorCode; message: string; remote_code: string | null }>;
+export type RunError = Readonly<{ code: ErrorCode; message: string; remote_code: string | null }>;
 type Open = Readonly<{
   status: "idle" | "running";
   ended: false;
@@ -83,48 +90,6 @@ export type RunView<T = unknown> = (Open | Outcome<T>) &
     warnings: readonly Warning[];
     started_at: number | null;
     ended_at: number | null;
+    model: string | null;
+    session_id: string | null;
   }>;
-
-const views = new WeakMap<RunState, RunView>();
-const stageLists = new WeakMap<object, readonly StageView[]>();
-const NO_STAGES: readonly StageView[] = [];
-
-/** What has not changed is the same object as before: the view, its `stages`, and each stage. */
-export function viewOf<T>(state: RunState<T>): RunView<T> {
-  return cached(views, state, () => {
-    const status = state.counts.applied > 0 ? "running" : "idle";
-    const { stages } = state;
-    return {
-      version: 1,
-      run_id: state.runId,
-      dialect: state.dialect,
-      ...(state.outcome ?? { status, ended: false, result: null, validated_by: null, error: null }),
-      stages: stages ? cached(stageLists, stages, () => drawingOrder(stages, state.stageCount)) : NO_STAGES,
-      text: state.answer.shown,
-      usage: state.usage,
-      counts: state.counts,
-      warnings: state.warnings,
-      started_at: state.startedAt,
-      ended_at: state.endedAt,
-    };
-  }) as RunView<T>;
-}
-
-function drawingOrder(stages: Tree<Stage>, count: number): StageView[] {
-  const newestFirst = new Array<StageView>(count);
-  for (const { view, index } of values(stages)) newestFirst[count - 1 - index] = view;
-  const children = Map.groupBy(newestFirst, (stage) => stage.parent);
-  const ordered: StageView[] = [];
-  const waiting = children.get(null) ?? [];
-  for (let stage = waiting.pop(); stage; stage = waiting.pop()) {
-    ordered.push(stage);
-    for (const child of children.get(stage.key) ?? []) waiting.push(child);
-  }
-  return ordered;
-}
-
-function cached<K extends object, V>(cache: WeakMap<K, V>, key: K, make: () => V): V {
-  const value = cache.get(key) ?? make();
-  cache.set(key, value);
-  return value;
-}

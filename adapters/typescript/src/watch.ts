@@ -1,7 +1,8 @@
 import { Connection } from "./connection.ts";
 import { Reading } from "./reading.ts";
 import type { RunOptions } from "./state.ts";
-import { type RunView, viewOf } from "./view.ts";
+import type { RunView } from "./view.ts";
+import { viewOf } from "./viewing.ts";
 
 export interface WatchOptions<T = unknown>
   extends RunOptions<T>, Pick<RequestInit, "method" | "headers" | "body" | "credentials" | "signal"> {
