@@ -1,4 +1,6 @@
 import json
+import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -6,7 +8,8 @@ import sys
 import psutil
 import pytest
 
-from tests.support import COMMAND, command, wait_until
+from tests.cli.agents import claude, codex, lines, result, says
+from tests.support import COMMAND, command, sse, view_of, wait_until
 
 TEXT = '{"id":1,"event":"text","data":{"delta":"so far"}}'
 RESULT = '{"id":2,"event":"result","data":1}'
@@ -62,7 +65,7 @@ def test_a_command_may_tidy_up_after_its_ending(tmp_path):
 
 def test_a_command_that_lingers_is_stopped():
     view, done = run(STUBBORN + f"print({RESULT!r}); time.sleep(100)")
-    assert (done.returncode, b"was stopped" in done.stderr) == (0, True)
+    assert (done.returncode, b"was stopped" in done.stderr, b"--wait" in done.stderr) == (0, True, True)
     assert_all_gone(view)
 
 
@@ -106,3 +109,152 @@ def test_quitting_ends_the_command_and_its_children(number, exit_code):
         view = json.loads(watcher.stdout.read())
     assert (view["status"], watcher.returncode) == ("cancelled", exit_code)
     assert_all_gone(view)
+
+
+def shell(script, *options, **more):
+    return command("run", *options, "--", "sh", "-c", script, **more)
+
+
+def prints(stream):
+    return f"printf %s {shlex.quote(stream.decode())}"
+
+
+@pytest.mark.parametrize(
+    ("stream", "options"),
+    [(codex(), []), (codex(), ["--wait"]), (sse(("result", 1)), [])],
+    ids=["lines", "wait", "sse"],
+)
+def test_a_command_that_fails_after_a_success_exits_1_and_says_why(stream, options):
+    done = shell(f"{prints(stream)} && echo 1 test failed && echo ::error::x >&2 && exit 4", *options)
+    assert done.returncode == 1
+    assert done.stderr.decode().splitlines() == [
+        "sh exited with code 4 after its run had ended.",
+        "| Its last lines on standard output:",
+        "| 1 test failed",
+        "| Its last lines on standard error:",
+        "| ::error::x",
+    ]
+
+
+def test_the_summary_and_the_job_log_tell_of_that_failure(tmp_path):
+    github = os.environ | {"GITHUB_ACTIONS": "true"}
+    done = shell(f"{prints(codex())}; exit 4", "-o", "markdown=a.md", cwd=tmp_path, env=github)
+    assert done.stdout.endswith(b"::error title=Failed::sh exited with code 4 after its run had ended.\n")
+    assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed\n\n```text\nsh exited with code 4")
+
+
+def test_the_exit_code_of_a_run_that_did_not_succeed_is_its_own():
+    done = shell(f"{prints(claude(result(subtype='error_max_turns')))}; exit 1")
+    assert (done.returncode, done.stderr) == (3, b"")
+
+
+@pytest.mark.slow
+def test_wait_lets_a_command_go_on_to_another_run():
+    done = shell(f"{prints(codex())} && sleep 2.6 && {prints(claude(result()))}", "--wait", "-f", "json")
+    assert [json.loads(line)["dialect"] for line in done.stdout.splitlines()] == ["codex", "claude-code"]
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("options", "status"), [(["--timeout", "3"], "incomplete"), ([], "cancelled")])
+def test_a_stopped_agent_reports_its_cost_and_leaves_no_tool_behind(options, status, tmp_path):
+    program = f"""
+import json, subprocess, sys, time
+tool = subprocess.Popen(["sleep", "100"], start_new_session=True, stdout=subprocess.DEVNULL)
+try:
+    print({claude(says("PID")).decode()!r}.replace("PID", str(tool.pid)))
+    time.sleep(100)
+except KeyboardInterrupt:
+    print({lines(result()).decode()!r})
+"""
+    arguments = [
+        "run",
+        "-f",
+        "ndjson",
+        "--record",
+        tmp_path / "run",
+        *options,
+        "--",
+        sys.executable,
+        "-uc",
+        program,
+    ]
+    with subprocess.Popen(
+        [*COMMAND, *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as watcher:
+        if not options:
+            watcher.stdout.readline()
+            watcher.terminate()
+        view = json.loads(watcher.stdout.readlines()[-1])
+    assert (view["status"], view["usage"]["cost_usd"]) == (status, 0.25)
+    assert_all_gone(view)
+    assert view_of((tmp_path / "run").read_bytes()).status == status
+
+
+@pytest.mark.parametrize("detached", [True, False])
+def test_what_a_command_left_running_is_left_alone(detached):
+    program = f"""
+import subprocess
+server = subprocess.Popen(["sleep", "100"], start_new_session={detached})
+print('{{"id":1,"event":"result","data":%d}}' % server.pid)
+"""
+    view, done = run(program)
+    server = psutil.Process(view["result"])
+    assert server.status() != psutil.STATUS_ZOMBIE
+    server.kill()
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_grandchild_that_floods_standard_error_is_not_kept():
+    resource = pytest.importorskip("resource")
+    flood = "subprocess.Popen(['yes'], stdout=2, start_new_session=True)"  # it ends when the pipe closes
+    view, done = run(
+        f"import subprocess, time; {flood}; time.sleep(0.5); print({RESULT!r})",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29)),
+    )
+    assert (view["status"], done.returncode, done.stderr) == ("succeeded", 0, b"")
+
+
+@pytest.mark.slow
+def test_a_silent_command_shows_its_last_line_of_standard_error():
+    done = shell("echo starting >&2; echo Reading from stdin... >&2; exec sleep 100", "--timeout", 6.5)
+    waiting, verdict, _ = done.stdout.decode().splitlines()
+    assert waiting.startswith("Still waiting for ")
+    for line in waiting, verdict:
+        assert line.endswith(" s. Its last line on standard error: Reading from stdin...")
+
+
+def test_jobs_run_at_once_in_any_dialects_with_totals(tmp_path):
+    os.mkfifo(tmp_path / "meeting")  # neither can pass it alone
+    jobs = f"lint=cat meeting; {prints(codex())}", f"fix=: > meeting; {prints(claude(result()))}; exit 2"
+    done = command("run", *(f"--job={job}" for job in jobs), cwd=tmp_path)
+    log = done.stdout.decode().splitlines()
+    assert {"[lint] Succeeded", "[fix] Succeeded"} <= set(log)
+    assert "(in all: tokens 1,500 in, 55 out · $0.2500 for the 1 of 2 runs with a known cost)" in log
+    assert (done.returncode, done.stderr) == (1, b"fix exited with code 2 after its run had ended.\n")
+
+
+def test_quitting_ends_every_job():
+    script = """printf '{"id":1,"event":"text","data":{"delta":"%s"}}\\n' $$; sleep 100"""
+    arguments = [*COMMAND, "run", "-f", "ndjson", "--job", f"a={script}", "--job", f"b={script}"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as watcher:
+        begun = [json.loads(watcher.stdout.readline()) for _ in "ab"]
+        watcher.send_signal(signal.SIGINT)
+        ended = [json.loads(line) for line in watcher.stdout]
+    assert {view["run_id"]: view["status"] for view in ended} == {"a": "cancelled", "b": "cancelled"}
+    for view in begun:
+        assert_all_gone(view)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "Give a command"),
+        (["--job", "a=true", "--", "true"], "not both"),
+        (["--job", "a=true", "--job", "a=false"], "two jobs are named a"),
+        (["--job", "claude -p 'x=secret'"], "number 1 is not NAME=COMMAND"),
+    ],
+)
+def test_a_wrong_job_is_named(arguments, words):
+    done = command("run", *arguments)
+    assert (done.returncode, words in done.stderr.decode(), b"secret" in done.stderr) == (2, True, False)

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import combinations
 from pkgutil import resolve_name
 from typing import Any, TextIO
+
+import click
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.renderers import FORMATS
@@ -81,6 +84,7 @@ def _file_output(name: str, path: str, *, timings: bool) -> Output:
         file = open(path, "a", encoding="utf-8", errors="backslashreplace", opener=opener)  # noqa: SIM115
     except OSError as error:
         raise CallError(f"--output: cannot write to {path}: {error.strerror}.") from error
+    click.get_current_context().call_on_close(partial(_close, file))
     return Output(path, partial(_start, kind, file), timings=timings or kind.for_people)
 
 
@@ -88,3 +92,8 @@ def _start(kind: type[StreamRenderer], file: TextIO) -> StreamRenderer:
     if not kind.appends and os.path.isfile(file.name):
         file.truncate(0)
     return kind(file)
+
+
+def _close(file: TextIO) -> None:
+    with suppress(OSError):  # every write was flushed, so the session has reported this
+        file.close()

@@ -1,5 +1,6 @@
 """One run as the lines of the `plain` format."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ class RunLog:
     def __init__(self, run: WatchedRun) -> None:
         self._run = run
         self._lines: list[str | Heading] = []
+        self._heading: Heading | None = None  # to go before the next line of work
         self._text = TextLog()
         self._stages: dict[str, Stage] = {}
         self._numbers: dict[str, int] = {}
@@ -44,7 +46,7 @@ class RunLog:
         if outcome.effect == "applied" and isinstance(outcome.event.data, Progress):
             self._add_stage(*outcome.stages)
         elif outcome.effect == "applied" and isinstance(outcome.event.data, Text):
-            self._lines += self._text.add(outcome.event.data)
+            self._print(self._text.add(outcome.event.data))
 
     def tick(self) -> None:
         """Print what has been held long enough, and why nothing is moving."""
@@ -53,20 +55,20 @@ class RunLog:
             if key in self._due_at:  # unless it was just printed as another's parent
                 self._print_stage(self._stages[key])
         if now - self._text.held_since >= _UPDATE_SECONDS:
-            self._lines += self._text.whole_words()
+            self._print(self._text.whole_words())
         if (notice := self._run.notice) and notice != self._notice:
-            self._lines.append(one_line(notice))
+            self._print([one_line(notice)])
         self._notice = notice
         waiting = self._run.waiting or 0
         if not waiting:
             self._hinted_at = 0
         elif waiting >= min(2 * self._hinted_at, self._hinted_at + 60):
             self._hinted_at = waiting
-            self._lines.append(one_line(wording.still_waiting(self._run) or ""))
+            self._print([one_line(wording.still_waiting(self._run) or "")])
 
     def close(self) -> None:
         """Print what the run's end has changed, and all that was held."""
-        self._lines += self._text.interrupt()
+        self._print(self._text.interrupt())
         for stage in self._run.view.stages:
             known = self._stages.get(stage.key)
             is_news = known is None or known.status != stage.status or stage.key in self._due_at
@@ -110,17 +112,26 @@ class RunLog:
         parent = self._stages.get(stage.parent or "")
         if parent and parent.key in self._due_at and parent.key not in self._printed_at:
             self._print_stage(parent)
-        self._lines += self._text.interrupt()
+        self._print(self._text.interrupt())
         self._stages[stage.key] = stage
         self._printed_at[stage.key] = time.monotonic()
         self._due_at.pop(stage.key, None)
-        if parent and parent.kind == "plan" and stage.status == "running":
-            self._lines.append(Heading(stage.label))
         attempt = f"attempt {stage.attempt}" if stage.attempt > 1 else None
         facts = filter(None, [stage.status, wording.counter(stage), attempt, wording.time_taken(stage)])
-        self._lines.append(f"{self._name(stage)}: {', '.join(facts)}{_detail(stage)}")
+        line = f"{self._name(stage)}: {', '.join(facts)}{_detail(stage)}"
+        if parent and parent.kind == "plan":  # the plan is listed whole before the work on a step begins
+            self._lines.append(line)
+            self._heading = Heading(stage.label) if stage.status == "running" else self._heading
+        else:
+            self._print([line])
         if stage.question:
-            self._lines += quoted(stage.question.message)
+            self._print(quoted(stage.question.message))
+
+    def _print(self, lines: list[str]) -> None:
+        if lines and self._heading:
+            self._lines.append(self._heading)
+            self._heading = None
+        self._lines += lines
 
     def _name(self, stage: Stage) -> str:
         """A number tells apart parallel stages that have one label."""
@@ -143,4 +154,8 @@ def _milestone(stage: Stage) -> tuple[object, ...]:
 
 
 def _detail(stage: Stage) -> str:
-    return f" - {one_line(stage.detail)}" if stage.detail else ""
+    """Without the subject, if it begins by repeating that."""
+    detail = one_line(stage.detail or "")
+    if stage.subject:
+        detail = re.sub(rf"^{re.escape(stage.subject)}(?:$|[,:] )", "", detail)
+    return detail and f" - {detail}"

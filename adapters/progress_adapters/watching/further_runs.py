@@ -7,6 +7,8 @@ from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
 from progress_adapters.watching.source_watch import SourceWatch, merged
 from progress_core import EndOfInput, Limits, RunStatus
 from progress_core.events import Note
+from progress_core.json_values import Unreadable, load
+from progress_core.limits import explain
 from progress_core.wire.layouts import TIME
 
 _JSON_START = re.compile(rb"(?:%b)?(?:\{|\[\s*(?:\{|$))" % TIME)
@@ -24,7 +26,7 @@ class FurtherRuns(SourceWatch):
         super().__init__(source, settings, name)
         self._settings = settings
         self._name = name or source.name
-        self._longest_line: int = (settings.options.get("limits") or Limits()).frame_bytes
+        self._limits: Limits = settings.options.get("limits") or Limits()
         self._partial_line = bytearray()
         self._count = 1
         self._session_id: str | None = None
@@ -60,11 +62,14 @@ class FurtherRuns(SourceWatch):
             )
         if not isinstance(delivery, EndOfInput):
             return super().take(delivery)
-        updates = self._take_line(bytes(self._partial_line)) if self._partial_line else []
+        last_line = bytes(self._partial_line)
+        updates = self._take_line(last_line) if last_line else []
         if self.settled and self._candidate:
             updates += self._offer(delivery)
         if self.settled and delivery.code and not self.source.failure:
             self._loss = f"{self.source.name} was cut off after its run had ended. {delivery.message}"
+        elif self.settled and last_line.startswith(b'{"') and isinstance(load(last_line), Unreadable):
+            self._loss = f"The last line of {self.source.name} is cut off. It may have begun another run."
         self._ended = True
         return merged(updates + super().take(delivery))
 
@@ -81,7 +86,7 @@ class FurtherRuns(SourceWatch):
         lines = []
         for piece in chunk.splitlines(keepends=True):
             self._partial_line += piece
-            if piece.endswith((b"\n", b"\r")) or len(self._partial_line) > self._longest_line:
+            if piece.endswith((b"\n", b"\r")) or len(self._partial_line) > self._limits.frame_bytes:
                 lines.append(bytes(self._partial_line))
                 self._partial_line.clear()
         return lines
@@ -105,6 +110,9 @@ class FurtherRuns(SourceWatch):
 
     def _between_runs(self, line: bytes) -> list[Update]:
         present = self._candidate
+        if len(line) > self._limits.frame_bytes and _JSON_START.match(line):
+            cause = explain(self._limits, "frame_bytes")
+            self._loss = f"A line that may have begun another run was not read. {cause}"
         if _JSON_START.match(line) or (_SSE_START.match(line) and not (present and present.is_in_sse_frame)):
             fresh = self._new_candidate(line)
             goes_on = present and present.dialect and fresh.dialect in (None, present.dialect)
