@@ -37,18 +37,18 @@ class A2A(JsonDialect):
         kind, payload = _unwrapped(event)
         if not self._has_task:
             self.run.identify(session_id=payload.get("contextId"))
-        match kind, payload:
-            case "artifact-update", update:
+        match kind:
+            case "artifact-update":
                 self._has_task = True
-                self._write(update["artifact"], update.get("append"))
-            case "status-update", update:
-                self._status(update["status"], hold=False)
-            case "task", task:  # when a task is continued, this can still be in the state that it was left in
-                for artifact in task.get("artifacts") or ():
+                self._write(payload["artifact"], payload.get("append"))
+            case "status-update":
+                self._status(payload["status"], hold=False)
+            case "task":  # when a task is continued, this can still be in the state that it was left in
+                for artifact in payload.get("artifacts") or ():
                     self._write(artifact)
-                self._status(task["status"], hold=True)
-            case "message", message if message.get("role") in ("agent", "ROLE_AGENT"):
-                self._write(message)
+                self._status(payload["status"], hold=True)
+            case "message" if payload.get("role") in ("agent", "ROLE_AGENT"):
+                self._write(payload)
                 if not self._has_task:
                     self._end("completed")
             case _ if event.get("error") is not None:
@@ -60,8 +60,10 @@ class A2A(JsonDialect):
         self.run.text(text, part=key, replace=not append)
         if not append or key not in self._others:
             self._has_text[key], self._others[key] = False, []
-        self._has_text[key] |= text != ""
-        self._others[key] += others
+        if text:
+            self._has_text[key] = True
+        if others:
+            self._others[key] += others
 
     def _status(self, status: Json, *, hold: bool) -> None:
         self._has_task = True

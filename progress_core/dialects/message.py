@@ -5,6 +5,7 @@ from io import StringIO
 from typing import Literal
 
 _OPENINGS = "<think>", "<thinking>"
+_BEGINNINGS = {tag[:length] for tag in _OPENINGS for length in range(len(tag))}
 _MAX_INDENT = 64  # white space that may come before the tag
 _TAIL = 12  # enough to find a closing tag that is cut between two deltas
 _LONE_CLOSING = re.compile(r"(?:^|\n)</think>\r?(?:\n|$)")
@@ -62,7 +63,7 @@ class Message:
             start = text.lstrip()
             if start.startswith(_OPENINGS):
                 self._place, self._closing, self._tail = "thinking", f"</{start[1 : start.index('>')]}>", None
-            elif len(text) < _MAX_INDENT and any(tag.startswith(start) for tag in _OPENINGS):
+            elif len(text) < _MAX_INDENT and start in _BEGINNINGS:
                 self._undecided = text
                 return ""
         if self._place == "thinking":

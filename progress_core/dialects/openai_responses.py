@@ -65,12 +65,9 @@ class OpenAIResponses(TypedDialect):
 
     def read(self, frame: Frame) -> None:
         event = frame.data
-        if self._ended and self.opens_turn(event):  # so the client has run its tools
-            for call_id in self.run.open_calls:
-                self.run.finish(call_id)
-            self.run.new_message()
-            self._begin_turn()
-        if "type" not in event and _is_whole_reply(event):
+        if "type" in event:
+            self.take(event)
+        elif _is_whole_reply(event):
             self._created(event)
             for index, item in enumerate(event["output"]):
                 self._item_done(index, item)
@@ -99,6 +96,11 @@ class OpenAIResponses(TypedDialect):
                 report_error(self.run, event)
 
     def _created(self, response: Json) -> None:
+        if self._ended:  # the client has run its tools, and asked again
+            for call_id in self.run.open_calls:
+                self.run.finish(call_id)
+            self.run.new_message()
+            self._begin_turn()
         self._began, self._identity = True, _identity(response)
         self._identify(response)
 

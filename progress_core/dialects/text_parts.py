@@ -72,24 +72,27 @@ class TextParts:
             self._last_shown = self._last_with_text()
 
     def end_message(self) -> None:
-        self._flush(self._messages[-1:])
+        if self._messages:
+            self._flush(self._messages[-1])
         self._parts.pop(None, None)
 
     def finish(self) -> None:
         """Write all that was kept back, and put the text in order whatever it costs."""
-        self._flush(self._messages)
+        for message in self._messages:
+            self._flush(message)
         if not self._is_in_order:
             self._resend()
 
     def _begin(self, part: Hashable) -> Message:
-        self._flush(self._messages[-1:])
-        self._parts[part] = Message(self.hides_thinking, self._messages[-1] if self._messages else None)
-        self._messages.append(self._parts[part])
-        return self._parts[part]
+        if last := self._messages[-1] if self._messages else None:
+            self._flush(last)
+        message = self._parts[part] = Message(self.hides_thinking, last)
+        self._messages.append(message)
+        return message
 
-    def _flush(self, messages: list[Message]) -> None:
-        for message in messages:
-            self._show(message, message.flush())
+    def _flush(self, message: Message) -> None:
+        if (added := message.flush()) != "":
+            self._show(message, added)
 
     def _show(self, message: Message, added: str | None) -> None:
         """Show what was added to a message, or with None, that its text has changed."""

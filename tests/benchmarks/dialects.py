@@ -9,11 +9,11 @@ from httpx_sse import connect_sse
 from openai import OpenAI
 
 from progress_core import Tracker
-from tests.benchmarks.measure import at_least, in_chunks, ratio
+from tests.benchmarks.measure import at_least, ratio
 from tests.dialects import streams
 from tests.support import sse
 
-DELTAS = [f"word{number % 100} " for number in range(20_000)]
+DELTAS = [f"word{number % 100} " for number in range(10_000)]
 PROMPT = [{"role": "user", "content": "Hi"}]
 
 
@@ -40,8 +40,9 @@ ACCUMULATORS = {
 
 
 def rows():
-    """A dialect with no accumulator in Python is set against openai's, on a chat stream of the same deltas.
+    """Both sides get one frame a chunk, as from a live server.
 
+    A dialect with no accumulator in Python is set against openai's, on a chat stream of the same deltas.
     Codex has no deltas, so each is a whole message. MCP sends its text in one piece, and is left out.
     """
     for dialect in [name for name in streams.ANSWERS if name != "mcp"]:
@@ -50,8 +51,8 @@ def rows():
         ours = partial(_tracked_text, _chunks(dialect))
         theirs = partial(accumulate, streams.sdk(kind, *_chunks(peer)))
         assert ours().split() == theirs().split()
-        work = f"20,000 deltas of `{dialect}`: rate against the SDK's accumulator for `{peer}`"
-        yield at_least(work, 5, ratio(theirs, ours))
+        work = f"`{dialect}`, one frame a chunk: rate against the SDK's accumulator for `{peer}`"
+        yield at_least(work, 4, ratio(theirs, ours, rounds=5))
 
 
 def peers():
@@ -70,7 +71,7 @@ def peers():
 
 
 def _chunks(dialect):
-    return in_chunks(streams.on_the_wire(dialect, streams.ANSWERS[dialect](DELTAS)))
+    return [streams.on_the_wire(dialect, [event]) for event in streams.ANSWERS[dialect](DELTAS)]
 
 
 def _tracked(chunks):
