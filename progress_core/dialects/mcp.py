@@ -74,8 +74,9 @@ class Mcp(JsonDialect):
             self.run.replace_text(texts)
             for call_id in self.run.open_calls:
                 self.run.finish(call_id)
-            structured = result.get("structuredContent")
-            self.run.succeed(("\n\n".join(texts) or content or "") if structured is None else structured)
+            text, structured = "\n\n".join(texts), result.get("structuredContent")
+            unstructured = text if text or len(texts) == len(content) else content
+            self.run.succeed(unstructured if structured is None else structured)
         else:
             questions = map(_question, fields(result.get("inputRequests")).values())
             conclude(self.run, _RESULT_TYPES, kind, message="\n".join(questions))

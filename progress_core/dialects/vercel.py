@@ -78,7 +78,7 @@ class Vercel(TypedDialect):
             case "abort":
                 self.run.stop("cancelled", event.get("reason"))
             case "error":
-                report_error(self.run, event.get("errorText"))
+                report_error(self.run, event.get("errorText") or event.get("message") or event.get("error"))
 
     def _begin_part(self) -> object:
         self._step_parts.append(part := object())

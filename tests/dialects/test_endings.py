@@ -2,6 +2,7 @@
 
 import pytest
 
+from progress_core import EndOfInput, Tracker
 from tests.dialects import streams
 from tests.dialects.streams import (
     DONE,
@@ -38,8 +39,59 @@ def tool_call(**call):
     return chunk(tool_calls=[call])
 
 
+def passed_on(reason, providers):
+    last = chunk(reason)
+    last["choices"][0]["native_finish_reason"] = providers
+    return [chunk(content="Hi"), last]
+
+
+def mcp_task(status, **more):
+    return rpc(result={"taskId": "t", "status": status, **more})
+
+
+def by(agent):
+    return {"agent": {"agent_name": agent}}
+
+
 ENDINGS = {
     "succeeded": {
+        "chat, upper case": streams.openai_chat(HI, "STOP"),
+        "chat, Anthropic's word": streams.openai_chat(HI, "end_turn"),
+        "chat, a provider's unknown word": passed_on("stop", "finished_nicely"),
+        "chat, audio": [chunk(audio={"transcript": "Hi"}), chunk(audio={"expires_at": 1})],
+        "anthropic, OpenAI's word": streams.anthropic(HI, "stop"),
+        "anthropic, a call before a fallback": streams.anthropic(
+            HI, blocks=[[{"type": "tool_use", "id": "c", "name": "add"}], [{"type": "fallback"}]]
+        ),
+        "anthropic, not streamed": [
+            {"type": "message", "content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn"}
+        ],
+        "responses, not streamed": [response("completed", message_item("Hi"))["response"]],
+        "responses, a sub-agent's answer": responses(
+            {"type": "response.output_text.delta", "output_index": 1, "delta": "Ho", **by("/root/scout")},
+            response("completed", message_item("Hi", **by("/root")), message_item("Ho", **by("/root/scout"))),
+        ),
+        "vercel, no text-start": [
+            event for event in streams.vercel(["H", "i"]) if event["type"] != "text-start"
+        ],
+        "ag-ui, joined midway, with a snapshot": [
+            streams.ag_ui(["H", "i"])[3],
+            {"type": "MESSAGES_SNAPSHOT", "messages": [{"role": "assistant", "content": "Hi"}]},
+            {"type": "RUN_FINISHED"},
+        ],
+        "a2a, 0.3 over REST": [
+            {"message": {"messageId": "m", "role": "ROLE_AGENT", "content": [{"text": "Hi"}]}}
+        ],
+        "a2a, a task that was asked for": [
+            {
+                "id": "t",
+                "contextId": "c",
+                "status": {"state": "TASK_STATE_COMPLETED"},
+                "artifacts": [{"artifactId": "a", "parts": [{"text": "Hi"}]}],
+            }
+        ],
+        "mcp, a task and then its result": [mcp_task("working"), mcp_task("completed"), *streams.mcp(HI)],
+        "mcp, a task that holds its result": [mcp_task("completed", result=streams.mcp(HI)[1]["result"])],
         "chat, an empty reason midway": [chunk("", content="Hi"), chunk("stop")],
         "chat, a reason on every chunk": [chunk("stop", content="H"), chunk("stop", content="i")],
         "chat, odd usage": [*streams.openai_chat(HI), {"choices": None, "usage": {"prompt_tokens": "n/a"}}],
@@ -79,6 +131,11 @@ ENDINGS = {
         ],
     },
     "truncated": {
+        "chat, Gemini's word": streams.openai_chat(HI, "MAX_TOKENS"),
+        "chat, only the provider says so": passed_on("stop", "MAX_TOKENS"),
+        "vercel, Anthropic's word": streams.vercel(HI, "max_tokens"),
+        "responses, with a good word": incomplete("stop"),
+        "responses, not streamed": [response("incomplete", message_item("Hi"))["response"]],
         "chat": streams.openai_chat(HI, "length"),
         "chat, then stop": [*streams.openai_chat(HI, "length"), chunk("stop")],
         "responses": incomplete("max_output_tokens"),
@@ -87,6 +144,10 @@ ENDINGS = {
         "vercel, out of steps": streams.vercel(HI, "tool-calls"),
     },
     "no_result": {
+        "chat, a provider's good word": passed_on("bored", "stop"),
+        "responses, only commentary": [response("completed", message_item("Hi", phase="commentary"))],
+        "responses, not streamed and queued": [response("queued")["response"]],
+        "mcp, a task without its result": [mcp_task("completed", ttl=1)],
         "chat, no reason": [chunk(content="Hi")],
         "chat, an unknown reason": streams.openai_chat(HI, "bored"),
         "chat, cut after it went on": [*streams.openai_chat(HI), chunk(content=" and")],
@@ -100,10 +161,19 @@ ENDINGS = {
         "mcp, cut after an answered question": [ELICITATION, streams.mcp(HI)[0]],
     },
     "lost_data": {
+        "chat, a call that never came": streams.openai_chat(HI, "tool_calls"),
+        "anthropic, a call that never came": streams.anthropic(HI, "tool_use"),
+        "anthropic, joined midway": streams.anthropic(["H", "i"])[3:],
+        "vercel, joined midway": streams.vercel(["H", "i"])[4:],
+        "ag-ui, joined midway": streams.ag_ui(["H", "i"])[3:],
+        "responses, joined midway": [streams.openai_responses(["H", "i"])[4], response("completed")],
         "anthropic, started twice": [*streams.anthropic(HI)[:3], *streams.anthropic(HI)],
         "chat, content of no known shape": [chunk(content={"a": 1}), chunk("stop")],
     },
     "remote_error": {
+        "chat, only the provider says so": passed_on("stop", "network_error"),
+        "anthropic, an error after a ping": [{"type": "ping"}, {"type": "error", "error": {"type": "busy"}}],
+        "mcp, a task": [mcp_task("failed", statusMessage="Out of disk")],
         "chat, a filter after stop": [*streams.openai_chat(HI), chunk("content_filter")],
         "chat, an error first": [{"error": {"message": "Loading the model"}}],
         "chat, vLLM's flat error": [chunk(content="Hi"), {"object": "error", "message": "No"}, chunk("stop")],
@@ -126,6 +196,7 @@ ENDINGS = {
         "mcp, a link to follow": [rpc(error={"code": -32042, "message": "Sign in"})],
     },
     "cancelled": {
+        "mcp, a task": [mcp_task("cancelled")],
         "chat": streams.openai_chat(HI, "abort"),
         "responses": responses(response("cancelled") | {"type": "response.completed"}),
         "mcp": [rpc(error={"code": 0, "message": "Request cancelled"})],
@@ -180,3 +251,36 @@ def test_an_answer_of_files_alone_is_not_an_empty_string():
     file, image = {"url": "file.pdf"}, {"type": "image", "data": "AA==", "mimeType": "image/png"}
     assert view_of(as_sse([a2a_artifact(file), a2a_status("COMPLETED")])).result == [file]
     assert view_of(as_sse([rpc(result={"content": [image]})])).result == [image]
+
+
+def test_a_shell_call_fails_by_its_outcome():
+    events = []
+    for index, outcome in enumerate([{"exit_code": 0}, {"exit_code": 2}, {"type": "timeout"}]):
+        output = {"type": "shell_call_output", "output": [{"stderr": "boom", "outcome": outcome}]}
+        for item in {"type": "shell_call"}, output:
+            item["call_id"] = str(index)
+            events.append({"type": "response.output_item.done", "output_index": len(events), "item": item})
+    stages = view_of(as_sse(events), tool_details=True).stages
+    assert [(stage.status, stage.detail) for stage in stages] == [
+        ("done", None),
+        ("failed", "exit code 2: boom"),
+        ("failed", "timed out"),
+    ]
+
+
+def test_a_compactions_tokens_are_counted():
+    turn = {"input_tokens": 100, "output_tokens": 10}
+    iterations = [
+        {"type": "compaction", "input_tokens": 900, "output_tokens": 5},
+        {"type": "message", **turn},
+    ]
+    events = [streams.anthropic(HI)[0], {"type": "message_delta", "usage": turn | {"iterations": iterations}}]
+    usage = view_of(as_sse(events)).usage
+    assert (usage.input_tokens, usage.output_tokens) == (1010, 15)
+
+
+def test_a_timeout_says_more_than_an_ending_that_is_unknown():
+    tracker = Tracker()
+    tracker.push(mcp_task("working"))
+    tracker.push(EndOfInput("Nothing came for 5 s.", code="timeout"))
+    assert (tracker.view.error.code, tracker.view.error.message) == ("timeout", "Nothing came for 5 s.")

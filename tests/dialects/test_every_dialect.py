@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from progress_core import Limits, Tracker
 from progress_core.dialects import DIALECTS
+from progress_core.dialects.agents import CODING_AGENTS
+from progress_core.dialects.frameworks import FRAMEWORKS
 from tests.dialects.streams import ANSWERS, as_lines, as_sse, chunk, on_the_wire
 from tests.support import FIXTURES, sse, view_of
 
@@ -27,7 +29,9 @@ def view_of_pushed(events, **options):
 
 
 def test_each_dialect_is_tested_here():
-    assert set(ANSWERS) == {dialect.name for dialect in DIALECTS}
+    """Coding agents and frameworks have tests of their own."""
+    protocols = {dialect.name for dialect in {*DIALECTS} - {*CODING_AGENTS, *FRAMEWORKS}}
+    assert set(ANSWERS) == protocols | {"claude-code", "codex"}
 
 
 @each_dialect
@@ -96,6 +100,45 @@ def test_a_lone_error_body_is_no_stream(body):
     view = view_of(json.dumps(body))
     assert (view.dialect, view.error.code) == (None, "no_events")
     assert "Bad key" in view.error.message
+
+
+@each_dialect
+@pytest.mark.parametrize(
+    "error", [b'{"error": {"message": "Unloaded"}}\n', b'error: {"code": 400, "message": "Unloaded"}\n\n']
+)
+def test_an_error_outside_the_framing_keeps_its_message(dialect, error):
+    events = ANSWERS[dialect](DELTAS)[:-1]
+    view = view_of(on_the_wire(dialect, events) if dialect == "minagent" else as_sse(events), error)
+    assert (view.status, view.error.message) == ("failed", "Unloaded")
+
+
+@each_dialect
+def test_an_empty_answer_is_a_warning(dialect):
+    view = view_of(as_lines(ANSWERS[dialect]([""])))
+    assert (view.result, [warning.code for warning in view.warnings]) == ("", ["empty_result"])
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": "9", "completion_tokens": "7"},
+        {"prompt_tokens": 9, "completion_tokens": 7, "input_tokens": 4, "cache_read_input_tokens": 4},
+        {"prompt_tokens": 0, "input_tokens": 4, "cache_read_input_tokens": 5, "output_tokens": 7},
+        {"inputTokens": {"total": 9}, "outputTokens": 7, "cost": "nan"},
+        {"promptTokenCount": 9, "candidatesTokenCount": 3, "thoughtsTokenCount": 4},
+    ],
+)
+def test_usage_is_read_in_any_spelling(usage):
+    for event in (
+        chunk() | {"usage": usage},
+        {"choices": [{"delta": {}, "usage": usage}]},
+        {"type": "start", "messageMetadata": {"usage": usage}},
+        {"type": "RUN_FINISHED", "usage": [usage]},
+        {"type": "response.completed", "response": {"usage": usage}},
+        {"type": "message_start", "message": {"usage": usage}},
+    ):
+        counted = view_of(as_sse([event])).usage
+        assert (counted.input_tokens, counted.output_tokens, counted.cost_usd) == (9, 7, None)
 
 
 def test_frames_that_make_no_event_count_towards_the_limit():

@@ -93,6 +93,15 @@ async def test_an_agent_that_raises_fails_the_run(dialect):
     assert (view.status, view.error.message) == ("failed", "The station is down.")
 
 
+@each_ui
+async def test_a_typed_output_is_the_result(dialect):
+    adapter, request = UI_REQUESTS[dialect]
+    agent = Agent(Model(custom_output_args={"celsius": 18}), output_type=Weather)
+    adapter = adapter(agent=agent, run_input=adapter.build_run_input(json.dumps(request).encode()))
+    frames = [frame async for frame in adapter.encode_stream(adapter.run_stream())]
+    assert view_of(*frames, result_type=Weather, strict=True).result == Weather(celsius=18)
+
+
 async def post(app, path, body, headers):
     async with httpx2.AsyncClient(
         transport=httpx2.ASGITransport(app), base_url="http://127.0.0.1:1"

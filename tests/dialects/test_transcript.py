@@ -36,6 +36,13 @@ def saying(*deltas):
         ("<thinker> Hi", "<thinker> Hi"),
         ("  Hi <think>a</think>", "  Hi <think>a</think>"),
         ("<thi", "<thi"),
+        ("<thinking>a </think> b</thinking>Hi", "Hi"),
+        ("a\nb\n</think>\n\nHi", "Hi"),
+        ("a\r\n</think>\r\nHi\n</think>\n", "Hi\n</think>\n"),
+        ("a\n</think>", ""),
+        ("Strip `</think>`, as in\n</think> this.", "Strip `</think>`, as in\n</think> this."),
+        ("So:\n```\n</think>\n```", "So:\n```\n</think>\n```"),
+        ("So:\n<think>\n</think>\nHi", "So:\n<think>\n</think>\nHi"),
     ],
 )
 @given(data=st.data())
