@@ -126,3 +126,20 @@ def test_what_the_work_raises_is_raised_in_the_cell(kernel):
     *outputs, (_, error) = kernel.run("run_live(lambda emit: 1 / 0)")
     assert "Failed" in frames([output for output in outputs if output[0] != "stream"])[-1]  # it is logged too
     assert error["ename"] == "ZeroDivisionError"
+
+
+def test_frameworks_are_drawn_from_a_cell(kernel):
+    require_module("agents")
+    code = """
+        import agents, agents.testing, pydantic_ai
+
+        def streamed():
+            model = agents.testing.ScriptedModel([[agents.testing.assistant_message("A lamp.")]])
+            config = agents.RunConfig(tracing_disabled=True)
+            return agents.Runner.run_streamed(agents.Agent("Shop", model=model), "Hi", run_config=config)
+    """
+    kernel.run(code)
+    for call in "await ashow(streamed())", "show(pydantic_ai.Agent('test').run_stream_events('Hi'))":
+        outputs = [output for output in kernel.run(call) if output[0] != "stream"]
+        assert "Succeeded" in frames(outputs)[-1]
+    assert "Use await ashow()" in kernel.run("show(streamed())")[-1][1]["evalue"]

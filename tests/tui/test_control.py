@@ -1,10 +1,16 @@
 """Answering a question, and stopping a run in a store."""
 
 import sys
+import threading
+import time
+from contextlib import suppress
 from textwrap import dedent
 
 import pytest
 
+from progress_adapters import Emitter
+from progress_adapters.emitter.errors import StoppedError
+from tests.support import COMMAND, wait_until
 from tests.tui.screens import Script, stage
 from tests.tui.terminal import Terminal
 
@@ -151,3 +157,36 @@ def test_run_live_asks_in_the_terminal():
         terminal.press("3\r")
         assert terminal.exit_code() == 0
         assert terminal.scrollback.endswith("bought 3\n")
+
+
+@pytest.mark.slow
+def test_a_run_in_a_real_store_is_left_then_answered_then_stopped(tmp_path):
+    store, answers = f"sqlite:///{tmp_path}/runs.db", []
+
+    def work():
+        with suppress(StoppedError), Emitter(store, run_id="r1") as emit:
+            answers.append(emit.ask("Buy the lamp?", answer_type=bool, timeout=90))
+            with emit.stage("Paying") as paying:
+                for step in range(1000):
+                    paying.update(completed=step)
+                    time.sleep(0.05)
+
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
+    wait_until((tmp_path / "runs.db").exists)
+    with Terminal(*COMMAND, "watch", f"{store}?run=r1") as terminal:
+        terminal.wait_for("←→ choose")
+        terminal.press("q")
+        assert terminal.exit_code() == 5
+        assert "Stopped watching" in terminal.scrollback
+    with Terminal(*COMMAND, "watch", f"{store}?run=r1") as terminal:
+        terminal.wait_for("←→ choose")
+        terminal.press("y")
+        terminal.wait_for("Paying")
+        terminal.press("x")
+        terminal.wait_for("Stop the run?")
+        terminal.press("y")
+        terminal.wait_for("■ Cancelled")
+        assert "may still be working" not in terminal.text
+    worker.join(30)
+    assert (answers, worker.is_alive()) == ([True], False)

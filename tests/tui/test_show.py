@@ -8,7 +8,7 @@ from textwrap import dedent
 import pytest
 from pydantic import BaseModel
 
-from progress_adapters import ashow, run_live, show
+from progress_adapters import ashow, run_live, show, watch
 from tests.support import FIXTURES, sse
 from tests.tui.screens import stage
 from tests.tui.terminal import Terminal
@@ -72,6 +72,12 @@ def test_of_several_runs_it_returns_one_that_went_wrong():
     endings = {"a": ("result", 1), "b": ("error", {"message": "no"}), "c": ("result", 1)}
     view = show({"id": 1, "run": run, "event": name, "data": data} for run, (name, data) in endings.items())
     assert (view.run_id, view.status) == ("b", "failed")
+
+
+def test_a_source_that_broke_between_runs_is_no_success():
+    cut = b'{"id": 1, "run": "a", "event": "result", "data": 1}\n{"id": 1, "run": "b", "eve'
+    assert show(cut).error == list(watch(cut))[-1].error
+    assert show(cut).status == "incomplete"
 
 
 async def test_a_source_that_works_in_the_running_loop_is_sent_to_ashow():

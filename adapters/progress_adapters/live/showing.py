@@ -15,7 +15,7 @@ from progress_adapters.sources.choosing import Watchable
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Plan, Session
 from progress_adapters.watching.watch import RunOptions, WatchOptions, feed_for
-from progress_core import RunView
+from progress_core import EndOfInput, RunView, Tracker
 from progress_core.view import T
 
 _SIGNALLED = 128  # an exit code above this is that of a signal
@@ -79,6 +79,12 @@ def _final_view(session: Session) -> RunView:
         raise (
             SystemExit(session.exit_code) if session.exit_code == _SIGNALLED + SIGTERM else KeyboardInterrupt
         )
+    if (
+        feed := session.feeds[0]
+    ).names_its_runs and feed.possible_loss:  # as in `watch`, a run may be missing
+        missing: Tracker[Any] = Tracker()
+        missing.push(EndOfInput(feed.possible_loss, code="lost_data"))
+        views.append(missing.view)
     return next((view for view in views if view.status != "succeeded"), views[-1])
 
 

@@ -23,6 +23,15 @@ class GrowingMarkdown:
         self.width = width
         self._clear()
 
+    def _clear(self) -> None:
+        self._text = ""
+        self._taken = 0  # characters, up to the end of the last whole line
+        self._chunk = ""  # whole lines that may yet be continued
+        self._fence = ""  # the backticks that opened a code block, until it closes
+        self._settled: list[Line] = []
+        self._open: list[Line] = []
+        self._long_line = GrowingText(self.width)
+
     def __len__(self) -> int:
         return len(self._settled) + len(self._open) + len(self._long_line.lines)
 
@@ -49,15 +58,6 @@ class GrowingMarkdown:
             self._long_line.update(unfinished)
             unfinished = ""
         self._open = styled_lines(self._chunk + safe(unfinished), self.width)
-
-    def _clear(self) -> None:
-        self._text = ""
-        self._taken = 0  # characters, up to the end of the last whole line
-        self._chunk = ""  # whole lines that may yet be continued
-        self._fence = ""  # the backticks that opened a code block, until it closes
-        self._settled: list[Line] = []
-        self._open: list[Line] = []
-        self._long_line = GrowingText(self.width)
 
     def _add_lines(self, text: str) -> None:
         remaining = len(text)
