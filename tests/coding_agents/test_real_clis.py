@@ -1,10 +1,15 @@
 """The pinned Claude Code, Codex and Gemini CLI at work under `agent-progress run`, against the mock model."""
 
+from signal import SIGINT
+from subprocess import DEVNULL, PIPE, Popen
+
 import pytest
 
+from progress_core import RunView
 from progress_core.dialects.agents.tools import changed_files, maintains_plan
 from tests.coding_agents.clis import PROMPT, Claude, Codex, Gemini
-from tests.coding_agents.mock_model import INPUT_TOKENS, OUTPUT_TOKENS, Call, Refuse, Say
+from tests.coding_agents.mock_model import INPUT_TOKENS, OUTPUT_TOKENS, Call, MockModel, Refuse, Say
+from tests.support import COMMAND, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -181,3 +186,18 @@ def test_gemini_runs_out_of_turns(tmp_path):
     gemini.max_turns = 1
     view, exit_code = gemini.run(Call("read_file", {"file_path": "greeting.txt"}))
     assert (exit_code, view.error.code, view.usage.input_tokens) == (3, "truncated", INPUT_TOKENS)
+
+
+def test_claude_reports_its_cost_when_it_is_stopped(tmp_path):
+    claude = Claude(tmp_path)
+    with MockModel([Call("Bash", {"command": "touch started; tail -f greeting.txt"})]) as model:
+        line = claude.command_line(model, ["--allowedTools", "Bash"], {})
+        arguments = [*COMMAND, "run", "--format", "json", "--", *line]
+        with Popen(arguments, cwd=claude.project, stdin=DEVNULL, stdout=PIPE) as watcher:
+            try:
+                wait_until((claude.project / "started").exists, 60)
+            finally:
+                watcher.send_signal(SIGINT)
+            view = RunView.model_validate_json(watcher.communicate(timeout=60)[0])
+    assert view.status == "cancelled"
+    assert view.usage.cost_usd > 0
