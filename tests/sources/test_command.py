@@ -138,8 +138,9 @@ def test_a_command_that_fails_after_a_success_exits_1_and_says_why(stream, optio
 
 def test_the_summary_and_the_job_log_tell_of_that_failure(tmp_path):
     github = os.environ | {"GITHUB_ACTIONS": "true"}
-    done = shell(f"{prints(codex())}; exit 4", "-o", "markdown=a.md", cwd=tmp_path, env=github)
+    done = shell(f"{prints(codex())}; exit 4", "-o", "markdown=a.md", "-o", "plain=a.log", cwd=tmp_path, env=github)
     assert done.stdout.endswith(b"::error title=Failed::sh exited with code 4 after its run had ended.\n")
+    assert (tmp_path / "a.log").read_text().endswith("exited with code 4 after its run had ended.\n")
     assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed\n\n```text\nsh exited with code 4")
 
 

@@ -1,5 +1,6 @@
 """The `plain` format, for CI logs and screen readers: words, whole lines, and nothing is ever redrawn."""
 
+import sys
 from collections import deque
 from typing import TextIO
 
@@ -54,7 +55,9 @@ class Plain(StreamRenderer):
         if self._tally.statuses.total() > 1:
             totals = [f"(in all: {self._tally.totals})"] if self._tally.totals else []
             self._write_lines([*totals, self._tally.verdicts, *self._bad_verdicts])
-        if self._in_github and session.status not in self._tally.statuses:  # no run is to blame
+        if self._out is not sys.stdout:  # a file has no standard error beside it
+            self._write_lines([problem.replace("\n", "\n| ") for problem in session.problems])
+        elif self._in_github and session.status not in self._tally.statuses:  # no run is to blame
             title = wording.RUN_WORDS[session.status]
             self.write(github.error(title, "\n".join(session.problems) or title) + "\n")
 

@@ -96,6 +96,8 @@ def advice(view: RunView, source: Source, *, cancelled_here: bool = False) -> st
     if view.error and view.status == "incomplete" and view.error.code != "truncated":
         return f"The outcome is unknown. {source.advice}"
     if view.status == "cancelled" and cancelled_here:
+        if source.reports_when_stopped:  # a command, which has really been stopped
+            return source.advice
         return "Only the watching stopped for certain: the server may still be working."
     return None
 
