@@ -14,6 +14,7 @@ import httpx2
 from progress_adapters.credentials import printable_url, secrets_in
 from progress_adapters.sources import http_causes
 from progress_adapters.sources.base import Delivery, Notice, Position, Source
+from progress_adapters.sources.frameworks.langgraph_server import LangGraphRun
 from progress_adapters.sources.http_client import Client, Exchange, client_for
 from progress_adapters.sources.request import Request
 from progress_core import EndOfInput
@@ -82,17 +83,25 @@ class Http(Source):
         reached: set[tuple[str, int]] = set()
         tries = 0
         drop = EndOfInput()  # how the last connection that brought something ended
+        langgraph = LangGraphRun(exchange)
         while True:
             async with aclosing(self._connect(exchange, position, resuming=bool(reached))) as deliveries:
                 async for delivery in deliveries:
                     if isinstance(delivery, _Outcome):
                         outcome = delivery
                     else:
+                        langgraph.see(delivery)
                         yield delivery
+            can_resume = bool(position.last_event_id) and exchange.request.method == "GET"
+            if outcome.end == EndOfInput() and (
+                frame := await langgraph.last_frame(self.response_headers, can_resume=can_resume)
+            ):
+                yield frame
+                can_resume = False
             if (place := (position.last_event_id, position.applied)) not in reached:
                 reached.add(place)
                 tries, drop = 0, outcome.end
-            if not position.last_event_id or exchange.request.method != "GET":
+            if not can_resume:
                 yield outcome.end
                 return
             if outcome.final or tries == MAX_TRIES:

@@ -15,6 +15,7 @@ from progress_adapters.sources.threads import in_thread
 Client = httpx2.Client | httpx2.AsyncClient
 Origin = tuple[str, str, int | None]
 _MAX_REDIRECTS = 20
+_OF_ONE_REQUEST = b"accept", b"content-length", b"content-type", b"last-event-id", b"transfer-encoding"
 
 
 @asynccontextmanager
@@ -65,6 +66,23 @@ class Exchange:
                 self.request = following
             request = following
         raise httpx2.TooManyRedirects(f"more than {_MAX_REDIRECTS} redirects")
+
+    def is_home(self, url: httpx2.URL) -> bool:
+        """Whether it has the origin that the user named."""
+        return _origin(url) == self._home
+
+    @asynccontextmanager
+    async def get_beside(self, path: str) -> AsyncIterator[httpx2.Response]:
+        """GET another path of the request's origin, with its credentials. No redirect is followed."""
+        sent = self.request
+        headers = [(name, value) for name, value in sent.headers.raw if name.lower() not in _OF_ONE_REQUEST]
+        headers.append((b"accept", b"application/json"))
+        url = sent.url.copy_with(path=path)
+        response = await self._send(httpx2.Request("GET", url, headers=headers, extensions=sent.extensions))
+        try:
+            yield response
+        finally:
+            await self._close(response)
 
     async def body(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
         if isinstance(self._client, httpx2.Client):
