@@ -1,15 +1,13 @@
 """The Claude Agent SDK gives the view that the CLI's own lines give."""
 
-import json
-import sys
 from contextlib import aclosing
-from pathlib import Path
 
 import psutil
 import pytest
 
 from progress_adapters import awatch, watch
 from progress_adapters.testing import replay
+from tests.frameworks import claude_cli
 from tests.frameworks.looking import Products, ending, last_view, rows
 from tests.support import require_module
 
@@ -38,9 +36,8 @@ def gives(call_id, parent=None, **more):
 
 
 def result(**more):
-    counts = dict.fromkeys(["duration_ms", "duration_api_ms", "num_turns"], 1)
     usage = {"modelUsage": {"m": {"inputTokens": 30, "outputTokens": 6}}, "total_cost_usd": 0.5}
-    return line("result", subtype="success", is_error=False, result="One lamp.", **counts, **usage) | more
+    return claude_cli.RESULT | {"result": "One lamp."} | usage | more
 
 
 DELTA = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "One "}}
@@ -60,17 +57,14 @@ WORK = [
 
 
 @pytest.fixture
-def options(tmp_path):
-    def answering(lines, **env):
-        (script := tmp_path / "script.json").write_text(json.dumps(lines))
-        cli = tmp_path / "claude"
-        cli.write_text(f"#!{sys.executable} -IS\n{Path(__file__).with_name('claude_cli.py').read_text()}")
-        cli.chmod(0o700)
-        return sdk.ClaudeAgentOptions(cli_path=cli, env={"SCRIPT": str(script), **env})
+def options(tmp_path, monkeypatch):
+    def answering(lines, **more):
+        cli, env = claude_cli.install(tmp_path, lines)
+        for name, value in (env | more).items():
+            monkeypatch.setenv(name, value)
+        return sdk.ClaudeAgentOptions(cli_path=cli)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK", "1")
-        yield answering
+    return answering
 
 
 def query(options):
@@ -133,7 +127,7 @@ async def test_no_cut_or_exception_succeeds(options):
 
 
 def has_gone(tmp_path):
-    return not psutil.pid_exists(int((tmp_path / "script.pid").read_text()))
+    return not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
 @pytest.mark.slow
@@ -160,6 +154,6 @@ async def test_leaving_interrupts_a_client_and_keeps_it(options, tmp_path):
     async with sdk.ClaudeSDKClient(options(WORK)) as client:
         await client.query("PROMPT")
         await leave(client)
-        assert (tmp_path / "script.interrupted").exists()
+        assert (tmp_path / "interrupted").exists()
         await client.query("PROMPT")
         assert (await anext(client.receive_response())).subtype == "init"
