@@ -42,7 +42,7 @@ class Anthropic(TypedDialect):
     def opens_turn(self, event: Json) -> bool:
         starts = event.get("type") == "message_start" or _is_whole_reply(event)
         message_id = fields(event.get("message", event)).get("id")
-        return starts and (bool(self._for_the_client) or message_id != self._message_id)
+        return bool(starts and (self._for_the_client or message_id != self._message_id))
 
     def take(self, event: Json) -> None:
         match event["type"]:

@@ -4,6 +4,8 @@ import re
 from io import StringIO
 from typing import Literal
 
+_Place = Literal["start", "thinking", "after thinking", "text"]
+
 _OPENINGS = "<think>", "<thinking>"
 _BEGINNINGS = {tag[:length] for tag in _OPENINGS for length in range(len(tag))}
 _MAX_INDENT = 64  # white space that may come before the tag
@@ -19,17 +21,14 @@ class Message:
     def __init__(self, hides_thinking: bool, after: "Message | None" = None) -> None:
         self.position: int = after.position + 1 if after else 0
         self._hides_thinking = hides_thinking
-        self.clear()
-        if after and after.is_thinking:  # a block can span a tool call
-            self._place, self._closing, self._tail = "thinking", after._closing, None
+        self._closing: str = after._closing if after else ""
+        self.clear(is_thinking=after is not None and after.is_thinking)  # a block can span a tool call
 
-    def clear(self) -> None:
-        self._place: Literal["start", "thinking", "after thinking", "text"]
-        self._place = "start" if self._hides_thinking else "text"
+    def clear(self, *, is_thinking: bool = False) -> None:
+        self._place: _Place = "thinking" if is_thinking else "start" if self._hides_thinking else "text"
         self._text = StringIO(newline="")
-        self._closing = ""
         self._undecided = ""  # it may turn out to be part of a tag
-        self._tail = "\n" if self._hides_thinking else None  # None once no lone closing tag can count
+        self._tail = "\n" if self._place == "start" else None  # None once no lone closing tag can count
 
     @property
     def text(self) -> str:

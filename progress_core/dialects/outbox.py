@@ -13,7 +13,7 @@ Ending = Result | Error | Stop | EndOfInput
 class Outbox:
     def __init__(self, hides_thinking: bool) -> None:
         self.events: list[Data | str] = []  # a delta is kept bare, since most of a stream is that
-        self.text = TextParts(self.events.append, hides_thinking)
+        self.text = TextParts(self.events, hides_thinking)
         self.calls = Calls()
         self.plans: dict[str, Plan] = {}
         self.lost: str | None = None  # why part of the answer may be missing

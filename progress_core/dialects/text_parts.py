@@ -1,11 +1,11 @@
 """A run's text as parts that each keep their own deltas, in the order in which they began."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from itertools import takewhile
 from operator import eq
 
 from progress_core.dialects.message import Message
-from progress_core.events import Text
+from progress_core.events import Data, Text
 
 # A change anywhere but at the end sends the whole text again. To keep that linear, each character that
 # arrives pays for this many to be resent, on top of an allowance that ordinary runs never use up.
@@ -16,9 +16,9 @@ _ALLOWANCE = 1_000_000
 class TextParts:
     """Writes the text's events. The part named None is the current message, which `end_message` ends."""
 
-    def __init__(self, write: Callable[[Text | str], None], hides_thinking: bool) -> None:
+    def __init__(self, events: list[Data | str], hides_thinking: bool) -> None:
         self.hides_thinking = hides_thinking
-        self._write = write
+        self._events = events
         self._messages: list[Message] = []
         self._parts: dict[Hashable, Message] = {}
         self._given: list[str] = []  # to `replace_all`, for the messages that cannot have changed since
@@ -39,7 +39,7 @@ class TextParts:
         shown = message.add(delta)
         self._credit += len(delta)
         if shown and message is self._last_shown and self._is_in_order:
-            self._write(shown)
+            self._events.append(shown)
         else:
             self._show(message, shown)
 
@@ -68,7 +68,9 @@ class TextParts:
             self._show(messages[-1], None)
         elif after:
             if after != before:
-                self._write(after[len(before) :] if before or not self._last_shown else f"\n\n{after}")
+                self._events.append(
+                    after[len(before) :] if before or not self._last_shown else f"\n\n{after}"
+                )
             self._last_shown = self._last_with_text()
 
     def end_message(self) -> None:
@@ -104,11 +106,11 @@ class TextParts:
         if not self._is_in_order and self._credit > 0:
             self._resend()
         elif text := added or message.text:  # out of credit, new text stands at the end for now
-            self._write(text if last is None or (added and last is message) else f"\n\n{text}")
+            self._events.append(text if last is None or (added and last is message) else f"\n\n{text}")
             self._last_shown = message
 
     def _resend(self) -> None:
-        self._write(Text(delta=(whole := self.whole), reset=True))
+        self._events.append(Text(delta=(whole := self.whole), reset=True))
         self._credit -= (len(whole) + len(self._messages)) // _RESENT_PER_CHARACTER
         self._last_shown, self._is_in_order = self._last_with_text(), True
 

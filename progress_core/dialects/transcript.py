@@ -26,7 +26,7 @@ class Transcript:
     ) -> None:
         self._outbox = _outbox or Outbox(hides_thinking)
         self._tool_details = tool_details
-        self._write = self._outbox.events.append
+        self._events = self._outbox.events
         self._calls = self._outbox.calls
         self._usage: dict[str, Any] = {}
         self._identity: dict[str, str] = {}
@@ -87,11 +87,11 @@ class Transcript:
             call.arguments = one_line(details)
         if call.parent is None:
             self.new_message()
-        self._write(call.report())
+        self._events.append(call.report())
 
     def plan(self, call_id: str, label: str, *, parent: str | None = None) -> None:
         """Show work that has not begun."""
-        self._write(self._calls.opened(call_id, label, parent).report())
+        self._events.append(self._calls.opened(call_id, label, parent).report())
 
     def set_plan(
         self,
@@ -112,7 +112,7 @@ class Transcript:
         plans = self._outbox.plans
         if plan_id not in plans:
             plans[plan_id] = Plan(self._calls, plan_id, label, parent)
-        self._outbox.events += plans[plan_id].update(steps)
+        self._events += plans[plan_id].update(steps)
 
     def progress(
         self,
@@ -128,14 +128,14 @@ class Transcript:
         self._outbox.go_on()
         call = self._calls.opened(call_id, label)
         call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
-        self._write(call.report(completed, total))
+        self._events.append(call.report(completed, total))
 
     def add_details(self, call_id: str, piece: str = "", *, last: bool = False) -> None:
         """Collect an open call's arguments. They are shown after the `last` piece, or when it ends."""
         if self._tool_details and (call := self._calls.open.get(call_id)):
             call.arguments = (call.arguments + piece)[: 2 * DETAIL_LENGTH]
             if last and call.has_new_detail:
-                self._write(call.report())
+                self._events.append(call.report())
 
     def finish(
         self,
@@ -157,7 +157,7 @@ class Transcript:
         call.status, call.kind, call.subject = status, kind or call.kind, subject or call.subject
         if details and self._tool_details:
             call.output = one_line(details)
-        self._write(call.report())
+        self._events.append(call.report())
 
     def usage(
         self,
@@ -177,18 +177,18 @@ class Transcript:
                 totals[name] = sent if name == "cost_usd" else int(sent)
         if totals != self._usage:
             self._usage = totals
-            self._write(Usage(**totals))
+            self._events.append(Usage(**totals))
 
     def identify(self, *, model: str | None = None, session_id: str | None = None) -> None:
         """Say which model answers, or in which session. What is not a name is left out."""
         for field, sent in ("model", model), ("session_id", session_id):
             if sent and sent != self._identity.get(field) and isinstance(sent, str):
                 self._identity[field] = sent
-                self._write(Note.model_validate({field: sent}))
+                self._events.append(Note.model_validate({field: sent}))
 
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the view. In strict mode the run can then not succeed."""
-        self._write(Warned(quote(code), quote(message, DETAIL_LENGTH)))
+        self._events.append(Warned(quote(code), quote(message, DETAIL_LENGTH)))
 
     def succeed(self, result: Any = None, *, assembled: bool = False, hold: bool = False) -> None:
         """The protocol's own success signal came. `result` is JSON, a pydantic model or a dataclass.

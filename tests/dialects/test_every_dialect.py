@@ -1,8 +1,10 @@
 """What holds for all dialects."""
 
 import json
+import pickle
 import subprocess
 import sys
+from copy import deepcopy
 
 import pytest
 from hypothesis import given, settings
@@ -139,6 +141,18 @@ def test_usage_is_read_in_any_spelling(usage):
     ):
         counted = view_of(as_sse([event])).usage
         assert (counted.input_tokens, counted.output_tokens, counted.cost_usd) == (9, 7, None)
+
+
+@each_dialect
+@pytest.mark.parametrize("copied", [deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))])
+def test_a_copy_of_a_tracker_goes_on_by_itself(dialect, copied):
+    stream = on_the_wire(dialect, ANSWERS[dialect](DELTAS))
+    middle, original = stream.index(b"two"), Tracker()
+    original.feed(stream[:middle])
+    for tracker in copied(original), original:
+        tracker.feed(stream[middle:])
+        tracker.close()
+        assert tracker.view == view_of(stream)
 
 
 def test_frames_that_make_no_event_count_towards_the_limit():
