@@ -95,3 +95,8 @@ async def test_jobs_are_listed_with_their_costs_and_a_total(watching, size):
             "$1.25",
             "$2.00",
         )
+
+
+async def test_a_long_path_in_the_list_keeps_its_end(watching):
+    async with watching(*(Script(f"/a/deep/folder/of/recordings/{name}.jsonl") for name in "xy")) as ui:
+        await ui.sees("…/", "/y.jsonl")

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from rich.cells import cell_len
 from rich.segment import Segment
 
 from progress_adapters.literal import one_line
@@ -18,7 +19,7 @@ from progress_core import RunStatus
 _ROOM_BESIDE = 100
 _ROOM_FOR_A_GAP = 20
 _ROOM_FOR_COST = 50
-_COST = 9
+_TIME, _COST = 7, 9
 _RUNS_SUMMED_A_SECOND = 5000
 
 
@@ -85,7 +86,7 @@ class RunList(Pane):
     def _entry(self, run: WatchedRun, priced: bool) -> list[Line]:
         if self._lines_each == 1:
             return [run_line(run, self.line_width, priced=priced)]
-        name, step, took = _parts(run)
+        name, step, took = _parts(run, self.line_width - _TIME)
         price = wording.cost(run.view.usage)
         cost = Segment(f" {price}" if price else "", QUIET)
         return [_ending_in(name, took, self.line_width), _ending_in([step], cost, self.line_width)]
@@ -93,22 +94,35 @@ class RunList(Pane):
 
 def run_line(run: WatchedRun, width: int, *, priced: bool) -> Line:
     """With `priced`, it has a column for the cost."""
-    name, step, figures = _parts(run)
+    name_width = min(width * 2 // 5, 28)
+    name, step, figures = _parts(run, name_width)
     if priced and width >= _ROOM_FOR_COST:
         figures = Segment(f"{figures.text} {wording.cost(run.view.usage) or '':>{_COST}}", QUIET)
-    return _ending_in([*fitted(name, min(width * 2 // 5, 28)), step], figures, width)
+    return _ending_in([*fitted(name, name_width), step], figures, width)
 
 
 def total_lines(runs: Sequence[WatchedRun], width: int) -> list[Line]:
     totals = wording.totals(run.view for run in runs)
-    return [[Segment(f"  {line}", QUIET)] for line in wrap(f"Total: {totals}", width - 2)] if totals else []
+    if not totals:
+        return []
+    if len(words := f"Total: {totals}") > width - 2:
+        words = words.replace(" · ", "\n")
+    return [[Segment(f"  {line}", QUIET)] for line in wrap(words, width - 2)]
 
 
 def _ending_in(line: Line, last: Segment, width: int) -> Line:
     return [*fitted(line, width - len(last.text)), last]
 
 
-def _parts(run: WatchedRun) -> tuple[Line, Segment, Segment]:
+def _name(run: WatchedRun, width: int) -> str:
+    """Paths differ at their ends, so a long one loses its folders first."""
+    name = one_line(run.name or run.source.name)
+    while cell_len(name) > width and (rest := name.removeprefix("…/").partition("/")[2]):
+        name = f"…/{rest}"
+    return name
+
+
+def _parts(run: WatchedRun, name_width: int) -> tuple[Line, Segment, Segment]:
     view, seconds = run.view, elapsed(run.view, run.now)
     status, step = view.status, wording.RUN_WORDS[view.status]
     if view.error:
@@ -118,7 +132,7 @@ def _parts(run: WatchedRun) -> tuple[Line, Segment, Segment]:
         status = "needs_input" if latest and latest.question else status
         step = run.notice or (stage_title(latest) if latest else step)
     return (
-        [symbol(status), Segment(one_line(run.name or run.source.name))],
+        [symbol(status), Segment(_name(run, name_width - 2))],
         Segment(f"  {one_line(step)}", QUIET),
         Segment("" if seconds is None else f" {wording.duration(seconds):>5}", QUIET),
     )

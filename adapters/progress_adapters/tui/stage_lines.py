@@ -33,7 +33,7 @@ _BAR = 10
 _DURATION = 7
 _LEAST_LABEL = 14
 _LEAST_DETAIL = 8
-_SUBJECT_COLUMN = 14  # a longer label pushes only its own subject aside
+_SUBJECT_COLUMN = 20  # a longer label pushes only its own subject aside
 _MOST_CALLS_NAMED = 1000
 
 
