@@ -12,7 +12,7 @@ _BLOCK = 64
 # A node keeps a letter for each child, so that a regular expression can skim thousands of them.
 _OPEN, _DONE, _FAILED_CALL, _PENDING, _OTHER = b"odfpx"
 # Agents make calls that fail all the time, so those count as finished work.
-_STREAK = re.compile(rb"[df]{2,}|p{2,}")
+_STREAK = re.compile(rb"d[df]+|f[df]+|pp+")  # with a literal first in each branch, the search skips ahead
 
 
 class Node:
