@@ -1,13 +1,17 @@
+import asyncio
 import json
 import os
 import shlex
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from progress_adapters.sources.command import Command
+from progress_adapters.sources.processes import Child
 from tests.cli.agents import claude, codex, lines, result, says
 from tests.support import COMMAND, command, sse, view_of, wait_until
 
@@ -138,7 +142,9 @@ def test_a_command_that_fails_after_a_success_exits_1_and_says_why(stream, optio
 
 def test_the_summary_and_the_job_log_tell_of_that_failure(tmp_path):
     github = os.environ | {"GITHUB_ACTIONS": "true"}
-    done = shell(f"{prints(codex())}; exit 4", "-o", "markdown=a.md", "-o", "plain=a.log", cwd=tmp_path, env=github)
+    done = shell(
+        f"{prints(codex())}; exit 4", "-o", "markdown=a.md", "-o", "plain=a.log", cwd=tmp_path, env=github
+    )
     assert done.stdout.endswith(b"::error title=Failed::sh exited with code 4 after its run had ended.\n")
     assert (tmp_path / "a.log").read_text().endswith("exited with code 4 after its run had ended.\n")
     assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed\n\n```text\nsh exited with code 4")
@@ -259,3 +265,18 @@ def test_quitting_ends_every_job():
 def test_a_wrong_job_is_named(arguments, words):
     done = command("run", *arguments)
     assert (done.returncode, words in done.stderr.decode(), b"secret" in done.stderr) == (2, True, False)
+
+
+async def test_output_that_waited_for_a_slow_reader_is_not_lost(monkeypatch):
+    monkeypatch.setattr("progress_adapters.sources.command.GRACE_SECONDS", -1)  # as if it had passed
+    source = Command([sys.executable, "-c", "print('x' * 60_000, end='')"], job="batch")
+    between_runs = SimpleNamespace(settled=True, names_its_runs=True)
+    start = Child.start
+
+    async def start_and_dawdle(*arguments):
+        child = await start(*arguments)
+        await asyncio.to_thread(wait_until, lambda: child.exit_code is not None)
+        return child
+
+    monkeypatch.setattr(Child, "start", start_and_dawdle)
+    assert b"".join([chunk async for chunk in source.read(between_runs)]) == b"x" * 60_000

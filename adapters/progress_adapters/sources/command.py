@@ -37,7 +37,7 @@ class Command(Source):
         self._input = subprocess.DEVNULL if job or sys.stdin is None or sys.stdin.isatty() else os.dup(0)
         self._last_error_line: str | None = None
         self._output_tail = b""
-        self._grace_ends = inf
+        self._grace_ends, self._is_drained = inf, False
 
     @classmethod
     def in_shell(cls, job: str, script: str) -> "Command":
@@ -51,7 +51,7 @@ class Command(Source):
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         self.remark = self.failure = self._last_error_line = None
         self.final_output = self._output_tail = b""
-        self._grace_ends = inf
+        self._grace_ends, self._is_drained = inf, False
         try:
             child = await Child.start(self._arguments, self._input)
         except OSError as error:
@@ -83,9 +83,12 @@ class Command(Source):
             has_exited = child.exit_code is not None
             if has_exited or _is_over(position):
                 self._grace_ends = min(self._grace_ends, time.monotonic() + GRACE_SECONDS)
-            if (has_exited and child.output_ended) or time.monotonic() > self._grace_ends:
+            is_late = time.monotonic() > self._grace_ends
+            if (has_exited and child.output_ended) or (is_late and self._is_drained):
                 return b""
-            chunk = await child.read(_READ_SECONDS)
+            # The grace may have passed while our own reader was slow, so the pipe is still emptied.
+            chunk = await (child.drain() if is_late else child.read(_READ_SECONDS))
+            self._is_drained = is_late
             self._note_last_error_line(child)
             if chunk:
                 self._output_tail = (self._output_tail + chunk)[-TAIL_BYTES:]

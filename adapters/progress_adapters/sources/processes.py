@@ -80,6 +80,13 @@ class Child(asyncio.SubprocessProtocol):
                     await self._changed.wait()
         return self._take_output()
 
+    async def drain(self) -> bytes:
+        """All that it has written so far."""
+        self._most_unread = _MOST_FINAL_BYTES
+        self._output_pipe.resume_reading()
+        await _until(lambda: 1 not in self._open_pipes, _POLL_SECONDS)
+        return self._take_output()
+
     async def read_last_errors(self) -> None:
         """Its exit may be noticed before the last of what it wrote."""
         await _until(lambda: 2 not in self._open_pipes, GRACE_SECONDS / 8)
