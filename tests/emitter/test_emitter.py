@@ -343,3 +343,36 @@ def test_standard_output_is_utf8_whatever_its_encoding_and_needs_no_server_libra
 def test_a_wrong_destination(to, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Emitter(to, **options)
+
+
+def test_stages_started_by_hand_overlap_without_nesting(wire):
+    with Emitter(wire) as emit:
+        with emit.stage("agent", kind="agent"):
+            read, edit = (emit.start(name, kind="tool", subject="a.py") for name in ("read", "edit"))
+        emit.start("parse", parent=read).fail("Bad syntax")
+        read.finish("3 lines")
+        read.fail("Too late")
+        emit.result(1)
+        assert wire.events[-1]["event"] == "progress"
+        edit.finish()
+        assert wire.view.result == 1
+    assert [(s.key, s.status, s.kind, s.subject, s.detail) for s in wire.view.stages] == [
+        ("agent", "done", "agent", None, None),
+        ("agent/read", "done", "tool", "a.py", "3 lines"),
+        ("agent/read/parse", "failed", None, None, "Bad syntax"),
+        ("agent/edit", "done", "tool", "a.py", None),
+    ]
+
+
+def test_a_stage_that_is_never_ended_is_unfinished(wire):
+    with Emitter(wire) as emit:
+        emit.start("forgotten")
+        emit.result(1)
+    assert (wire.view.result, wire.rows) == (1, {"forgotten": "unfinished"})
+
+
+def test_a_run_can_end_as_truncated(wire):
+    with Emitter(wire) as emit:
+        emit.truncated("Out of turns")
+    error = wire.view.error
+    assert (wire.view.status, error.code, error.message) == ("incomplete", "truncated", "Out of turns")

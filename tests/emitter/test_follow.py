@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from progress_adapters import Emitter
+from progress_adapters.emitter.work import Work
 from progress_adapters.testing import assert_run
 from progress_core import Tracker
 from tests.support import FIXTURES, sse
@@ -167,3 +168,57 @@ def test_a_calls_view_is_no_result():
     with Emitter(tracker := Tracker()) as emit, pytest.raises(ValueError, match="view's `result`"):
         emit.result(emit.follow([sse(("text", {"delta": "half"}))]))
     assert tracker.view.status == "failed"
+
+
+def step(key, status, **fields):
+    return "progress", {"stage": key, "status": status, **fields}
+
+
+def test_steps_are_nested_and_a_retry_takes_their_keys_again():
+    begun = [step("plan", "running", kind="agent"), step("read", "running", parent="plan", subject="a.py")]
+    with Emitter(tracker := Tracker(strict=True)) as emit:
+        emit.follow([sse(*begun, ("error", {"message": "No"}))], "graph", steps=True)
+        assert [stage.status for stage in tracker.view.stages] == ["failed"] * 3
+        ended = [step("read", "failed", detail="Missing"), step("plan", "done"), ("result", 1)]
+        emit.result(emit.follow([sse(*begun, *ended)], "graph", steps=True, kind="agent").result)
+    assert [(s.key, s.label, s.status, s.attempt, s.kind, s.subject) for s in tracker.view.stages] == [
+        ("graph", "graph", "done", 2, "agent", None),
+        ("graph/plan", "plan", "done", 2, "agent", None),
+        ("graph/plan/read", "read", "failed", 2, None, "a.py"),
+    ]
+    assert (tracker.view.result, tracker.view.stages[2].detail) == (1, "Missing")
+
+
+async def test_cancelling_leaves_no_step_running():
+    async def stream():
+        yield sse(step("search", "running"))
+        task.cancel()
+        await asyncio.Event().wait()
+
+    with Emitter(tracker := Tracker()) as emit:
+        await asyncio.wait([task := asyncio.create_task(emit.follow(stream(), steps=True))])
+        assert [stage.status for stage in tracker.view.stages] == ["unfinished"] * 2
+
+
+def test_steps_past_the_readers_depth_do_not_fail_the_run():
+    chain = [step(str(level), "running", parent=str(level - 1) if level else None) for level in range(33)]
+    with Emitter(tracker := Tracker()) as emit:
+        emit.result(emit.follow([sse(*chain, ("result", 1))], steps=True).result)
+    assert (tracker.view.result, len(tracker.view.stages)) == (1, 34)
+
+
+CUT_SHORT = chat("Once upon").replace('"stop"', '"length"')
+
+
+@pytest.mark.parametrize(
+    ("work", "status", "code"),
+    [
+        (lambda emit: emit.follow([CUT_SHORT]).result, "incomplete", "truncated"),
+        (lambda emit: emit.result(emit.follow([CUT_SHORT]).result), "incomplete", "truncated"),
+        (lambda emit: emit.follow([CUT_SHORT]).text, "succeeded", None),
+        (lambda emit: emit.follow([CUT_SHORT]) and emit.follow([sse()]).result, "failed", "no_result"),
+    ],
+)
+def test_a_run_whose_last_call_was_cut_short_and_that_has_no_result_is_truncated(work, status, code):
+    Work(work, (), None).run(tracker := Tracker())
+    assert_run(tracker.view, status, error=code)

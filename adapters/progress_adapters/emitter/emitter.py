@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Iterable, Iterator
 from concurrent import futures
 from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from progress_adapters.emitter.destinations import Destination, sink_for
-from progress_adapters.emitter.following import FollowOptions, follow
+from progress_adapters.emitter.following import AsyncStream, FollowOptions, follow
 from progress_adapters.emitter.questions import NOT_ACCEPTED
 from progress_adapters.emitter.run import OutgoingRun
 from progress_adapters.emitter.sender import Sender
@@ -108,29 +108,48 @@ class Emitter:
     @overload
     def follow(
         self,
-        stream: AsyncIterable[Any],
+        stream: AsyncStream,
         name: str = ...,
         label: str | None = ...,
-        **options: Unpack[FollowOptions[T]],
+        *,
+        result_type: type[T],
+        **options: Unpack[FollowOptions],
     ) -> Coroutine[Any, Any, RunView[T]]: ...
 
     @overload
-    def follow(  # type: ignore[overload-overlap]
+    def follow(
+        self,
+        stream: AsyncStream,
+        name: str = ...,
+        label: str | None = ...,
+        *,
+        result_type: Any = ...,
+        **options: Unpack[FollowOptions],
+    ) -> Coroutine[Any, Any, RunView]: ...
+
+    @overload
+    def follow(
         self,
         stream: Iterable[Any],
         name: str = ...,
         label: str | None = ...,
-        **options: Unpack[FollowOptions[T]],
+        *,
+        result_type: type[T],
+        **options: Unpack[FollowOptions],
     ) -> RunView[T]: ...
 
     @overload
-    def follow(  # a framework's own object
-        self, stream: object, name: str = ..., label: str | None = ..., **options: Unpack[FollowOptions[T]]
-    ) -> Coroutine[Any, Any, RunView[T]]: ...
-
     def follow(
-        self, stream: Any, name: str = "model", label: str | None = None, **options: Unpack[FollowOptions[T]]
-    ) -> Any:
+        self,
+        stream: Iterable[Any],
+        name: str = ...,
+        label: str | None = ...,
+        *,
+        result_type: Any = ...,
+        **options: Unpack[FollowOptions],
+    ) -> RunView: ...
+
+    def follow(self, stream: Any, name: str = "model", label: str | None = None, **options: Any) -> Any:
         """Read a stream of any dialect as one stage, and return its final view. Await this for an async one.
 
         Its usage is added to the run's, and so is its text unless `text` is false. With `steps`, its own

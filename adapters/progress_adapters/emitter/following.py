@@ -4,9 +4,9 @@ The text of a failure may quote a key or a prompt. Only a native stream has chos
 so that of any other goes to the log.
 """
 
-from collections.abc import Coroutine, Iterator, Mapping
-from contextlib import aclosing, closing, contextmanager
-from typing import Any, Generic, TypedDict
+from collections.abc import AsyncIterable, Awaitable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, closing, contextmanager
+from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
@@ -16,13 +16,15 @@ from progress_adapters.emitter.sender import Ending
 from progress_adapters.emitter.stage_keys import StageNode
 from progress_adapters.emitter.stages import OpenStage, StageBlock
 from progress_adapters.sources.base import BlockingSource, Delivery, Raised
+from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.watching.feed import Feed, Update
 from progress_adapters.watching.reading import read, read_blocking
 from progress_adapters.watching.watch import feed_for
 from progress_core import Dialect, RunError, RunStatus, RunView, Stage, StageStatus
 from progress_core.events import Error, Note, Progress, Result, Stop, Text, Usage
 from progress_core.reducer import Outcome
-from progress_core.view import T
+
+AsyncStream = AsyncIterable[Any] | Awaitable[Any] | AbstractAsyncContextManager[Any] | StreamedRun
 
 # A model that stops to ask for a tool has done its part.
 _STAGE_ENDINGS: dict[RunStatus, StageStatus] = {
@@ -35,13 +37,12 @@ _STAGE_ENDINGS: dict[RunStatus, StageStatus] = {
 _SEE_THE_LOG = "The cause is in its log."
 
 
-class FollowOptions(TypedDict, Generic[T], total=False):
+class FollowOptions(TypedDict, total=False):
     text: bool
     steps: bool
     parent: OpenStage | None
     kind: str | None
     subject: str | None
-    result_type: type[T] | Any
     dialect: str | type[Dialect] | None
 
 
@@ -59,23 +60,16 @@ def follow(
     **options: Any,
 ) -> RunView | Coroutine[Any, Any, RunView]:
     """`Emitter.follow`. A stream that can be read without an event loop is read at once."""
-    if isinstance(stream, str):
-        raise TypeError("Cannot follow a str. Give a stream of events or bytes.")
-    feed = feed_of(stream, options, verb="follow")
+    refusal = f"Cannot follow this {type(stream).__name__}."
+    if isinstance(stream, str | dict | BaseModel):  # a location or a whole reply
+        raise TypeError(f"{refusal} Give a stream of events or bytes.")
+    try:
+        feed = feed_for(stream, options)
+    except TypeError as error:
+        raise TypeError(f"{refusal} {error}") from None
     block = StageBlock(run.stages, lambda: run.stages.start(name, label, parent, kind, subject))
     call = _FollowedCall(run, feed, block, text=text, steps=steps)
     return call.read() if isinstance(feed.source, BlockingSource) else call.read_async()
-
-
-def feed_of(stream: Any, options: Mapping[str, Any], *, verb: str) -> Feed:
-    """Like `feed_for`, but refuses a whole reply, which can be iterated too and gives only its fields."""
-    refusal = f"Cannot {verb} this {type(stream).__name__}."
-    if isinstance(stream, dict | BaseModel):
-        raise TypeError(f"{refusal} Give a stream of events or bytes.")
-    try:
-        return feed_for(stream, options)
-    except TypeError as error:
-        raise TypeError(f"{refusal} {error}") from None
 
 
 class _FollowedCall:

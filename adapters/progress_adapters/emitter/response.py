@@ -1,6 +1,5 @@
 """A run as the response of a FastAPI or Starlette endpoint."""
 
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVarTuple, overload
@@ -9,10 +8,11 @@ from progress_adapters.credentials import is_url
 from progress_adapters.emitter.backlog import DEFAULT_BYTES
 from progress_adapters.emitter.emitter import Emitter, run_of
 from progress_adapters.emitter.errors import PublicError, logger
-from progress_adapters.emitter.following import feed_of, relay
+from progress_adapters.emitter.following import relay
 from progress_adapters.emitter.work import Work
 from progress_adapters.extras import needing
 from progress_adapters.sources.choosing import Watchable
+from progress_adapters.watching.watch import feed_for
 from progress_core import Dialect
 
 with needing("serve", "ProgressResponse"):
@@ -105,11 +105,11 @@ class ProgressResponse(EventSourceResponse):
 
 
 def _relaying(stream: Any, arguments: tuple[Any, ...], result_type: Any, dialect: Any) -> Work:
-    # A plain string is more likely the result of a call than a path, and must not be read as one.
-    is_a_calls_result = stream is None or inspect.iscoroutine(stream) or isinstance(stream, dict)
-    if arguments or is_a_calls_result or (isinstance(stream, str) and not is_url(stream)):
+    # These are more likely what the function returned than a stream, and must not be read as a path.
+    is_a_result = isinstance(stream, dict | None) or (isinstance(stream, str) and not is_url(stream))
+    if arguments or is_a_result:
         raise TypeError("Give the function itself, then its arguments. Or give a stream, and no arguments.")
-    feed = feed_of(stream, {"result_type": result_type, "dialect": dialect}, verb="relay")
+    feed = feed_for(stream, {"result_type": result_type, "dialect": dialect})
 
     async def work(emit: Emitter) -> None:
         await relay(run_of(emit), feed)
