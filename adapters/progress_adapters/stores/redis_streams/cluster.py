@@ -28,13 +28,9 @@ _clients: "WeakValueDictionary[tuple[int, str], RedisCluster]" = WeakValueDictio
 
 
 class ClusterStore(RedisStore):
-    def check(self) -> None:
-        with self._redis() as client:
-            client.exists(INDEX)
-
     def append(self, batch: Batch) -> Receipt:
         receipt = super().append(batch)
-        if receipt == "ok" and not batch.sent:
+        if receipt == "lost" or not batch.sent:  # the store may have had no such run
             self._index(batch.run_id)
         return receipt
 

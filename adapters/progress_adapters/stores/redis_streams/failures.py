@@ -24,8 +24,10 @@ _AWAY = (redis.ConnectionError, redis.TimeoutError)
 
 
 def store_error(error: BaseException, address: Address) -> StoreError:
-    while isinstance(error, exceptions.RedisClusterException) and error.__cause__:
-        error = error.__cause__
+    while isinstance(error, exceptions.RedisClusterException) and (
+        cause := error.__cause__ or error.__context__
+    ):
+        error = cause  # the cluster's client calls any refusal "cluster mode is not enabled"
     said = redact(str(error).rstrip("."), secrets_in(address.location))
     if isinstance(error, _BUSY) or (isinstance(error, redis.ResponseError) and _BUSY_REPLY.search(said)):
         return StoreError(f"{address.name} is not ready: {said}.", may_pass=True, was_reached=True)

@@ -60,7 +60,7 @@ class RedisStore(Store):
 
     def check(self) -> None:
         with self._redis() as client:
-            client.ping()
+            client.exists(INDEX)  # a worker's ACL has no PING
 
     def append(self, batch: Batch) -> Receipt:
         run, silence, keep = batch.run_id, self.address.silence, self.address.keep or 0
