@@ -18,6 +18,7 @@ from tests.support import COMMAND
 RUNNING = ("progress", {"stage": "query", "status": "running"})
 DONE = ("progress", {"stage": "query", "status": "done"})
 RESULT = ("result", {"answer": 42})
+ERROR = ("error", {"message": "It broke."})
 
 
 class Tap(Source):
@@ -36,6 +37,20 @@ class Tap(Source):
                 yield self._deliveries.get_nowait()
             except queue.Empty:
                 await asyncio.sleep(0.005)
+
+
+def tap_with(*deliveries):
+    tap = Tap()
+    tap.send(*deliveries)
+    return tap
+
+
+def lines(*envelopes):
+    """JSON Lines, from (run, (name, data)) pairs."""
+    return "".join(
+        json.dumps({"id": number, "run": run, "event": name, "data": data}) + "\n"
+        for number, (run, (name, data)) in enumerate(envelopes, 1)
+    )
 
 
 def client_of(url, **options):

@@ -1,3 +1,5 @@
+from urllib.parse import quote
+
 import pytest
 
 from progress_adapters.watching.feed import Settings
@@ -41,6 +43,13 @@ def test_a_token_guards_every_route():
         assert client.get("/runs?token=s3cret", headers={"host": "site.example"}).status_code == 200
 
 
+@pytest.mark.parametrize("token", ["a+b/c==", "a&b=c", "100%41", 'a"<b>'])
+def test_a_token_may_be_pasted_into_the_address_or_encoded(token):
+    with serving(Tap(), token=token) as client:
+        for written, status in [(token, 200), (quote(token), 200), (token[:-1], 401)]:
+            assert client.get(f"/?token={written}").status_code == status
+
+
 def test_a_demo_over_http_passes_its_own_server_s_token_and_ignores_the_host_header():
     with listen("127.0.0.1", 0) as listener:
         runs = DemoRuns(Settings(), url_of(listener), "s3cret")
@@ -70,6 +79,7 @@ def test_another_site_can_link_to_the_page_and_do_nothing_else(headers, demos):
     assert statuses(demos) == {}
 
 
+@pytest.mark.slow
 def test_in_a_browser_an_allowed_site_reads_but_does_not_control(visit, demos):
     tap = Tap()
     tap.send(sse(RESULT))

@@ -7,6 +7,7 @@ from tests.support import wait_until
 from tests.web.looking import DESKTOP, PHONE, expect_status, overflows, shows_green, stage_statuses
 from tests.web.serving import client_of, statuses
 
+pytestmark = pytest.mark.slow
 ALL_DONE = ["done"] * 3
 ENDINGS = {
     "normal": ("succeeded", ALL_DONE),
@@ -76,6 +77,7 @@ def test_a_scenario_in_both_modes_at_both_sizes(scenario, url, visit):
         assert shows_green(page) == (status == "succeeded")
         assert page.get_by_role("button", name="Retry").is_visible() == (status == "incomplete")
         assert ("duplicates dropped" in page.inner_text("#run")) == (scenario == "duplicates")
+        assert "saved file" not in page.inner_text("#run")
         assert not overflows(page)
 
 
@@ -111,9 +113,19 @@ def test_the_keyboard_starts_stops_and_resets(url, visit, stall):
     expect(page.get_by_role("button", name="Start")).to_be_focused()
     page.reload()
     expect_status(page, "cancelled")
+    expect(page.get_by_role("radio", name="HTTP")).to_be_checked()
     page.get_by_role("button", name="Reset").press("Space")
     expect(page.locator("#run")).to_be_hidden()
     assert page.url == f"{url}/"
+
+
+def test_a_reload_keeps_the_scenario(url, visit):
+    page = visit(url)
+    page.get_by_label("Scenario").select_option("parallel")
+    page.reload()
+    expect(page.get_by_label("Scenario")).to_have_value("parallel")
+    page.get_by_role("button", name="Reset").click()
+    expect(page.get_by_label("Scenario")).to_have_value("normal")
 
 
 def test_an_old_run_never_reaches_the_new_one(url, visit, stall):

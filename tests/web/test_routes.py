@@ -1,4 +1,3 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -8,14 +7,7 @@ from progress_adapters import watch
 from progress_adapters.sources.files import File
 from progress_core import EndOfInput
 from tests.support import FIXTURES, sse, view_of, wait_until
-from tests.web.serving import DONE, RESULT, RUNNING, Tap, frames, serving, statuses
-
-
-def lines(*envelopes):
-    return "".join(
-        json.dumps({"id": number, "run": run, "event": name, "data": data}) + "\n"
-        for number, (run, (name, data)) in enumerate(envelopes, 1)
-    )
+from tests.web.serving import DONE, RESULT, RUNNING, Tap, frames, lines, serving, statuses, tap_with
 
 
 def resume(client, cursor, route="events"):
@@ -55,6 +47,14 @@ def test_views_and_events_arrive_while_the_run_goes_on():
         assert last["data"] == client.get("/runs/1/view").json()
         assert last["data"]["result"] == RESULT[1]
         assert resume(client, last["id"], "views").status_code == 204
+
+
+def test_events_carry_their_times_on_request():
+    envelopes = '{"id": 1, "event": "text", "data": {"delta": "a"}, "at": 5}\n{"event": "result", "data": 1, "at": 7.5}\n'
+    with serving(tap_with(envelopes)) as client:
+        plain, timed = (list(frames(client.get(f"/runs/1/events{query}"))) for query in ("", "?times=1"))
+    assert [frame.pop("at") for frame in timed] == ["5.0", "7.5"]
+    assert timed == plain
 
 
 def test_events_resume_from_every_cursor_and_stop_after_the_last():

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -16,6 +17,8 @@ from tests.web.looking import (
     stage_statuses,
 )
 from tests.web.serving import DONE, RESULT, RUNNING
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -65,8 +68,40 @@ def test_several_runs_share_a_file_and_declared_stages_are_replayed(saved):
     assert stage_statuses(page) == ["running", "pending"]
 
 
-def test_the_demo_says_that_it_is_made_up(saved):
-    expect(saved("demo").locator("#note")).to_contain_text("made up")
+def test_the_demo_says_that_it_is_made_up_and_takes_its_scripted_time(saved):
+    page = saved("demo", "tool-failure")
+    expect(page.locator("#note")).to_contain_text("made up")
+    assert float(page.inner_text("#elapsed").removesuffix("s")) > 2
+
+
+def test_a_file_has_its_own_times_or_none(saved, tmp_path):
+    path = tmp_path / "run.jsonl"
+    path.write_bytes(sse(*[RUNNING] * 20_000, RESULT))  # long enough for the reading to take time
+    assert saved("watch", path).locator("#elapsed, .track").evaluate_all("all => all.every(e => e.hidden)")
+    path.write_text(
+        '{"event": "text", "data": {"delta": "a"}, "at": 0}\n{"event": "result", "data": 1, "at": 75}'
+    )
+    expect(saved("watch", path).locator("#elapsed")).to_have_text("1m15s")
+
+
+def test_the_address_names_the_run_and_an_unknown_one_shows_no_other(saved):
+    page = saved("watch", "-", stdin=sse(RESULT))
+    expect(page).to_have_url(re.compile("#run=stdin$"))
+    page.evaluate("location.hash = 'run=other'")
+    expect(page.get_by_role("alert")).to_have_text("This file has no run with this id.")
+    expect(page.locator("#run")).to_be_hidden()
+    page.get_by_role("link", name="stdin").click()
+    expect_status(page, "succeeded")
+
+
+def test_text_that_is_taken_back_is_replayed_and_not_stored_again(saved, tmp_path):
+    kept = "😀 A long beginning. " * 2000
+    resets = [("text", {"delta": f"{kept}😀 {n} 😀", "reset": True}) for n in range(50)]
+    page = saved("watch", "-", stdin=sse(*resets, RESULT))
+    for place in (50, 1, 12):
+        page.get_by_role("slider").fill(str(place))
+        assert page.text_content("#text") == f"{kept}😀 {place - 1} 😀"
+    assert (tmp_path / "run.html").stat().st_size < 8 * len(kept)
 
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])

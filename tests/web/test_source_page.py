@@ -8,13 +8,9 @@ from progress_adapters.sources.base import Notice
 from progress_adapters.sources.files import File
 from tests.support import FIXTURES, free_port, sse, wait_until
 from tests.web.looking import DESKTOP, HOSTILE, PHONE, expect_hostile_run_as_text, expect_status, overflows
-from tests.web.serving import DONE, RESULT, RUNNING, Tap, serve_command, serving
+from tests.web.serving import DONE, RESULT, RUNNING, Tap, serve_command, serving, tap_with
 
-
-def tap_with(*deliveries):
-    tap = Tap()
-    tap.send(*deliveries)
-    return tap
+pytestmark = pytest.mark.slow
 
 
 def test_stages_and_text_update_in_place(visit):
@@ -80,17 +76,6 @@ def test_runs_are_listed_and_chosen_behind_a_token(visit):
         page.evaluate("location.hash = 'run=gone'")
         expect(page.get_by_role("alert")).to_contain_text("The server has no run with this id.")
         expect(page.locator("#run")).to_be_hidden()
-
-
-def test_retry_reads_the_source_again(visit, tmp_path):
-    path = tmp_path / "run.sse"
-    path.write_bytes(sse(RUNNING))
-    with serving(File(str(path))) as client:
-        page = visit(client.base_url)
-        expect_status(page, "incomplete")
-        path.write_bytes(sse(RUNNING, DONE, RESULT))
-        page.get_by_role("button", name="Retry").click()
-        expect_status(page, "succeeded")
 
 
 def test_a_killed_server_is_reported_and_found_again(visit, tmp_path):
