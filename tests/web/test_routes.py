@@ -50,8 +50,9 @@ def test_views_and_events_arrive_while_the_run_goes_on():
 
 
 def test_events_carry_their_times_on_request():
-    envelopes = '{"id": 1, "event": "text", "data": {"delta": "a"}, "at": 5}\n{"event": "result", "data": 1, "at": 7.5}\n'
-    with serving(tap_with(envelopes)) as client:
+    text = '{"event": "text", "data": {"delta": "a"}, "at": 5}\n'
+    result = '{"event": "result", "data": 1, "at": 7.5}\n'
+    with serving(tap_with(text, result)) as client:
         plain, timed = (list(frames(client.get(f"/runs/1/events{query}"))) for query in ("", "?times=1"))
     assert [frame.pop("at") for frame in timed] == ["5.0", "7.5"]
     assert timed == plain

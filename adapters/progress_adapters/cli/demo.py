@@ -51,7 +51,8 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
     settings = settings_from(given)
     settings = replace(settings, options={"result_type": Products, **settings.options})
     # A saved page shows times and replays at their pace.
-    paced = given["format"] == "html" or (sys.stdout is not None and sys.stdout.isatty())
+    saves_page = given["format"] == "html" or any(output.startswith("html=") for output in given["output"])
+    paced = saves_page or (sys.stdout is not None and sys.stdout.isatty())
     names = SEVERAL if scenario == "several" else [scenario]
     if not http:
         show([Demo(name, paced=paced) for name in names], settings, given, DISCLAIMER)

@@ -1,13 +1,14 @@
 """The seam between the routes and where runs come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from progress_adapters.web.listing import Summary, summary_of
+from progress_adapters.stores.summary import RunSummary
+from progress_adapters.web.listing import summary_of
 from progress_adapters.web.live import LiveRun
 
 
@@ -26,12 +27,11 @@ class Catalog(ABC):
         """The runs that live in this process alone, and so vanish with it."""
         return {}
 
-    async def summaries(self) -> Sequence[Summary]:
-        """The runs to list, in order."""
-        if listed := getattr(self, "listed", None):
-            from progress_adapters.web.listing import _Summary
+    async def listed(self) -> Iterable[str]:
+        """The ids that may be opened, in order. A run that is still to come has no summary."""
+        return self.held()
 
-            return [_Summary(run_id, "idle", None, None, None) for run_id in await listed()]
+    async def summaries(self) -> Sequence[RunSummary]:
         return [summary_of(run_id, live.view) for run_id, live in self.held().items()]
 
     def id_of(self, live: LiveRun) -> str | None:
@@ -46,11 +46,11 @@ class Catalog(ABC):
         """The id to open for a fresh reading of an incomplete run."""
         return run_id
 
-    async def stop(self, run_id: str) -> None:
-        """Ask the run's worker to stop."""
+    async def stop(self, run_id: str) -> bool:
+        """Ask the run's worker to stop. False if there is nothing to stop. See `stores.control`."""
         raise HTTPException(409, "Only a run in a store can be stopped.")
 
-    async def answer(self, run_id: str, stage: str, value: Any) -> None:
+    async def answer(self, run_id: str, stage: str | None, value: Any) -> None:
         """Answer the question that a stage is waiting on."""
         raise HTTPException(409, "Only a run in a store can be answered.")
 

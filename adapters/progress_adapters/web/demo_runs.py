@@ -41,7 +41,7 @@ class DemoRuns(Catalog):
             yield
         finally:
             for run_id in list(self._demos):
-                await self.stop(run_id)
+                await self.cancel(run_id)
 
     def held(self) -> Mapping[str, LiveRun]:
         return {run_id: demo.feed.first for run_id, demo in self._demos.items()}
@@ -64,7 +64,7 @@ class DemoRuns(Catalog):
         demo = self._find(run_id)
         return await self.start(demo.scenario, http=demo.http)
 
-    async def stop(self, run_id: str) -> None:
+    async def cancel(self, run_id: str) -> None:
         await _stop(self._find(run_id))
 
     def _find(self, run_id: str) -> _Playing:

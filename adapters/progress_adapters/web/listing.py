@@ -1,43 +1,20 @@
 """What the page's list of runs shows, served or saved."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol, cast
+from typing import cast
 
 from progress_adapters.renderers import wording
+from progress_adapters.stores.summary import RunSummary
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.screen import Json, has_real_times
-from progress_core import RunStatus, RunView
-from progress_core.view import Usage
+from progress_core import RunView
 
 
-class Summary(Protocol):
-    """What is known of a run without reading its events."""
-
-    @property
-    def run_id(self) -> str: ...
-    @property
-    def status(self) -> RunStatus: ...
-    @property
-    def started_at(self) -> float | None: ...
-    @property
-    def ended_at(self) -> float | None: ...
-    @property
-    def usage(self) -> Usage | None: ...
+def summary_of(run_id: str, view: RunView) -> RunSummary:
+    return RunSummary(run_id, view.status, view.started_at, view.ended_at, view.usage)
 
 
-class _Summary(NamedTuple):
-    run_id: str
-    status: RunStatus
-    started_at: float | None
-    ended_at: float | None
-    usage: Usage | None
-
-
-def summary_of(run_id: str, view: RunView) -> Summary:
-    return _Summary(run_id, view.status, view.started_at, view.ended_at, view.usage)
-
-
-def listing(summaries: Sequence[Summary], runs: Mapping[str, WatchedRun]) -> Json:
+def listing(summaries: Sequence[RunSummary], runs: Mapping[str, WatchedRun]) -> Json:
     """`runs` are those that have been read, of which there is more to tell."""
     has_several_sources = len({run.source for run in runs.values()}) > 1
     entries = []

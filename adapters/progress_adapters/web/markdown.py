@@ -19,10 +19,17 @@ _TAGS = {"h1": "h4", "h2": "h4", "h3": "h5", "h4": "h5", "h5": "h5", "h6": "h5",
 Node = str | list[Any]
 
 
-class Piece(NamedTuple):
+class _Reopening(NamedTuple):
+    """What a piece needs to go on with a block that the piece before it cut."""
+
+    lines: str = ""  # a fence, or a table's head
+    number: int | None = None  # of a list's next item
+
+
+class _Piece(NamedTuple):
     end: int  # its place in the text
     mark: int  # a checksum of the text up to there
-    reopening: str  # what the next piece needs to go on with a block that was cut: a fence, a table's head
+    reopening: _Reopening
     content: dict[str, Any]
 
 
@@ -31,7 +38,9 @@ class GrowingText:
 
     def __init__(self) -> None:
         self._text = ""
-        self._settled = [Piece(0, 0, "", {})]  # those that more text will not change, after a sentinel
+        self._settled = [
+            _Piece(0, 0, _Reopening(), {})
+        ]  # those that more text will not change, after a sentinel
         self._tail: dict[str, Any] | None = None
 
     def after(self, text: str, count: int = 0, mark: int = 0, *, most: int | None = None) -> dict[str, Any]:
@@ -68,7 +77,7 @@ class GrowingText:
             source, reopening = _cut(last.reopening, self._text[last.end : last.end + PIECE_LENGTH])
             mark = crc32(source.encode(errors="replace"), last.mark)
             content = _content(last.reopening, source)
-            self._settled.append(Piece(last.end + len(source), mark, reopening, content))
+            self._settled.append(_Piece(last.end + len(source), mark, reopening, content))
         return True
 
 
@@ -83,30 +92,39 @@ def shared_length(one: str, other: str) -> int:
     return low
 
 
-def _cut(reopening: str, window: str) -> tuple[str, str]:
-    """The next piece of the window, and what reopens its last block if the cut lies inside that."""
+def _cut(reopening: _Reopening, window: str) -> tuple[str, _Reopening]:
+    """The window's next piece. It ends between blocks, or else between items, lines or words."""
     whole_lines = window[: window.rfind("\n") + 1]
     if not whole_lines:
         return window[: window.rfind(" ") + 1] or window, reopening
-    lines = (reopening + whole_lines).split("\n")
-    first = reopening.count("\n")
-    tokens = _parser(inline=False).parse(reopening + whole_lines.replace("\r", " "))
-    blocks = [token for token in tokens if token.level == 0 and token.map]
-    items = [token for token in tokens if token.level == 1 and token.type == "list_item_open"]
-    for starts in (blocks, items):  # the last of them may be unfinished
-        if starts and starts[-1].map and (line := starts[-1].map[0]) > first:
-            return "".join(text + "\n" for text in lines[first:line]), ""
-    if not (blocks and blocks[-1].map):
-        return whole_lines, ""
-    block, (start, end) = blocks[-1], blocks[-1].map
+    lines = [line + "\n" for line in (reopening.lines + whole_lines).split("\n")[:-1]]
+    first = reopening.lines.count("\n")
+    tokens = _parse(reopening, whole_lines.replace("\r", " "), inline=False)
+    blocks = [(token, *token.map) for token in tokens if token.level == 0 and token.map]
+    if not blocks:
+        return whole_lines, _Reopening()
+    block, start, end = blocks[-1]  # it may be unfinished
+    if start > first:
+        return "".join(lines[first:start]), _Reopening()
+    items = [token.map[0] for token in tokens if token.level == 1 and token.tag == "li" and token.map]
+    if len(items) > 1:
+        number = int(block.attrs.get("start", 1)) + len(items) - 1 if block.tag == "ol" else None
+        return "".join(lines[first : items[-1]]), _Reopening(number=number)
     is_open_fence = block.type == "fence" and block.content.count("\n") == end - start - 1
-    is_open_table = block.type == "table_open" and end == len(lines) - 1
+    is_open_table = block.tag == "table" and end == len(lines)
     head = lines[start : start + (1 if is_open_fence else 2 if is_open_table else 0)]
-    return whole_lines, "".join(text + "\n" for text in head)
+    return whole_lines, _Reopening("".join(head))
 
 
-def _content(reopening: str, source: str) -> dict[str, Any]:
-    return {"source": source, "nodes": _tree(_parser(inline=True).parse(reopening + source))}
+def _content(reopening: _Reopening, source: str) -> dict[str, Any]:
+    return {"source": source, "nodes": _tree(_parse(reopening, source, inline=True))}
+
+
+def _parse(reopening: _Reopening, source: str, *, inline: bool) -> list[Token]:
+    tokens = _parser(inline=inline).parse(reopening.lines + source)
+    if reopening.number is not None and tokens and tokens[0].tag == "ol":
+        tokens[0].attrs["start"] = reopening.number
+    return tokens
 
 
 def _tree(tokens: Iterable[Token]) -> list[Node]:

@@ -14,14 +14,14 @@ from starlette.routing import Route
 
 from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.web.access import Action, require
+from progress_adapters.web.access import Action, permitted, require
 from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.demo_runs import DemoRuns
 from progress_adapters.web.document import document, policy
 from progress_adapters.web.listing import listing
 from progress_adapters.web.live import LiveRun
 from progress_adapters.web.markdown import GrowingText
-from progress_adapters.web.run_routes import readable_summaries, run_route
+from progress_adapters.web.run_routes import run_route
 from progress_adapters.web.screen import live_screen
 from progress_core.json_values import dump
 
@@ -45,8 +45,11 @@ async def page(request: Request) -> Response:
 async def runs_listed(request: Request) -> Response:
     """The page asks for an ended run again if its entry or `process` has changed."""
     runs: Catalog = request.app.state.runs
-    held = runs.held()
-    listed = listing(await readable_summaries(request), {run_id: live.run for run_id, live in held.items()})
+    await require(request, None, "list")
+    summaries, held = await runs.summaries(), runs.held()
+    readable = await permitted(request, [summary.run_id for summary in summaries], "read")
+    summaries = [summary for summary in summaries if summary.run_id in readable]
+    listed = listing(summaries, {run_id: live.run for run_id, live in held.items()})
     for entry in listed["runs"]:
         if entry["status"] == "incomplete" and entry["id"] in held:
             entry["can_retry"] = held[entry["id"]].may_read_differently
@@ -84,7 +87,7 @@ async def start(request: Request) -> Response:
 
 
 async def stop(request: Request) -> Response:
-    await _demos(request).stop(request.path_params["id"])
+    await _demos(request).cancel(request.path_params["id"])
     return Response(status_code=204)
 
 

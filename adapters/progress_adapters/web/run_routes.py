@@ -1,8 +1,8 @@
 """The routes that any frontend may use: the runs, their views and events, and the way back to a worker."""
 
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
 
 from sse_starlette import EventSourceResponse
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -12,15 +12,22 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from progress_adapters.stores.control import MAX_ANSWER_BYTES
+from progress_adapters.stores.errors import (
+    AnswerTooLargeError,
+    CannotHearError,
+    InvalidAnswerError,
+    NotOpenError,
+    StoreError,
+)
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.access import permitted, require
-from progress_adapters.web.catalog import Catalog
-from progress_adapters.web.listing import Summary
+from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
-from progress_core.json_values import InvalidValueError, checked_copy, load
+from progress_core.json_values import fix_surrogates, load
 
 PING_SECONDS = 10
-LARGEST_ANSWER_BYTES = 64 * 1024
+_LARGEST_BODY_BYTES = MAX_ANSWER_BYTES + 4096  # with room for the stage's key
 
 
 class _RunId(PathConvertor):
@@ -57,17 +64,14 @@ def event_stream(frames: AsyncGenerator[bytes, None], opening: str = "") -> Resp
     return EventSourceResponse(opened() if opening else frames, ping=PING_SECONDS, sep="\n")
 
 
-async def readable_summaries(request: Request) -> list[Summary]:
+async def listing(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, None, "list")
-    summaries = await runs.summaries()
-    readable = await permitted(request, [summary.run_id for summary in summaries], "read")
-    return [summary for summary in summaries if summary.run_id in readable]
-
-
-async def listing(request: Request) -> Response:
-    summaries = await readable_summaries(request)
-    return JSONResponse({"runs": [{"id": run.run_id, "status": run.status} for run in summaries]})
+    ids = list(await runs.listed())
+    statuses = {summary.run_id: summary.status for summary in await runs.summaries()}
+    readable = await permitted(request, ids, "read")
+    listed = [{"id": run_id, "status": statuses.get(run_id)} for run_id in ids if run_id in readable]
+    return JSONResponse({"runs": listed})
 
 
 async def view(request: Request, live: LiveRun) -> Response:
@@ -97,19 +101,36 @@ async def events(request: Request, live: LiveRun) -> Response:
 async def stop(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "stop")
-    await runs.stop(request.path_params["id"])
-    return Response(status_code=202)  # the run is cancelled only when its worker says so
+    with _store_refusals():
+        return Response(status_code=202 if await runs.stop(request.path_params["id"]) else 204)
 
 
 async def answer(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "answer")
-    with suppress(InvalidValueError):
-        match load(await request.body()):
-            case {"stage": str(stage), "value": value}:
-                await runs.answer(request.path_params["id"], checked_copy(stage), checked_copy(value))
-                return Response(status_code=204)
-    raise HTTPException(400, 'Send JSON such as {"stage": "KEY", "value": true}.')
+    sent = load(await request.body())
+    if not (
+        isinstance(sent, dict) and "value" in sent and isinstance(stage := sent.get("stage"), str | None)
+    ):
+        raise HTTPException(400, 'Send JSON such as {"stage": "KEY", "value": true}.')
+    with _store_refusals():
+        await runs.answer(request.path_params["id"], stage and fix_surrogates(stage), sent["value"])
+    return Response(status_code=204)
+
+
+@contextmanager
+def _store_refusals() -> Iterator[None]:
+    try:
+        yield
+    except KeyError:
+        raise unknown_run() from None
+    except (CannotHearError, NotOpenError) as error:
+        raise HTTPException(409, fix_surrogates(str(error))) from None
+    except InvalidAnswerError as error:
+        status = 413 if isinstance(error, AnswerTooLargeError) else 422
+        raise HTTPException(status, fix_surrogates(str(error))) from None
+    except StoreError as error:  # its message names the store, which is not the viewer's business
+        raise HTTPException(503, "The relay cannot reach its store.") from error
 
 
 def _view_json(run: WatchedRun) -> str:
@@ -121,6 +142,6 @@ ROUTES = [
     run_route("/runs/{id:run_id}/view", view),
     run_route("/runs/{id:run_id}/views", views),
     run_route("/runs/{id:run_id}/events", events),
-    Route("/runs/{id:run_id}/stop", stop, methods=["POST"], max_body_size=LARGEST_ANSWER_BYTES),
-    Route("/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=LARGEST_ANSWER_BYTES),
+    Route("/runs/{id:run_id}/stop", stop, methods=["POST"], max_body_size=_LARGEST_BODY_BYTES),
+    Route("/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=_LARGEST_BODY_BYTES),
 ]

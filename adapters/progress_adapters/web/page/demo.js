@@ -20,7 +20,7 @@ export function offerDemos({ start, stop, reset }) {
   byId("stop").addEventListener("click", stop);
   byId("reset").addEventListener("click", () => {
     reset();
-    form.reset();
+    [scenario.selectedIndex, via.value] = [0, "replay"];
     remember({ demo: null, via: null });
   });
 }
