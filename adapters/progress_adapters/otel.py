@@ -1,0 +1,152 @@
+"""Runs as OpenTelemetry traces, named by the GenAI semantic conventions."""
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from progress_adapters.extras import needing
+from progress_core import RunView, Stage
+
+with needing("otel", "OpenTelemetry"):
+    from opentelemetry import context, trace
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+    from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+__all__ = ["export"]
+
+_FLUSH_SECONDS = 3
+_QUEUED_SPANS = 2**17  # all of a run's spans come at once, and the SDK drops what its queue cannot hold
+_EPOCH_TIMES = 1e9  # a smaller time counts from the stream's own start
+_OPERATIONS = {"tool": ("execute_tool", "gen_ai.tool.name"), "agent": ("invoke_agent", "gen_ai.agent.name")}
+
+
+def export(
+    view: RunView, tracer_provider: trace.TracerProvider | None = None, *, details: bool = False
+) -> None:
+    """Record a span for a run that has ended, and one beneath it for each stage.
+
+    They go to `tracer_provider`, else to the global one, else over OTLP as the `OTEL_*` variables say. The
+    parent is the current span, or else `TRACEPARENT`. Stages' details and the error's message may quote a
+    prompt, so they leave only with `details`. The text and the result never do.
+    """
+    if not view.ended:
+        raise ValueError("The run has not ended. Export its final view.")
+    provider = tracer_provider or trace.get_tracer_provider()
+    if isinstance(provider, trace.ProxyTracerProvider):  # the application has set none up
+        collector = Collector()
+        _record(view, collector.provider, details)
+        collector.close()
+    else:
+        _record(view, provider, details)
+
+
+class Collector:
+    """A provider of our own that sends to the collector which the `OTEL_*` variables name."""
+
+    def __init__(self) -> None:
+        resource = Resource.create({"service.name": "agent-progress"}).merge(OTELResourceDetector().detect())
+        queued = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else _QUEUED_SPANS
+        self._exporter = _Exporter()
+        self.provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self.provider.add_span_processor(BatchSpanProcessor(self._exporter, max_queue_size=queued))
+
+    def close(self) -> bool:
+        """Send what is left, for a few seconds at most, and say whether every span was taken."""
+        flush = threading.Thread(target=self.provider.shutdown, daemon=True)
+        flush.start()
+        flush.join(_FLUSH_SECONDS)
+        return not (flush.is_alive() or self._exporter.has_failed)
+
+
+class _Exporter(OTLPSpanExporter):
+    has_failed = False
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        result = super().export(spans)
+        self.has_failed |= result is not SpanExportResult.SUCCESS
+        return result
+
+
+def _record(view: RunView, provider: trace.TracerProvider, details: bool) -> None:
+    tracer = provider.get_tracer("agent-progress")
+    end = max(filter(None, (view.started_at, view.ended_at, *(s.ended_at for s in view.stages))), default=0)
+    shift = 0 if _EPOCH_TIMES < end < 10 * _EPOCH_TIMES else time.time() - end
+
+    def nanoseconds(*times: float | None) -> int:
+        return max(int((next((at for at in times if at is not None), end) + shift) * 1e9), 0)
+
+    run = tracer.start_span(
+        "invoke_agent",
+        _parent(),
+        attributes=_sent(_run_attributes(view)),
+        start_time=nanoseconds(view.started_at),
+    )
+    spans: dict[str | None, trace.Span] = {None: run}
+    for stage in view.stages:
+        name, attributes = _stage_span(stage, view, details)
+        span = spans[stage.key] = tracer.start_span(
+            name,
+            trace.set_span_in_context(spans[stage.parent]),
+            attributes=_sent(attributes),
+            start_time=nanoseconds(stage.started_at, stage.ended_at),
+        )
+        if stage.status == "failed":
+            span.set_status(trace.StatusCode.ERROR)
+        span.end(nanoseconds(stage.ended_at))
+    if view.error is None:
+        run.set_status(trace.StatusCode.OK)
+    elif view.status in ("failed", "incomplete"):
+        run.set_attribute("error.type", view.error.code)
+        run.set_status(trace.StatusCode.ERROR, view.error.message if details else None)
+    run.end(nanoseconds())
+
+
+def _parent() -> context.Context | None:
+    if trace.get_current_span().get_span_context().is_valid:
+        return None
+    carrier = {name: os.environ.get(name.upper(), "") for name in ("traceparent", "tracestate")}
+    return TraceContextTextMapPropagator().extract(carrier)
+
+
+def _run_attributes(view: RunView) -> dict[str, Any]:
+    usage = view.usage
+    return {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.conversation.id": view.session_id,
+        "gen_ai.request.model": view.model,
+        "gen_ai.usage.input_tokens": usage and usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage and usage.output_tokens,
+        "agent_progress.usage.cost_usd": usage and usage.cost_usd,
+        "agent_progress.run_id": view.run_id,
+        "agent_progress.dialect": view.dialect,
+        "agent_progress.status": view.status,
+        "agent_progress.warnings": [warning.code for warning in view.warnings] or None,
+    }
+
+
+def _stage_span(stage: Stage, view: RunView, details: bool) -> tuple[str, dict[str, Any]]:
+    attributes = {
+        "gen_ai.conversation.id": view.session_id,
+        "error.type": "_OTHER" if stage.status == "failed" else None,
+        "agent_progress.status": stage.status,
+        "agent_progress.stage.kind": stage.kind,
+        "agent_progress.stage.subject": stage.subject,
+        "agent_progress.stage.attempt": stage.attempt,
+        "agent_progress.stage.detail": stage.detail if details else None,
+    }
+    if stage.kind not in _OPERATIONS:
+        return stage.label, attributes
+    operation, name_key = _OPERATIONS[stage.kind]
+    return f"{operation} {stage.label}", attributes | {
+        "gen_ai.operation.name": operation,
+        name_key: stage.label,
+    }
+
+
+def _sent(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attributes.items() if value is not None}
