@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from progress_core.json_values import InvalidValueError, Unreadable, checked_copy, dump, load, quote
 from progress_core.view import result_as_json
@@ -41,7 +41,9 @@ def validate(value: Any, result_type: Any, *, may_be_json_text: bool = False) ->
 def _as_type(value: Any, result_type: Any) -> Any:
     try:
         # As JSON, because a strict model takes a date or a tuple from JSON but not from its Python form.
-        result = TypeAdapter(result_type).validate_json(dump(value))
+        adapter = TypeAdapter(result_type)
+        result = adapter.validate_json(dump(value))
+        _build_models(adapter.core_schema)
         result_as_json(result)  # a view must always be printable
     except ValidationError as error:
         first = error.errors()[0]
@@ -51,3 +53,12 @@ def _as_type(value: Any, result_type: Any) -> Any:
     if result is None:
         raise InvalidValueError((), "its validator gave None")
     return result
+
+
+def _build_models(schema: Any) -> None:
+    """Before pydantic 2.14, a model with `defer_build` can be validated and yet not be serialised."""
+    if isinstance(schema, type) and issubclass(schema, BaseModel):
+        schema.model_rebuild()
+    elif isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            _build_models(part)

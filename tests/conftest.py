@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+os.environ.pop("GITHUB_ACTIONS", None)  # it changes what `plain` prints
 
 settings.register_profile(
     "quick",

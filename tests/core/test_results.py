@@ -93,3 +93,11 @@ def test_a_wrong_option_raises_at_once():
         RunState(stages="a,b")
     with pytest.raises(ValueError, match="Unknown dialect"):
         Tracker(dialect="klingon")
+
+
+def test_a_model_that_defers_its_build_is_a_result_like_any_other():
+    class Lazy(BaseModel, defer_build=True):
+        count: int
+
+    view = view_of(sse(("result", [{"count": 1}])), result_type=list[Lazy])
+    assert view.model_dump(mode="json")["result"] == [{"count": 1}]

@@ -11,11 +11,11 @@ from progress_adapters.renderers import FORMATS
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class _Positive(click.ParamType[float]):
+class _Positive(click.types.FloatParamType):
     name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number: float = click.FLOAT.convert(value, param, ctx)
+        number: float = super().convert(value, param, ctx)
         return number if 0 < number < 1e9 else self.fail(f"{value} is not a number above zero.", param, ctx)
 
 
@@ -41,6 +41,7 @@ output_options = _together(
     click.option(
         "-o", "--output", metavar="FORMAT=FILE", multiple=True, help="Also write this format to a file."
     ),
+    click.option("--otel", is_flag=True, help="Send each run to an OpenTelemetry collector, as a trace."),
     click.option("--stay", is_flag=True, help="Keep the TUI open after the runs end."),
     click.option("--timings", is_flag=True, help="Put times in the json, ndjson and events formats."),
     click.option("--record", metavar="FILE", help="Keep the raw stream in a new file, or a pipe."),

@@ -23,7 +23,14 @@ def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Outpu
     """All that is served beside `--format`. Another kind of output is one more `Output` in this list."""
     wanted = [_format_and_path(assignment, sources) for assignment in given["output"]]
     _check_paths([path for _, path in wanted], given["record"], sources)
-    return [_file_output(name, path, timings=given["timings"]) for name, path in wanted]
+    outputs = [_file_output(name, path, timings=given["timings"]) for name, path in wanted]
+    if given["otel"]:
+        try:
+            from progress_adapters.cli.traces import Traces
+        except ModuleNotFoundError as error:
+            raise CallError(str(error)) from error
+        outputs.append(Output("--otel", Traces))
+    return outputs
 
 
 def recording_from(given: dict[str, Any], sources: Sequence[Source]) -> Recording | None:
