@@ -5,6 +5,7 @@ import multiprocessing
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import dataclass
 from statistics import quantiles
 from urllib.parse import urlsplit
 
@@ -14,22 +15,35 @@ from progress_adapters import Emitter
 from progress_core import Tracker
 from tests.redis_streams.processes import RedisServer, RelayServer
 
-RUNS = 200
-VIEWERS = 1000
 EVENTS_A_SECOND = 5  # of each run
-SECONDS = 20
-DELTAS = EVENTS_A_SECOND * SECONDS
 
 
-def work(url):
-    """The runs take turns at an even pace. Each delta says when it was emitted."""
+@dataclass(frozen=True)
+class Load:
+    runs: int = 200
+    viewers: int = 1000
+    seconds: int = 20
+    worker_processes: int = 1
+
+    @property
+    def deltas(self):
+        return EVENTS_A_SECOND * self.seconds
+
+    def __str__(self):
+        return f"{self.viewers:,} viewers over {self.runs} live runs of {EVENTS_A_SECOND} events a second"
+
+
+def work(url, load, share, all_ready):
+    """One process's runs take turns at an even pace. Each delta says when it was emitted."""
+    numbers = range(share, load.runs, load.worker_processes)
     with ExitStack() as stack:
-        emitters = [stack.enter_context(Emitter(url, run_id=f"run-{number}")) for number in range(RUNS)]
+        emitters = [stack.enter_context(Emitter(url, run_id=f"run-{number}")) for number in numbers]
+        all_ready.wait()
         time.sleep(2)  # for all to connect
         start = time.monotonic()
-        for turn in range(DELTAS * RUNS):
-            time.sleep(max(0, start + turn / (EVENTS_A_SECOND * RUNS) - time.monotonic()))
-            emitters[turn % RUNS].text(f"{time.time():.6f} ")
+        for turn in range(load.deltas * len(emitters)):
+            time.sleep(max(0, start + turn / (EVENTS_A_SECOND * len(emitters)) - time.monotonic()))
+            emitters[turn % len(emitters)].text(f"{time.time():.6f} ")
         for emit in emitters:
             emit.result("ok")
 
@@ -38,30 +52,38 @@ async def connect(relay, number):
     """A bare socket, since an HTTP client would take more of the machine than the relay does."""
     address = urlsplit(relay.url)
     reader, writer = await asyncio.open_connection(address.hostname, address.port)
-    writer.write(f"GET /runs/run-{number % RUNS}/events HTTP/1.0\r\nhost: {address.netloc}\r\n\r\n".encode())
+    writer.write(f"GET /runs/run-{number}/events HTTP/1.0\r\nhost: {address.netloc}\r\n\r\n".encode())
     await reader.readuntil(b"\r\n\r\n")
     return reader, writer
 
 
-async def view(reader, writer, delays):
+async def view(reader, writer, deltas, delays):
     tracker = Tracker()
     while chunk := await reader.read(65536):
         texts = [event.data.delta for event in tracker.feed(chunk) if event.name == "text"]
         delays += [time.time() - float(text) for text in texts]
     writer.close()
     final = tracker.view
-    return final.status == "succeeded" and len(final.text.split()) == DELTAS and not final.counts.duplicate
+    return final.status == "succeeded" and len(final.text.split()) == deltas and not final.counts.duplicate
 
 
-async def watch_all(server, relay):
-    connections, delays = [await connect(relay, number) for number in range(VIEWERS)], []
-    workers = multiprocessing.get_context("spawn").Process(target=work, args=(server.url,))
-    workers.start()
-    viewers = asyncio.gather(*(view(*connection, delays) for connection in connections))
-    await asyncio.sleep(SECONDS)
+async def watch_all(url, relay, load):
+    """Gives how many viewers got every event once, each delivery's delay, and the relay's memory."""
+    connections, delays = [await connect(relay, number % load.runs) for number in range(load.viewers)], []
+    spawning = multiprocessing.get_context("spawn")
+    all_ready = spawning.Barrier(load.worker_processes)
+    workers = [
+        spawning.Process(target=work, args=(url, load, share, all_ready))
+        for share in range(load.worker_processes)
+    ]
+    for worker in workers:
+        worker.start()
+    viewers = asyncio.gather(*(view(*connection, load.deltas, delays) for connection in connections))
+    await asyncio.sleep(load.seconds)
     memory = psutil.Process(relay.process.pid).memory_info().rss
     whole = sum(await viewers)
-    workers.join()
+    for worker in workers:
+        worker.join()
     return whole, delays, memory
 
 
@@ -69,19 +91,18 @@ def cpu_seconds(server):
     return sum(psutil.Process(server.process.pid).cpu_times()[:2])
 
 
-def rows():
+def rows(load=Load()):
     with (
         tempfile.TemporaryDirectory() as folder,
         RedisServer(folder, "--appendonly", "yes") as server,
         RelayServer(server.url) as relay,
     ):
         idle_memory, idle_cpu = psutil.Process(relay.process.pid).memory_info().rss, cpu_seconds(relay)
-        whole, delays, memory = asyncio.run(watch_all(server, relay))
+        whole, delays, memory = asyncio.run(watch_all(server.url, relay, load))
         relay_cpu, redis_cpu = cpu_seconds(relay) - idle_cpu, cpu_seconds(server)
         stored = sum(server.client.memory_usage(key, samples=0) for key in server.client.scan_iter())
-    events, percentiles = RUNS * (DELTAS + 1), quantiles(delays, n=100)
-    load = f"{VIEWERS:,} viewers over {RUNS} live runs of {EVENTS_A_SECOND} events a second"
-    yield f"One relay, {load}: viewers who got every event once", "all", f"{whole:,}", whole == VIEWERS
+    events, percentiles = load.runs * (load.deltas + 1), quantiles(delays, n=100)
+    yield f"One relay, {load}: viewers who got every event once", "all", f"{whole:,}", whole == load.viewers
     for what, measured in {
         "Delay from emit to view: median, 99th percentile": ", ".join(
             f"{percentiles[index] * 1000:,.0f} ms" for index in (49, 98)
