@@ -193,3 +193,15 @@ def test_it_can_be_a_routes_response_class():
     app = FastAPI()
     app.add_api_route("/", lambda: ProgressResponse(lambda emit: 1), response_class=ProgressResponse)
     assert "200" in app.openapi()["paths"]["/"]["get"]["responses"]
+
+
+def test_frames_carry_their_times_in_a_field_that_other_readers_ignore(serve):
+    def work(emit):
+        with emit.stage("query"):
+            emit.text("Found one")
+        return 1
+
+    before, response = time.time(), fetch(serve(work))
+    times = [float(line.removeprefix("at:")) for line in response.text.splitlines() if line.startswith("at:")]
+    assert times == [pytest.approx(before, abs=30)] * 3
+    assert_run(replay(response, strict=True), stages={"query": "done"}, text="Found one", result=1)
