@@ -112,6 +112,16 @@ def test_hostile_text_stays_text_in_any_locale(width, saved):
     assert "\u202e" in page.text_content("#text")
 
 
+def test_ten_thousand_stages_open_with_few_rows_and_hide_no_failure(saved):
+    work = [
+        ("progress", {"stage": f"s{n}", "status": "failed" if n == 5000 else "running"})
+        for n in range(10_000)
+    ]
+    page = saved("watch", "-", stdin=sse(*work))
+    expect(page.get_by_role("button", name="Show earlier stages (9,600)")).to_be_visible()
+    assert (len(stage_statuses(page)), stage_statuses(page).count("failed")) == (400, 1)
+
+
 def test_the_size_is_linear_in_the_run():
     def size(stages):
         work = [("progress", {"stage": f"s{n}", "status": "running"}) for n in range(stages)]

@@ -4,6 +4,7 @@ import { byId, DOT, element, keyedList, setIcon, setText } from "./dom.js";
 import { timeTaken } from "./time.js";
 
 const RECENT_STAGES = 200;
+const NOTABLE_FIRST = ["failed", "running", "unfinished", "pending"];
 const drawnStages = new WeakMap(); // by row
 const runningRows = new Set();
 let work = [];
@@ -32,12 +33,15 @@ export function drawStages({ stages, started_at }) {
   return lastChange;
 }
 
-/** In a very long list, early stages that are done are left out until the user asks for them. */
+/** A very long list shows its recent stages, and those earlier ones that most need to be seen. */
 function drawWork() {
-  const firstRecent = unfolded ? 0 : work.length - RECENT_STAGES;
-  const shown = work.filter((stage, index) => index >= firstRecent || stage.status !== "done");
-  const folded = work.length - shown.length;
-  setText(byId("unfold"), folded ? `Show earlier finished stages (${folded.toLocaleString("en")})` : null);
+  const earlier = unfolded ? [] : work.slice(0, -RECENT_STAGES);
+  const notable = NOTABLE_FIRST.flatMap((status) => earlier.filter((stage) => stage.status === status));
+  const kept = new Set(notable.slice(0, RECENT_STAGES));
+  const shown = work.filter((stage, index) => index >= earlier.length || kept.has(stage));
+  const folded = (work.length - shown.length).toLocaleString("en");
+  const which = notable.length > kept.size ? "earlier" : "earlier finished";
+  setText(byId("unfold"), shown.length < work.length ? `Show ${which} stages (${folded})` : null);
   setText(byId("stage-count"), work.length.toLocaleString("en"));
   byId("stages").parentNode.hidden = !work.length;
   drawRows(shown);
