@@ -100,10 +100,10 @@ def _cut(reopening: _Reopening, window: str) -> tuple[str, _Reopening]:
     lines = [line + "\n" for line in (reopening.lines + whole_lines).split("\n")[:-1]]
     first = reopening.lines.count("\n")
     tokens = _parse(reopening, whole_lines.replace("\r", " "), inline=False)
-    blocks = [(token, *token.map) for token in tokens if token.level == 0 and token.map]
+    blocks = [(token, token.map) for token in tokens if token.level == 0 and token.map]
     if not blocks:
         return whole_lines, _Reopening()
-    block, start, end = blocks[-1]  # it may be unfinished
+    block, (start, end) = blocks[-1]  # it may be unfinished
     if start > first:
         return "".join(lines[first:start]), _Reopening()
     items = [token.map[0] for token in tokens if token.level == 1 and token.tag == "li" and token.map]
