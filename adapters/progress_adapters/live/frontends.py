@@ -9,6 +9,10 @@ from progress_adapters.renderers.plain import Plain
 from progress_adapters.watching.session import Plan, Session
 
 
+class _PlainKeepingRuns(Plain):
+    needs_ended_runs = True  # the caller is given one of their views
+
+
 async def present(plan: Plan, *, stay: bool) -> Session:
     """Returns once every run has ended. If it is cancelled, the runs are first shown as cancelled."""
     if has_terminal():
@@ -16,7 +20,7 @@ async def present(plan: Plan, *, stay: bool) -> Session:
 
         return await launch_async(plan, stay=stay)
     shell = kernel_shell()
-    session = Session(plan, Notebook(shell) if shell else Plain(sys.stdout))
+    session = Session(plan, Notebook(shell) if shell else _PlainKeepingRuns(sys.stdout))
     following = asyncio.create_task(session.follow())
     try:
         await asyncio.shield(following)
