@@ -8,7 +8,7 @@ import pytest
 
 from progress_adapters import watch
 from progress_adapters.testing import replay
-from tests.frameworks.graphs import ALL_MODES, CHAT, THREAD, Scripted, chain, saying, shop
+from tests.frameworks.graphs import ALL_MODES, CHAT, THREAD, Scripted, chain, saying, search, shop, stock
 from tests.frameworks.looking import Endless, Products, assert_no_cut_or_exception_succeeds, ending, rows
 
 # isort: split
@@ -17,6 +17,7 @@ from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, create_react_agent
 from langgraph.runtime import RunControl
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 
@@ -226,6 +227,25 @@ def test_a_node_that_copies_its_models_answer_does_not_repeat_it(start):
         return {"messages": [AIMessage(Scripted(words=["Hi"]).invoke("PROMPT").text)]}
 
     assert replay(start(chain(("outer", chain(("copy", copy)))))).text == "Hi"
+
+
+@each_way
+def test_a_history_under_any_key_is_not_the_answer(start):
+    history = [{"role": "assistant", "content": "EARLIER"}, {"type": "tool", "content": 5}]
+    graph = chain(("keep", lambda state: {"other": [*history, AIMessage("Hi")]}), state=State)
+    view = replay(start(graph, {"other": history}), strict=True)
+    assert view.status == "succeeded"
+    assert view.text == "Hi" or start in (WAYS["default"], WAYS["no tasks"])  # these do not show the input
+
+
+@each_full_way
+@pytest.mark.filterwarnings("ignore:create_react_agent")
+def test_the_prebuilt_agent_runs_each_call_in_a_node_of_its_own(start):
+    models = iter([Scripted(words=[], calls=["search", "stock"]), Scripted(words=["Hi"])])
+    tools = ToolNode([search, stock], handle_tool_errors=True)
+    view = replay(start(create_react_agent(lambda state, runtime: next(models), tools)), strict=True)
+    assert (view.status, view.text) == ("succeeded", "Hi")
+    assert [stage.kind for stage in view.stages] == ["node", "node", "tool", "node", "tool", "node"]
 
 
 @each_way

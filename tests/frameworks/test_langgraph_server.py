@@ -177,6 +177,16 @@ def test_a_torn_frame_or_a_broken_connection_is_incomplete(serve):
         assert (post(server).status, len(server.calls)) == ("incomplete", 1)
 
 
+def test_a_timeout_keeps_its_own_cause(serve):
+    def stalls(call, path):
+        call.begin(content_location=RUN)
+        call.send(as_sse(PARTS))
+        call.hold()
+        return True
+
+    assert post(serve(handler=stalls), idle_timeout=0.2).error.code == "timeout"
+
+
 @pytest.mark.parametrize("own_client", [False, True])
 def test_the_users_credentials_are_sent_under_the_same_mount(serve, own_client):
     server = serve(mount="/api")

@@ -19,6 +19,7 @@ from progress_core.frame import Frame
 RUN_STATUS = "agent-progress.run-status"
 
 _NO_CLOSING_FRAME = "A LangGraph stream has no closing frame, so a whole run cannot be told from a cut one."
+_WATCH_THE_URL = "Only its server can tell. It is asked when you watch its URL and the stream closes cleanly."
 _ADD_UPDATES = (
     "These stream modes do not tell a finished graph from an interrupted one. "
     'Ask for stream_mode=["updates", "values", "messages", "tasks"]; "updates" is the one that tells.'
@@ -56,10 +57,7 @@ class LangGraph(Dialect):
         mode, namespace, data = _part_in(frame)
         if not self._is_remote and (frame.size or mode == "metadata" or hasattr(frame.data, "event")):
             self._is_remote = True
-            advice = (
-                "Only its server can tell. It is asked when you watch its URL and the stream closes cleanly."
-            )
-            self.run.stop("unknown", f"{_NO_CLOSING_FRAME} {advice}", hold=True)
+            self.run.stop("unknown", f"{_NO_CLOSING_FRAME} {_WATCH_THE_URL}", hold=True)
         if mode == RUN_STATUS:
             self._confirm(data)
         elif mode == "error":
@@ -74,7 +72,6 @@ class LangGraph(Dialect):
             self.run.stop("needs_input", self._graph.waiting_for, hold=True)
 
     def source_returned(self) -> None:
-        self._graph.messages.flush()
         if self._graph.waiting_for:
             self.run.stop("needs_input", self._graph.waiting_for)
         elif not self._is_remote and self._graph.shows_interrupts:
@@ -83,14 +80,12 @@ class LangGraph(Dialect):
             self.run.stop("unknown", _ADD_UPDATES)
 
     def source_raised(self, error: BaseException) -> None:
-        self._graph.messages.flush()
         if is_a(error, "GraphRecursionError"):
             self.run.stop("truncated", _RECURSION_LIMIT)
         elif is_a(error, "GraphDrained"):
             self.run.stop("cancelled", "The graph was drained before it finished.")
 
     def _server_error(self, error: Json) -> None:
-        self._graph.messages.flush()
         if error.get("error") == "GraphRecursionError":
             self.run.stop("truncated", _RECURSION_LIMIT)
         elif isinstance(error.get("error"), str) and error.get("message"):
@@ -105,7 +100,6 @@ class LangGraph(Dialect):
         self.run.identify(session_id=thread.get("thread_id"))
         if has_finished and thread.get("values"):
             graph.catch_up(thread["values"])
-        graph.messages.flush()
         if status == "interrupted":
             self.run.stop("cancelled", "The run was cancelled on the server.")
         elif status in ("error", "timeout"):

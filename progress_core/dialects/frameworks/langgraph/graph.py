@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from progress_core.dialects.frameworks.langgraph.messages import Messages, messages_in, role_of
+from progress_core.dialects.frameworks.langgraph.messages import Messages, messages_in, role_of, text_of
 from progress_core.dialects.frameworks.langgraph.stages import Stages
 from progress_core.dialects.frameworks.objects import fields_of, is_a
 from progress_core.dialects.json_dialect import Json, fields
 from progress_core.dialects.transcript import Transcript
 
 _TOOL_NODE = "tools"  # as `ToolNode` and the prebuilt agents name it
+_MERGED = 'The result is merged from updates, without reducers. For the state, stream "values" too.'
 
 
 class Graph:
@@ -24,7 +25,7 @@ class Graph:
         self._writes: Any = None  # each key's last write, in place of the state
         self._write_count = 0
         self._has_tasks = False
-        self._earlier: set[str] | None = None  # the ids of the messages that the run was given
+        self._earlier: set[str] | None = None  # of each message in the input: its id, or else its text
         self._calls: dict[str, Json] = {}  # those that a model has asked for, until they start
         self._metadata: dict[str, Json] = {}  # by message id
 
@@ -50,7 +51,7 @@ class Graph:
     def begin(self, state: Any) -> None:
         """Take the run's input, whose messages are no part of its answer."""
         if self._earlier is None:
-            self._earlier = {message["id"] for message in messages_in(state) if message.get("id")}
+            self._earlier = {message.get("id") or text_of(message) for message in messages_in(state)} - {""}
 
     def interrupt(self, interrupts: Sequence[Any]) -> None:
         """There are none at a static breakpoint. A value that is not text may hold a tool's arguments."""
@@ -69,7 +70,7 @@ class Graph:
         for message in messages_in(update):
             if role_of(message) == "ai" and self.messages.has_had(message):
                 new.clear()
-            if message.get("id") not in (self._earlier or ()):
+            if {message.get("id"), text_of(message)}.isdisjoint(self._earlier or ()):
                 new.append(message)
         for message in new:
             if role_of(message) == "ai":
@@ -86,10 +87,7 @@ class Graph:
         if self.state is not None:
             return self.state
         if self._write_count > 1:
-            message = (
-                'The result is merged from updates, without reducers. For the state, stream "values" too.'
-            )
-            self.run.warn("partial_result", message)
+            self.run.warn("partial_result", _MERGED)
         return self._writes
 
     def _task(self, namespace: Sequence[str], task: Json) -> None:
@@ -160,8 +158,8 @@ class Graph:
                 self._calls[call["id"]] = call
                 if not self._has_tasks:
                     self._start_call(call["id"], parent)
-        if role_of(message) == "tool":
-            self._start_call(call_id := message["tool_call_id"], task, message.get("name") or "Tool")
+        if role_of(message) == "tool" and (call_id := message.get("tool_call_id")):
+            self._start_call(call_id, task, message.get("name") or "Tool")
             failed = message.get("status") == "error"
             self.stages.finish(call_id, "failed" if failed else "done", message["content"])
 

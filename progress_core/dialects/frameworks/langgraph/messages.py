@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from io import StringIO
 from typing import Any
 
 from progress_core.dialects.frameworks.objects import fields_of
@@ -12,80 +13,56 @@ _ROLES = {"AIMessageChunk": "ai", "assistant": "ai", "user": "human", "ToolMessa
 _REASON_FIELDS = "finish_reason", "stop_reason", "stopReason", "done_reason"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Message:
-    deltas: list[str] = field(default_factory=list)
-    shown: int = 0  # deltas
+    text: StringIO = field(default_factory=lambda: StringIO(newline=""))
     usage: Counter[str] = field(default_factory=Counter)
-    has_ended: bool = False
 
 
 class Messages:
-    """Parallel nodes stream at once. The message that began first is shown, while the others wait."""
+    """Each message is a part of the text, since parallel nodes stream at once."""
 
     def __init__(self, run: Transcript) -> None:
         self.finish_reason: str | None = None  # the provider's, for the latest message of the answer
+        self.has_text = False
         self._run = run
         self._messages: dict[str, _Message] = {}
-        self._waiting: dict[str, _Message] = {}
-        self._said: set[str] = set()
+        self._whole_texts: set[str] = set()
         self._usage: Counter[str] = Counter()
-
-    @property
-    def has_text(self) -> bool:
-        return bool(self._said or self._waiting)
 
     def add_chunk(self, key: str, chunk: Json, *, is_answer: bool) -> None:
         message = self._messages.setdefault(key, _Message())
         self._count(message, message.usage + _usage_of(chunk))
         if is_answer:
-            self._add(key, _text_of(chunk), chunk, ends=chunk.get("chunk_position") == "last")
+            self._say(message, text_of(chunk), chunk, ends=chunk.get("chunk_position") == "last")
 
     def add_whole(self, key: str | None, whole: Json, *, is_answer: bool, ends: bool = True) -> None:
         """Take all of a message so far, of which chunks may have come."""
-        text, usage = _text_of(whole), _usage_of(whole)
         if key not in self._messages and self.has_had(whole):
             return
         message = self._messages.setdefault(key := key or f"#{len(self._messages)}", _Message())
         self._messages.setdefault(whole.get("id") or key, message)
-        self._count(message, usage or message.usage)
-        if is_answer and not message.has_ended:
-            streamed = "".join(message.deltas)
-            self._add(key, text[len(streamed) :] if text.startswith(streamed) else "", whole, ends=ends)
+        self._count(message, _usage_of(whole) or message.usage)
+        if is_answer:
+            text, streamed = text_of(whole), message.text.getvalue()
+            self._say(message, text[len(streamed) :] if text.startswith(streamed) else "", whole, ends=ends)
 
     def has_had(self, whole: Json) -> bool:
         """Also true of a node's copy of a message, which has the same text, another id and no usage."""
-        is_copy = not whole.get("usage_metadata") and _text_of(whole) in self._said
+        is_copy = not whole.get("usage_metadata") and text_of(whole) in self._whole_texts
         return is_copy or whole.get("id") in self._messages
 
-    def flush(self) -> None:
-        """Show the messages that still wait."""
-        for message in self._waiting.values():
-            message.has_ended = True
-        self._show()
-
-    def _add(self, key: str, delta: str, sent: Json, *, ends: bool) -> None:
-        message, metadata = self._messages[key], fields(sent.get("response_metadata"))
+    def _say(self, message: _Message, delta: str, sent: Json, *, ends: bool) -> None:
+        metadata = fields(sent.get("response_metadata"))
         self._run.identify(model=metadata.get("model_name") or metadata.get("model"))
-        if delta and not message.deltas:
-            self.finish_reason = None
-        self.finish_reason = _reason_in(metadata) or self.finish_reason
         if delta:
-            message.deltas.append(delta)
-            self._waiting.setdefault(key, message)
-        message.has_ended = ends
-        self._show()
-
-    def _show(self) -> None:
-        for key, message in list(self._waiting.items()):
-            if not message.shown:
-                self._run.new_message()
-            self._run.text("".join(message.deltas[message.shown :]))
-            message.shown = len(message.deltas)
-            if not message.has_ended:
-                return
-            self._said.add("".join(message.deltas))
-            del self._waiting[key]
+            if not message.text.tell():
+                self.finish_reason, self.has_text = None, True
+            message.text.write(delta)
+            self._run.text(delta, part=message)
+        self.finish_reason = _reason_in(metadata) or self.finish_reason
+        if ends and message.text.tell():
+            self._whole_texts.add(message.text.getvalue())
 
     def _count(self, message: _Message, usage: Counter[str]) -> None:
         if usage != message.usage:
@@ -119,14 +96,12 @@ def messages_in(state: Any) -> list[Json]:
     return found
 
 
-def _text_of(message: Json) -> str:
+def text_of(message: Json) -> str:
     """Content is a string, or a list of strings and blocks. Reasoning is a block of another type."""
-    content = message.get("content") or ""
+    content = message.get("content")
     blocks = content if isinstance(content, list) else [content]
-    return "".join(
-        block if isinstance(block, str) else block["text"] if block.get("type") == "text" else ""
-        for block in blocks
-    )
+    texts = [block.get("text") if fields(block).get("type") == "text" else block for block in blocks]
+    return "".join(text for text in texts if isinstance(text, str))
 
 
 def _usage_of(message: Json) -> Counter[str]:

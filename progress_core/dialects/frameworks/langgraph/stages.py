@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from progress_core.dialects.calls import one_line
 from progress_core.dialects.transcript import Transcript
 
 Ending = Literal["done", "failed", "unfinished"]
@@ -58,8 +57,7 @@ class Stages:
         if self._run.is_open(call_id):  # the same node or tool, in parallel
             call_id += f"#{len(self._seen)}"
         self._open[key] = _Stage(call_id, name, parent if above else None, kind)
-        self._report(self._open[key])
-        self._run.add_details(call_id, one_line(details), last=True)
+        self._report(self._open[key], details)
 
     def finish(self, key: str, status: Ending = "done", details: Any = None) -> None:
         """Nodes inside it end with it: one that hands over to the parent graph has no end of its own."""
@@ -81,8 +79,7 @@ class Stages:
         for key in self.running_nodes:
             self.finish(key)
 
-    def _report(self, stage: _Stage) -> None:
-        if above := self._open.get(stage.parent or ""):
-            self._run.start(stage.call_id, stage.name, parent=above.call_id, kind=stage.kind)
-        else:  # unlike `start`, this does not end the message that a parallel node is streaming
-            self._run.progress(stage.call_id, stage.name, kind=stage.kind)
+    def _report(self, stage: _Stage, details: Any = None) -> None:
+        above = self._open.get(stage.parent or "")
+        parent = above.call_id if above else None
+        self._run.start(stage.call_id, stage.name, parent=parent, details=details, kind=stage.kind)
