@@ -3,18 +3,17 @@
 import os
 from collections.abc import AsyncIterable, Awaitable, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import Any
 
 from pydantic import BaseModel
 
 from progress_adapters.credentials import is_url
+from progress_adapters.sources import frameworks
 from progress_adapters.sources.base import Source
 from progress_adapters.sources.files import File
-from progress_adapters.sources.frameworks import claude_agent_sdk, openai_agents, pydantic_ai
+from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.sources.iterables import AsyncItems, Items, Unopened
 from progress_adapters.sources.request import Request
 from progress_adapters.stores import is_store_url
-from progress_core.dialects.frameworks.objects import is_a
 
 Watchable = (
     str
@@ -24,7 +23,7 @@ Watchable = (
     | AsyncIterable[object]
     | Awaitable[object]
     | AbstractAsyncContextManager[object]
-    | openai_agents.StreamedRun
+    | StreamedRun
 )
 
 
@@ -37,16 +36,10 @@ def source_for(source: Watchable, request: Request) -> Source:
     return _source_of_stream(source)
 
 
-def _source_of_stream(stream: Any) -> Source:
+def _source_of_stream(stream: object) -> Source:
+    if (events := frameworks.events_of(stream)) is not None:
+        return AsyncItems(events)
     match stream:
-        case _ if is_a(stream, "RunResultStreaming"):
-            return AsyncItems(openai_agents.events_of(stream))
-        case _ if is_a(stream, "AgentRunEvents"):
-            return AsyncItems(pydantic_ai.events_of(stream))
-        case _ if is_a(stream, "ClaudeSDKClient"):
-            return AsyncItems(claude_agent_sdk.response_of(stream))
-        case _ if claude_agent_sdk.is_query(stream):
-            return AsyncItems(claude_agent_sdk.messages_of(stream))
         case bytes() | str():
             return Items([stream])
         case AsyncIterable():

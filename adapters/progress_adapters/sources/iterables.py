@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
 
 from progress_adapters.sources.base import BlockingSource, Delivery, Position, Returned, Source
-from progress_adapters.sources.frameworks import claude_agent_sdk
+from progress_adapters.sources.frameworks import readable
 from progress_core import EndOfInput
 
 # A generator that someone else has closed seems to return, and for some frameworks that means success.
@@ -22,7 +22,7 @@ class Items(BlockingSource):
     def deliveries(self) -> Generator[Delivery, None, None]:
         try:
             for item in self._items:
-                yield _readable(item)
+                yield readable(item)
                 if getattr(self._items, "gi_frame", True) is None:
                     yield _CLOSED
                     return
@@ -42,7 +42,7 @@ class AsyncItems(Source):
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         try:
             async for item in self._items:
-                yield _readable(item)
+                yield readable(item)
                 if getattr(self._items, "ag_frame", True) is None:
                     yield _CLOSED
                     return
@@ -76,7 +76,3 @@ class Unopened(Source):
             deliveries = await stack.enter_async_context(aclosing(self._source_for(stream).read(position)))
             async for delivery in deliveries:
                 yield delivery
-
-
-def _readable(item: object) -> Delivery:
-    return claude_agent_sdk.as_line(item) if type(item).__module__ == "claude_agent_sdk.types" else item

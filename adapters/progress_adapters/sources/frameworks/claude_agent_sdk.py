@@ -1,5 +1,6 @@
 """The Claude Agent SDK parses Claude Code's JSON lines into dataclasses. This turns them back."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
@@ -39,15 +40,8 @@ def as_line(message: Any) -> object:
     return {"type": "system", "subtype": type(message).__name__, "session_id": line["session_id"]}
 
 
-def is_query(stream: object) -> bool:
-    frame = getattr(stream, "ag_frame", None)
-    return frame is not None and frame.f_globals.get("__name__") == "claude_agent_sdk.query"
-
-
 async def messages_of(query: Any) -> AsyncGenerator[object, None]:
     """What `query()` yields. Closing it would leave the CLI to the garbage collector, so it is cancelled."""
-    import asyncio
-
     try:
         async for message in query:
             yield message
@@ -61,8 +55,6 @@ async def messages_of(query: Any) -> AsyncGenerator[object, None]:
 
 async def response_of(client: Any) -> AsyncGenerator[object, None]:
     """A `ClaudeSDKClient`'s answer to its last query. Leaving early interrupts it, and keeps the client."""
-    import asyncio
-
     is_answered = False
     try:
         async with aclosing(client.receive_response()) as messages:
