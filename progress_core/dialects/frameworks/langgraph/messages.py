@@ -100,7 +100,7 @@ def text_of(message: Json) -> str:
     """Content is a string, or a list of strings and blocks. Reasoning is a block of another type."""
     content = message.get("content")
     blocks = content if isinstance(content, list) else [content]
-    texts = [block.get("text") if fields(block).get("type") == "text" else block for block in blocks]
+    texts = [fields(block).get("text") if fields(block).get("type") == "text" else block for block in blocks]
     return "".join(text for text in texts if isinstance(text, str))
 
 
