@@ -1,14 +1,16 @@
 """Follow every run in one source."""
 
 from collections.abc import Iterable
-from typing import Any, Generic
+from typing import Generic
+
+from typing_extensions import TypeForm
 
 from progress_core.dialects.base import Dialect
 from progress_core.events import EndOfInput, Event
 from progress_core.limits import Limits
 from progress_core.router import Router, RunKey
 from progress_core.tracker import applied
-from progress_core.view import RunView, T
+from progress_core.view import ANY_JSON, RunView, T
 
 
 class Board(Generic[T]):
@@ -22,7 +24,7 @@ class Board(Generic[T]):
     def __init__(
         self,
         *,
-        result_type: type[T] | Any = None,
+        result_type: TypeForm[T] = ANY_JSON,
         stages: Iterable[str] | None = None,
         strict: bool = False,
         allow: Iterable[str] = (),

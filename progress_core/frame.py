@@ -14,17 +14,20 @@ class Frame:
 
     `name` is the SSE event name ("message" where the frame has none), and None outside SSE. `id` is the SSE
     id written on this very frame. `number` counts the stream's frames from 1. `raw` is its data as bytes, and
-    `size` all that it took on the wire; a pushed object has neither.
+    `size` all that it took on the wire; a pushed object has neither. `at` is the SSE field of that name.
     """
 
-    __slots__ = ("_loaded", "id", "name", "number", "raw", "size")
+    __slots__ = ("_loaded", "at", "id", "name", "number", "raw", "size")
 
-    def __init__(self, number: int, name: str | None, id: str | None, raw: bytes, size: int) -> None:
+    def __init__(
+        self, number: int, name: str | None, id: str | None, raw: bytes, size: int, at: float | None = None
+    ) -> None:
         self.number = number
         self.name = name
         self.id = id
         self.raw = raw
         self.size = size
+        self.at = at
         self._loaded = _NOT_LOADED
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Self
 
 from pydantic import TypeAdapter
+from typing_extensions import TypeForm
 
 from progress_core.containers.seen_ids import SeenIds
 from progress_core.containers.stage_table import StageEntry, StageTable
@@ -13,7 +14,7 @@ from progress_core.events import MAX_NAME, Warned
 from progress_core.lifecycle import RunStatus
 from progress_core.limits import Limits
 from progress_core.results import type_name
-from progress_core.view import RunError, RunView, Stage, T, Usage
+from progress_core.view import ANY_JSON, RunError, RunView, Stage, T, Usage
 
 
 @dataclass
@@ -127,7 +128,7 @@ class RunState(Generic[T]):
     def __init__(
         self,
         *,
-        result_type: type[T] | Any = None,
+        result_type: TypeForm[T] = ANY_JSON,
         stages: Iterable[str] | None = None,
         strict: bool = False,
         allow: Iterable[str] = (),

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, Generic
 
+from typing_extensions import TypeForm
+
 from progress_core.dialects.base import Dialect
 from progress_core.events import EndOfInput, Event
 from progress_core.limits import Limits
 from progress_core.reducer import Outcome, fold
 from progress_core.state import Accumulator
-from progress_core.view import RunView, T
+from progress_core.view import ANY_JSON, RunView, T
 from progress_core.wire.decoder import Decoder
 from progress_core.wire.markers import RECONNECTED
 
@@ -25,7 +27,7 @@ class Tracker(Generic[T]):
     def __init__(
         self,
         *,
-        result_type: type[T] | Any = None,
+        result_type: TypeForm[T] = ANY_JSON,
         stages: Iterable[str] | None = None,
         strict: bool = False,
         allow: Iterable[str] = (),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from progress_adapters.emitter.emitter import Emitter
-    from progress_adapters.emitter.errors import DeliveryError, PublicError
+    from progress_adapters.emitter.errors import DeliveryError, PublicError, StoppedError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
     from progress_adapters.live import ashow, run_live, show
@@ -17,6 +17,7 @@ __all__ = [
     "Emitter",
     "OpenStage",
     "PublicError",
+    "StoppedError",
     "ashow",
     "awatch",
     "run_live",
@@ -31,6 +32,7 @@ _HOMES = {
     "OpenStage": "emitter.stages",
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
+    "StoppedError": "emitter.errors",
     "ashow": "live",
     "awatch": "watching.watch",
     "run_live": "live",

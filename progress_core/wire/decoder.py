@@ -43,7 +43,7 @@ class Decoder:
     @property
     def opening(self) -> list[Event]:
         """What a run must be told before its first event."""
-        name = self.dialect or (self._fallback and self._fallback.name)
+        name = self.dialect or (self._fallback.name if self._fallback else None)
         return [signal(Recognised(name))] if name else []
 
     @property

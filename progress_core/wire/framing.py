@@ -29,8 +29,11 @@ _TELLING_LINE = re.compile(
     % TIME,
     re.MULTILINE | re.VERBOSE,
 )
-# A block of lines. If it is laid out as nearly every server does it, its id, name and data too.
-_BLOCK = re.compile(rb"((?:id: ([^\n\0]+)\n)?+(?:event: (.+)\n)?+data: (.++)|.++(?:\n.++)*+)\n\n")
+# A block of lines. If it is laid out as nearly every server does it, its id, name, data and time too.
+_SECONDS = rb"\d{1,15}(?:\.\d{1,9})?"
+_BLOCK = re.compile(
+    rb"((?:id: ([^\n\0]+)\n)?+(?:event: (.+)\n)?+data: (.++)(?:\nat: (%b))?+|.++(?:\n.++)*+)\n\n" % _SECONDS
+)
 _RECONNECTED = RECONNECTED.rstrip()
 _LAYOUTS: dict[str, type[WithoutTimes | OneObjectALine]] = {
     "time": WithoutTimes,
@@ -177,7 +180,7 @@ class Framer:
 
     def _sse_frames(self, whole: bytes | bytearray) -> list[Frame]:
         frames = []
-        for block, raw_id, name, data in _BLOCK.findall(whole):
+        for block, raw_id, name, data, at in _BLOCK.findall(whole):
             if (size := len(block)) > self._max_frame:
                 self.overflowed = True
                 break
@@ -185,9 +188,8 @@ class Framer:
                 self.count += 1
                 if frame_id := raw_id.decode("utf-8", "surrogateescape") or None:
                     self.last_event_id = frame_id
-                frames.append(
-                    Frame(self.count, name.decode("utf-8", "replace") or "message", frame_id, data, size)
-                )
+                name = name.decode("utf-8", "replace") or "message"
+                frames.append(Frame(self.count, name, frame_id, data, size, float(at) if at else None))
                 self._may_have_bom = False
             else:
                 frames += self._unusual_frames(block)
@@ -199,7 +201,7 @@ class Framer:
         if self._may_have_bom:
             self.reconnects.append(self.count + 1)
             return []
-        frame_id, name = None, "message"
+        frame_id, name, at = None, "message", None
         data, errors, unknown = [], [], []
         for line in (block.removeprefix(BOM_UTF8) if had_bom else block).split(b"\n"):
             field, _, value = line.partition(b":")
@@ -212,6 +214,8 @@ class Framer:
                 self.last_event_id = frame_id = value.decode("utf-8", "surrogateescape")
             elif field == b"retry" and value.isdigit() and len(value) < 16:
                 self.retry_ms = int(value)
+            elif field == b"at" and re.fullmatch(_SECONDS, value):
+                at = float(value)
             elif field == b"error" and value.strip():
                 errors.append(value)
             elif field:
@@ -223,4 +227,4 @@ class Framer:
         if data or (name in ENDINGS and not errors):
             parts.append((name, frame_id, b"\n".join(data), len(block)))
         self.count += len(parts)
-        return [Frame(number, *part) for number, part in enumerate(parts, self.count - len(parts) + 1)]
+        return [Frame(number, *part, at) for number, part in enumerate(parts, self.count - len(parts) + 1)]

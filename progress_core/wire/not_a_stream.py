@@ -25,7 +25,7 @@ def describe(head: bytes) -> str:
         if head.startswith(magic):
             advice = f"Unpack it first: {unpack} FILE | agent-progress watch -"
             return f"No events arrived: the input is compressed with {name}. {advice}"
-    if re.fullmatch(r"(?:(?::.*+|(?:id|retry): ?\w*+)\s*+)++", text):
+    if re.fullmatch(r"(?:(?::.*+|(?:id|retry): ?\w*+(?!:))\s*+)++", text):
         return "No events arrived: the stream was open, but carried only keep-alives."
     if b"\0" in head or text.count("\ufffd") > len(text) / 4:
         return "No events arrived: the input is binary data, not text."
@@ -42,7 +42,7 @@ def describe_object(type_name: str) -> str:
     return (
         f"No events arrived: the source gave objects of the type {type_name}, which no dialect knows. "
         "Give the framework's own stream or the SDK's raw events, or write a Dialect for these."
-    )
+    ) + (' For LangGraph, pass version="v2".' if type_name in ("dict", "tuple") else "")
 
 
 def gist(head: bytes) -> str:

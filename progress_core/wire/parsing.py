@@ -57,7 +57,7 @@ def read_frame(frame: Frame) -> list[Event]:
         data = _VALIDATED_AS_JSON[name].__pydantic_validator__.validate_json(frame.raw)
     except (KeyError, ValidationError):  # the long way finds the cause, and takes half an emoji
         data = read_data(name, decoded(frame), frame.number)
-    return [_new(Event, (name, data, read_id(frame.id), None, None, frame.size))]
+    return [_new(Event, (name, data, read_id(frame.id), None, frame.at, frame.size))]
 
 
 def is_native(line: Frame) -> bool:

@@ -167,3 +167,12 @@ def test_the_newer_fields_ignore_a_wrong_shape(sent, kept):
     assert stage.model_dump(include={"kind", "subject", "question"}, exclude_none=True) == kept
     tracker.feed(sse(("result", 1), first_id=2))
     assert (tracker.view.status, tracker.view.stages[0].question) == ("succeeded", None)
+
+
+TIMED = [b"id: 1\nevent: result\ndata: 1\nat: 2.5\n\n", b"event: result\nat:2.5\ndata: 1\nid: 1\n\n"]
+
+
+@pytest.mark.parametrize("stream", TIMED)
+def test_a_frame_may_give_its_time(stream):
+    assert view_of(stream).ended_at == 2.5
+    assert view_of(stream.replace(b"2.5", b"noon"), strict=True).status == "succeeded"

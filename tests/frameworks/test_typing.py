@@ -9,7 +9,6 @@ from tests.support import ROOT
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="mypy infers Any from the annotation `type[T] | Any`")
 def test_the_uses_type_check():
     check = [sys.executable, "-m", "mypy", "--follow-imports=silent", "tests/frameworks/typed_uses.py"]
     done = subprocess.run(check, cwd=ROOT, capture_output=True, text=True)

@@ -8,7 +8,7 @@ import pytest
 from progress_adapters.sources.iterables import Items
 from progress_adapters.watching.feed import Feed, Settings
 from progress_core import EndOfInput, Limits
-from tests.core.test_layouts import BARE_ERRORS, FIRST, INPUTS, LAYOUTS
+from tests.core.test_layouts import BARE_ERRORS, FIRST, INPUTS, LAYOUTS, TIMED
 from tests.support import sse, view_of
 from tests.typescript.client import as_json, comparable
 from tests.typescript.streams import make
@@ -77,7 +77,7 @@ def test_every_layout_gives_the_same_view_wherever_it_is_cut(ask):
 
 
 def test_recorded_endings_and_errors_outside_the_framing_give_the_same_view(ask):
-    streams = [sse(("text", {"delta": "a"})) + error for error in BARE_ERRORS]
+    streams = [sse(("text", {"delta": "a"})) + error for error in BARE_ERRORS] + TIMED
     for received in (text for text in INPUTS if "chat" not in text):
         for end in Feed.abandon, lambda feed: feed.take(EndOfInput("Too slow.", code="timeout")):
             feed = Feed(Items([]), Settings())

@@ -6,6 +6,8 @@ from contextlib import aclosing
 from signal import SIGTERM
 from typing import Any, Unpack
 
+from typing_extensions import TypeForm
+
 from progress_adapters.emitter.backlog import DEFAULT_BYTES
 from progress_adapters.emitter.work import Function, Work
 from progress_adapters.live.frontends import has_terminal, present
@@ -14,9 +16,9 @@ from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.choosing import Watchable
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Plan, Session
-from progress_adapters.watching.watch import RunOptions, WatchOptions, feed_for
-from progress_core import EndOfInput, RunView, Tracker
-from progress_core.view import T
+from progress_adapters.watching.watch import RunOptions, WatchOptions, feed_for, missing_run
+from progress_core import RunView
+from progress_core.view import ANY_JSON, T
 
 _SIGNALLED = 128  # an exit code above this is that of a signal
 
@@ -39,7 +41,7 @@ async def ashow(source: Watchable, *, stay: bool = False, **options: Unpack[Watc
 
 
 def run_live(
-    work: Function, /, *arguments: Any, result_type: type[T] | Any = None, stay: bool = False
+    work: Function, /, *arguments: Any, result_type: TypeForm[T] = ANY_JSON, stay: bool = False
 ) -> RunView[T]:
     """Call `work(emit, *arguments)`, draw its run as `show` would, and return the final view.
 
@@ -79,12 +81,7 @@ def _final_view(session: Session) -> RunView:
         raise (
             SystemExit(session.exit_code) if session.exit_code == _SIGNALLED + SIGTERM else KeyboardInterrupt
         )
-    if (
-        feed := session.feeds[0]
-    ).names_its_runs and feed.possible_loss:  # as in `watch`, a run may be missing
-        missing: Tracker[Any] = Tracker()
-        missing.push(EndOfInput(feed.possible_loss, code="lost_data"))
-        views.append(missing.view)
+    views += missing_run(session.feeds[0])
     return next((view for view in views if view.status != "succeeded"), views[-1])
 
 

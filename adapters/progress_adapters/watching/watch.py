@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
+from typing_extensions import TypeForm
+
 from progress_adapters.sources.base import BlockingSource
 from progress_adapters.sources.choosing import Watchable, source_for
 from progress_adapters.sources.request import Request
@@ -26,7 +28,7 @@ _SECONDS_PER_CHARACTER = 1e-8
 class RunOptions(TypedDict, Generic[T], total=False):
     """Those of `Tracker`."""
 
-    result_type: type[T] | Any
+    result_type: TypeForm[T]
     stages: Iterable[str] | None
     strict: bool
     allow: Iterable[str]
@@ -89,7 +91,7 @@ def _views(feed: Feed, batches: Generator[list[Update], None, None]) -> Generato
             for run, outcomes in updates:
                 if view := _view_if_due(run, outcomes, due):
                     yield view
-    yield from _missing_run(feed)
+    yield from missing_run(feed)
 
 
 async def _async_views(feed: Feed) -> AsyncGenerator[RunView, None]:
@@ -99,7 +101,7 @@ async def _async_views(feed: Feed) -> AsyncGenerator[RunView, None]:
             for run, outcomes in updates:
                 if view := _view_if_due(run, outcomes, due):
                     yield view
-    for view in _missing_run(feed):
+    for view in missing_run(feed):
         yield view
 
 
@@ -114,7 +116,7 @@ def _view_if_due(run: WatchedRun, outcomes: list[Outcome], due: dict[WatchedRun,
     return view
 
 
-def _missing_run(feed: Feed) -> Iterator[RunView]:
+def missing_run(feed: Feed) -> Iterator[RunView]:
     """A source that broke between runs may have held another. One more view says so, lest success be last."""
     loss = feed.names_its_runs and feed.possible_loss
     if loss and all(run.view.status == "succeeded" for run in feed.runs.values()):

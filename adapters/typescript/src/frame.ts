@@ -3,6 +3,8 @@ export interface Frame {
   /** `message` for an unnamed event, and null for a JSON line. */
   readonly name: string | null;
   readonly id: string | null;
+  /** The SSE field `at`. */
+  readonly at?: number;
   readonly text: string;
   /** `text` as JSON, or undefined if it is none. */
   readonly value: unknown;

@@ -34,7 +34,7 @@ export function readNative(frame: Frame, where: string): StreamEvent {
     typeof name === "string" && !(problem && isEventName(name))
       ? parsePayload(name, value, where)
       : badPayload(name, text, `${where} is invalid: ${problem}.`);
-  return { ...payload, id, run: isEnvelope ? runOf(value) : null, at: null };
+  return { ...payload, id, run: isEnvelope ? runOf(value) : null, at: isEnvelope ? null : (frame.at ?? null) };
 }
 
 function fromEnvelope(value: unknown, frameId: string | null, where: string): StreamEvent {

@@ -9,6 +9,7 @@ const RECONNECTED = ": agent-progress reconnected";
 class Block {
   name = "";
   id: string | null = null;
+  at: number | undefined;
   data: string[] = [];
   /** What `error:` fields held, and the lines that are no field at all. */
   errors: string[] = [];
@@ -69,6 +70,7 @@ export class SseReader {
     } else if (field === "event") block.name = value;
     else if (field === "id" && !value.includes("\0")) block.id = value;
     else if (field === "retry" && /^\d+$/.test(value)) this.retryMs = Number(value);
+    else if (field === "at" && /^\d{1,15}(\.\d{1,9})?$/.test(value)) block.at = Number(value);
     else if (field === "error" && value.trim()) block.errors.push(value);
     else if (field) block.unknown += text;
   }
@@ -86,7 +88,7 @@ function framesIn(block: Block): Frame[] {
   return block.data.length > 0 || isEnding(block.name) ? [toFrame(block, false)] : [];
 }
 
-function toFrame({ name, id, data, isUtf8, size }: Block, isTorn: boolean): Frame {
+function toFrame({ name, id, at, data, isUtf8, size }: Block, isTorn: boolean): Frame {
   const text = data.join("\n");
-  return { name: name || "message", id, text, value: parseJson(text), isUtf8, size: size - 1, isTorn };
+  return { name: name || "message", id, at, text, value: parseJson(text), isUtf8, size: size - 1, isTorn };
 }
