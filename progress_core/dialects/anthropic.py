@@ -29,7 +29,7 @@ class Anthropic(TypedDialect):
     def recognises(cls, frame: Frame) -> bool:
         match frame.name, frame.data:
             case "error" | "message", {"type": "error", "error": {"type": str()}}:
-                return frame.data.keys().isdisjoint(("message", "sequence_number", "event"))
+                return {"message", "sequence_number", "event"}.isdisjoint(frame.data)
         return super().recognises(frame)
 
     @staticmethod
