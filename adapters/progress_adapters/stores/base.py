@@ -14,6 +14,7 @@ LISTENING = "l-"  # starts the name of a writer that hears stops. Those of the f
 CLOSING = b'{"event":"ping"}'  # the last entry of a run that has no ending event
 
 Place = Any  # how far a log has been read, in the store's own terms. None is its start.
+NO_INDEX: Place = object()  # for a reader that has no use for the runs that begin
 
 # "taken": the run has another owner. "ended": it is over. "lost": events that were confirmed are gone.
 Receipt = Literal["ok", "taken", "ended", "lost"]
@@ -121,7 +122,8 @@ class Store(ABC):
     def read(self, places: Mapping[str, Place], index: Place, wait: float) -> News:
         """A page of what follows each run's place. If there is nothing, wait up to `wait` seconds for it.
 
-        If the address is a pattern, a page of the runs that began after `index` comes too.
+        If the address is a pattern, a page of the runs that began after `index` comes too, unless that is
+        `NO_INDEX`.
         """
 
     @abstractmethod
@@ -145,6 +147,9 @@ class Store(ABC):
     @abstractmethod
     def requests(self, after: Place) -> tuple[Place, list[str]]:
         """The runs with a newly logged request, after a short wait for one. From None, only the log's end."""
+
+    def _wants_arrivals(self, index: Place) -> bool:
+        return self.address.is_pattern and index is not NO_INDEX
 
     @abstractmethod
     def close(self) -> None:

@@ -3,16 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from starlette.exceptions import HTTPException
 
+from progress_adapters.sources.shared_store import SharedReader
 from progress_adapters.sources.store import StoreSource
 from progress_adapters.sources.threads import in_thread
 from progress_adapters.stores import control
-from progress_adapters.stores.address import Address
 from progress_adapters.stores.errors import StoreError
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.summary import RunSummary
@@ -39,6 +38,7 @@ class Relay(Catalog):
         self._address = self._store.address
         self._settings = settings
         self._shared: dict[str, _Shared] = {}
+        self._reader = SharedReader(self._address)
         self._readers = Background()
         self._listing: asyncio.Task[list[RunSummary] | None] | None = None
         self._relist_at = 0.0
@@ -102,7 +102,7 @@ class Relay(Catalog):
             raise unknown_run()
         if len(self._readers.tasks) >= (self._settings.options.get("limits") or Limits()).open_runs:
             raise HTTPException(503, "The relay follows as many runs as it may. Raise --limit open_runs=N.")
-        shared = self._shared[run_id] = _Shared(replace(self._address, run=run_id), self._settings)
+        shared = self._shared[run_id] = _Shared(self._reader.source(run_id), run_id, self._settings)
         self._readers.start(self._keep(run_id, shared))
         return shared
 
@@ -124,8 +124,8 @@ class Relay(Catalog):
 
 
 class _Shared:
-    def __init__(self, address: Address, settings: Settings) -> None:
-        self.source = StoreSource(address, known_to_work=True)
-        self.feed = LiveFeed(self.source, settings, address.run)
+    def __init__(self, source: StoreSource, run_id: str, settings: Settings) -> None:
+        self.source = source
+        self.feed = LiveFeed(self.source, settings, run_id)
         self.viewers = 0
         self.left_at = 0.0

@@ -86,7 +86,9 @@ class RedisStore(Store):
         runs = {self._key(EVENTS, run): run for run in places}
         streams = {key: places[run] for key, run in runs.items()}
         with self._redis() as client:
-            found = self._xread(client, streams | ({INDEX: index} if self.address.is_pattern else {}), wait)
+            found = self._xread(
+                client, streams | ({INDEX: index} if self._wants_arrivals(index) else {}), wait
+            )
         arrivals = [(place, fields[b"run"].decode()) for place, fields in found.pop(INDEX, [])]
         return News({runs[key]: [entry_from(*entry) for entry in found[key]] for key in found}, arrivals)
 
@@ -205,7 +207,7 @@ class RedisStore(Store):
 
     def _xread(self, client: Any, streams: Mapping[str, Place], wait: float) -> Streams:
         places = {key: place or b"0" for key, place in streams.items()}
-        found = client.xread(places, PAGE_ENTRIES, math.ceil(wait * 1000) or None)
+        found = client.xread(places, PAGE_ENTRIES, math.ceil(wait * 1000) or None) if places else []
         return {key.decode(): entries for key, entries in found}
 
 

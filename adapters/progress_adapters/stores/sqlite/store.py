@@ -74,7 +74,7 @@ class SqliteStore(Store):
         entries = {run_id: self._entries(run_id, places[run_id]) for run_id in unread}
         self._read_to_the_end -= {run_id for run_id in unread if len(entries[run_id]) == PAGE_ENTRIES}
         sql = "SELECT place, id FROM runs WHERE place > ? ORDER BY place LIMIT ?"
-        arrivals = self._database.query(sql, index or 0, PAGE_ENTRIES) if self.address.is_pattern else []
+        arrivals = self._database.query(sql, index or 0, PAGE_ENTRIES) if self._wants_arrivals(index) else []
         return News(entries, [(place, run_id) for place, run_id in arrivals])
 
     def _subscribe(self) -> None:
