@@ -1,8 +1,10 @@
 """`ProgressResponse(stream)`: another stream's run, sent on whole."""
 
 import asyncio
+import io
 import json
 
+import httpx2
 import pytest
 from pydantic import BaseModel
 
@@ -98,3 +100,17 @@ async def test_a_client_that_leaves_closes_the_stream():
 def test_what_is_no_stream_is_refused(wrong):
     with pytest.raises(TypeError, match=r"the function itself|Cannot watch"):
         ProgressResponse(*wrong)
+
+
+@pytest.mark.parametrize(("method", "headers"), [("HEAD", {}), ("GET", {"last-event-id": "3"})])
+async def test_a_stream_that_will_not_be_read_is_ended(method, headers):
+    async def events():
+        yield sse(STARTED)
+        yield sse(STARTED)
+
+    generator, file, task = events(), io.BytesIO(sse(STARTED)), asyncio.create_task(asyncio.sleep(600))
+    await anext(generator)
+    for stream in generator, file, task:
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(ProgressResponse(stream))) as client:
+            await client.request(method, "http://localhost/", headers=headers)
+    assert (generator.ag_frame, file.closed, task.cancelling()) == (None, True, 1)

@@ -1,5 +1,6 @@
 """A run as the response of a FastAPI or Starlette endpoint."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVarTuple, overload
@@ -72,6 +73,7 @@ class ProgressResponse(EventSourceResponse):
         ping: float = 15,
         max_backlog_bytes: int = DEFAULT_BYTES,
     ) -> None:
+        self._stream = None if callable(work) else work
         if callable(work):
             if dialect is not None:
                 raise TypeError("dialect is for a stream. In a function, give it to emit.follow().")
@@ -91,6 +93,7 @@ class ProgressResponse(EventSourceResponse):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if Headers(scope=scope).get("last-event-id"):
             # That run ended with its connection. A new one would repeat its side effects, under the same ids.
+            await _discard(self._stream)
             return await Response(status_code=204)(scope, receive, send)
         # Background tasks follow the work, which may go on after its ending has been sent.
         background, self.background = self.background, None
@@ -99,9 +102,20 @@ class ProgressResponse(EventSourceResponse):
         finally:
             with anyio.CancelScope(shield=True):
                 await self._work.stop()
+                if not self._work.has_streamed:  # as for HEAD
+                    await _discard(self._stream)
             if self._work.raised and not isinstance(self._work.raised, PublicError):
                 logger.error("The work of %s raised.", scope["path"], exc_info=self._work.raised)
         return await background() if background else None
+
+
+async def _discard(stream: object) -> None:
+    """End a stream that will never be read: it may hold a connection, or a run that has begun."""
+    for name in "cancel", "aclose", "close":
+        if end := getattr(stream, name, None):
+            if inspect.isawaitable(ending := end()):
+                await ending
+            return
 
 
 def _relaying(stream: Any, arguments: tuple[Any, ...], result_type: Any, dialect: Any) -> Work:

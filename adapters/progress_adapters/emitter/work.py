@@ -39,13 +39,17 @@ class Work:
         self._can_ask = can_ask
         self._streaming: tuple[Emitter, asyncio.Task[None]] | None = None
 
-    def run(self, to: Destination | Sink, *, run_id: str | None = None) -> None:
-        """Do the work on an event loop of its own, and return once its run has ended and is delivered."""
-        asyncio.run(self._perform(Emitter(to, result_type=self._result_type, run_id=run_id)))
+    def emitter_for(self, to: Destination | Sink | Emitter, run_id: str | None = None) -> Emitter:
+        """A caller that needs the emitter before the work begins gets it here, and gives it as `to`."""
+        return to if isinstance(to, Emitter) else Emitter(to, result_type=self._result_type, run_id=run_id)
 
-    async def run_async(self, to: Destination | Sink, *, run_id: str | None = None) -> None:
+    def run(self, to: Destination | Sink | Emitter, *, run_id: str | None = None) -> None:
+        """Do the work on an event loop of its own, and return once its run has ended and is delivered."""
+        asyncio.run(self._perform(self.emitter_for(to, run_id)))
+
+    async def run_async(self, to: Destination | Sink | Emitter, *, run_id: str | None = None) -> None:
         """`run`, on the caller's loop. Cancelling this cancels the run."""
-        emit = Emitter(to, result_type=self._result_type, run_id=run_id)
+        emit = self.emitter_for(to, run_id)
         with self._keeping_exceptions():
             async with emit:
                 await self._call(emit)
@@ -53,10 +57,15 @@ class Work:
     async def chunks(self, max_backlog_bytes: int) -> AsyncGenerator[bytes, None]:
         """Start the work, and yield its server-sent events. `stop` must follow."""
         backlog = Backlog(max_backlog_bytes, has_way_back=self._can_ask)
-        emit = Emitter(backlog, result_type=self._result_type)
+        emit = self.emitter_for(backlog)
         self._streaming = emit, asyncio.create_task(self._perform(emit))
         while chunk := await backlog.take():
             yield chunk
+
+    @property
+    def has_streamed(self) -> bool:
+        """Whether `chunks` has started the work."""
+        return self._streaming is not None
 
     def answer(self, stage_key: str, value: Any) -> None:
         """Answer a question seen in `chunks`, with a JSON value, from any thread.
@@ -90,6 +99,8 @@ class Work:
             self.raised = error
 
     async def _call(self, emit: Emitter) -> None:
+        if emit.ended:  # stopped before it began
+            return
         if inspect.iscoroutinefunction(self._function):
             returned = self._function(emit, *self._arguments)
         else:
