@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from progress_adapters.control.runs import Runs
     from progress_adapters.emitter.emitter import Emitter
     from progress_adapters.emitter.errors import DeliveryError, PublicError, StoppedError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
@@ -17,6 +18,7 @@ __all__ = [
     "Emitter",
     "OpenStage",
     "PublicError",
+    "Runs",
     "StoppedError",
     "ashow",
     "awatch",
@@ -32,6 +34,7 @@ _HOMES = {
     "OpenStage": "emitter.stages",
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
+    "Runs": "control.runs",
     "StoppedError": "emitter.errors",
     "ashow": "live",
     "awatch": "watching.watch",

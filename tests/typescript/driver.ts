@@ -1,6 +1,7 @@
 // Lets the Python tests call the client: a function's name as the argument, a JSON list of cases on standard input.
 
 import { json } from "node:stream/consumers";
+import { answer, type ControlOptions, stop } from "../../adapters/typescript/src/control.ts";
 import { type RunOptions, Tracker, watch, type WatchOptions } from "../../adapters/typescript/src/index.ts";
 import { LineReader } from "../../adapters/typescript/src/lines.ts";
 import { SseReader } from "../../adapters/typescript/src/sse.ts";
@@ -16,6 +17,9 @@ function* chunks({ latin1, chunkSize }: Stream) {
   for (let start = 0; start < bytes.length; start += chunkSize)
     yield bytes.subarray(start, start + chunkSize);
 }
+
+/** Why the request was refused, or null. */
+const refusal = (request: Promise<void>) => request.then(() => null, String);
 
 const functions = {
   view(stream: Stream) {
@@ -39,6 +43,14 @@ const functions = {
 
   watch({ url, ...options }: WatchOptions & { url: string }) {
     return Array.fromAsync(watch(url, options));
+  },
+
+  stop({ url, ...options }: ControlOptions & { url: string }) {
+    return refusal(stop(url, options));
+  },
+
+  answer({ url, stage, value, ...options }: ControlOptions & { url: string; stage: string; value: unknown }) {
+    return refusal(answer(url, stage, value, options));
   },
 };
 

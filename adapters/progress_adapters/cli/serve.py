@@ -59,7 +59,7 @@ def serve(
     """
     with needing("serve", "serve", CallError):
         from progress_adapters.web import server
-        from progress_adapters.web.access import Access, is_loopback
+        from progress_adapters.web.access import Access, is_loopback, origin_of
         from progress_adapters.web.demo_runs import DemoRuns
         from progress_adapters.web.source_runs import SourceRuns
     if token is None and not is_loopback(host):
@@ -70,7 +70,11 @@ def serve(
         raise CallError(
             "--allow-control needs a store's URL, since only a store leads back to a run's worker."
         )
-    access = Access(token=token, origins=[_origin(origin) for origin in origins], control=allow_control)
+    try:
+        sites = [origin_of(origin, "--allow-origin") for origin in origins]
+    except ValueError as error:
+        raise CallError(str(error)) from error
+    access = Access(token=token, origins=sites, control=allow_control)
     settings = settings_from(given)
     relay = _relay(locations, settings) if any(map(is_store_url, locations)) else None
     sources = sources_from(() if relay else locations, given)
@@ -102,11 +106,3 @@ def _relay(locations: tuple[str, ...], settings: Settings) -> "Catalog":
         return Relay(locations[0], settings)
     except (ValueError, ConnectionError, ModuleNotFoundError) as error:
         raise CallError(str(error)) from error
-
-
-def _origin(given: str) -> str:
-    """As a browser writes it."""
-    origin = given.lower().removesuffix("/")
-    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/?#@*\s]+", origin):
-        raise CallError(f"--allow-origin takes an origin such as http://localhost:5173, or *, not {given}.")
-    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin)

@@ -43,6 +43,7 @@ class OutgoingRun:
         self._task: asyncio.Task[Any] | None = None
         self._has_cancelled_task = False
         self._was_unanswerable = False
+        self._was_cancelled = False
         sink.listen(self)
 
     def add_text(self, delta: str, *, reset: bool) -> None:
@@ -121,13 +122,26 @@ class OutgoingRun:
     def stop_requested(self) -> None:
         self.sender.stop_requested = True
         self.questions.interrupt_all()
+        self._cancel_task_soon()
+
+    def cancel(self, message: str) -> bool:
+        """End the run as `cancelled` now, and cancel its work, from any thread. False if it had ended."""
+        with self.sender.lock:
+            if self.sender.ended:
+                return False
+            self._was_cancelled = True
+            self._end(Stop(reason="cancelled", message=message))
+        self._cancel_task_soon()
+        return True
+
+    def _cancel_task_soon(self) -> None:
         if task := self._task:
             with suppress(RuntimeError):  # its loop has closed
                 task.get_loop().call_soon_threadsafe(self._cancel_task)
 
     def _cancel_task(self) -> None:
         with self.sender.lock:
-            if self._task and self.sender.stopping and not self._has_cancelled_task:
+            if self._task and (self.sender.stopping or self._was_cancelled) and not self._has_cancelled_task:
                 self._has_cancelled_task = self._task.cancel()
 
     # The emitter's `with` block
@@ -143,7 +157,7 @@ class OutgoingRun:
             task, self._task = self._task, None
             if task and self._has_cancelled_task:
                 task.uncancel()
-            was_stopped = self.sender.stop_requested or self._was_unanswerable
+            was_stopped = self.sender.stop_requested or self._was_unanswerable or self._was_cancelled
             self._end(self._ending_on_leaving(error))
         if was_stopped and isinstance(error, asyncio.CancelledError) and not (task and task.cancelling()):
             return StoppedError(self.sender.cancel_message or "The run was stopped.")

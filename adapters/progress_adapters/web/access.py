@@ -1,6 +1,7 @@
 """Who may ask what of the server."""
 
 import hmac
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from inspect import isawaitable, iscoroutinefunction
@@ -41,6 +42,14 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def origin_of(given: str, option: str) -> str:
+    """An origin as a browser writes it. Raises `ValueError`, which names the option that gave it."""
+    origin = given.lower().removesuffix("/")
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/?#@*\s]+", origin):
+        raise ValueError(f"{option} takes an origin such as http://localhost:5173, or *, not {given}.")
+    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin)
 
 
 async def require(request: Request, run_id: str | None, action: Action) -> None:

@@ -101,7 +101,7 @@ async def events(request: Request, live: LiveRun) -> Response:
 async def stop(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "stop")
-    with _store_refusals():
+    with store_refusals():
         return Response(status_code=202 if await runs.stop(request.path_params["id"]) else 204)
 
 
@@ -113,13 +113,14 @@ async def answer(request: Request) -> Response:
         isinstance(sent, dict) and "value" in sent and isinstance(stage := sent.get("stage"), str | None)
     ):
         raise HTTPException(400, 'Send JSON such as {"stage": "KEY", "value": true}.')
-    with _store_refusals():
+    with store_refusals():
         await runs.answer(request.path_params["id"], stage and fix_surrogates(stage), sent["value"])
     return Response(status_code=204)
 
 
 @contextmanager
-def _store_refusals() -> Iterator[None]:
+def store_refusals() -> Iterator[None]:
+    """Turns what a store raises into an `HTTPException`."""
     try:
         yield
     except KeyError:

@@ -1,0 +1,50 @@
+"""A LangGraph graph that interrupts for approval, and is resumed with the answer, all in one run.
+
+python docs/examples/langgraph_approval.py
+"""
+
+from typing import TypedDict
+from uuid import uuid4
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
+
+from progress_adapters import Emitter, PublicError, run_live
+
+
+class Order(TypedDict, total=False):
+    product: str
+    price: int
+    placed: bool
+
+
+def quote(order: Order):
+    return {"price": 19}
+
+
+def purchase(order: Order):
+    return {"placed": interrupt(f"Buy the {order['product']} for ${order['price']}?")}
+
+
+builder = StateGraph(Order).add_sequence([quote, purchase]).add_edge(START, "quote")
+graph = builder.compile(checkpointer=InMemorySaver())
+
+
+def buy(emit: Emitter, product: str):
+    config = {"configurable": {"thread_id": str(uuid4())}}
+    given, label = {"product": product}, "Preparing the order"
+    while True:
+        stream = graph.stream(given, config, stream_mode=["updates", "values", "tasks"], version="v2")
+        view = emit.follow(stream, "graph", label, steps=True)
+        if view.status == "succeeded":
+            return view.result
+        interrupts = graph.get_state(config).interrupts
+        if view.status != "needs_input" or not interrupts:
+            raise PublicError("The order could not be prepared.")
+        answers = {each.id: emit.ask(each.value, answer_type=bool, timeout=600) for each in interrupts}
+        given, label = Command(resume=answers), "Going on with your answer"
+
+
+if __name__ == "__main__":
+    run_live(buy, "lamp")
