@@ -6,8 +6,10 @@ The shops and their prices are made up.
 """
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Literal
 
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -67,8 +69,9 @@ app.mount("/progress", runs.app(authorize=authorize))
 
 
 @app.post("/orders/{product}")
-async def order(product: str) -> RedirectResponse:
-    run_id = await runs.start_async(buy, product, result_type=Order)
+async def order(product: Literal["lamp", "desk"]) -> RedirectResponse:
+    run_id = f"{product}-{secrets.token_hex(6)}"
+    await runs.start_async(buy, product, run_id=run_id, result_type=Order)
     return RedirectResponse(f"/progress/#run={run_id}", status_code=303)
 
 

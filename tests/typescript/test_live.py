@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from progress_adapters import watch
-from progress_adapters.sources.scenarios import SCENARIOS
+from progress_adapters.sources.scenarios import ALL_SCENARIOS
 from tests.support import FIXTURES, command
 from tests.typescript.client import PACKAGE, as_json, comparable
 
@@ -18,7 +18,7 @@ def download(url, body=None):
     return httpx2.request("POST" if body else "GET", url, json=body, trust_env=False).content
 
 
-@pytest.mark.parametrize("path", [*(f"demo/{name}" for name in SCENARIOS), "stream"])
+@pytest.mark.parametrize("path", [*(f"demo/{name}" for name in ALL_SCENARIOS), "stream"])
 def test_both_clients_see_the_same_run(ask, demo_url, path):
     url, options = f"{demo_url}/{path}?paced=0", {"json": QUESTION} if path == "stream" else {}
     [views] = ask("watch", [{"url": url, **options}])

@@ -9,16 +9,16 @@ import click
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
-from progress_adapters.cli.showing import show
+from progress_adapters.cli.showing import chosen_format, show
 from progress_adapters.extras import needing
 from progress_adapters.sources.choosing import source_at
 from progress_adapters.sources.request import Request
-from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS, SEVERAL, Products
+from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER, SEVERAL, Products
 
 
 @click.command(short_help="Play a made-up product search.")
 @click.argument(
-    "scenario", metavar="[SCENARIO]", type=click.Choice([*SCENARIOS, "several"]), default="normal"
+    "scenario", metavar="[SCENARIO]", type=click.Choice([*ALL_SCENARIOS, "several"]), default="normal"
 )
 @click.option("--http", is_flag=True, help="Start a server on loopback, and watch the scenario through it.")
 @options.output_options
@@ -37,6 +37,7 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
       truncated       the stream is cut inside the result
       parallel        nested stages at once, with a retry
       needs-input     the agent asks for approval
+      question        it waits for your yes or no, in the terminal view
       cancelled       the server stops the run
       invalid-result  the result fails validation
       several         five of these at once
@@ -46,7 +47,7 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
       agent-progress demo truncated
       agent-progress demo --http --format json
     """
-    from progress_adapters.sources.demo import Demo
+    from progress_adapters.sources.demo import AskingDemo, Demo
 
     settings = settings_from(given)
     settings = replace(settings, options={"result_type": Products, **settings.options})
@@ -54,6 +55,11 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
     saves_page = given["format"] == "html" or any(output.startswith("html=") for output in given["output"])
     paced = saves_page or (sys.stdout is not None and sys.stdout.isatty())
     names = SEVERAL if scenario == "several" else [scenario]
+    if scenario == "question" and not http and chosen_format(given) == "tui":
+        from progress_adapters.live.frontends import has_terminal
+
+        if has_terminal():  # with a keyboard
+            show([AskingDemo()], settings, given, DISCLAIMER)
     if not http:
         show([Demo(name, paced=paced) for name in names], settings, given, DISCLAIMER)
     with needing("serve", "--http", CallError):

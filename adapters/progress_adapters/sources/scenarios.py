@@ -97,6 +97,30 @@ _RESEARCH = [
 ]
 _SHOP_DOWN = {"message": "The product service is unavailable 商品服务不可用", "code": "tool_failed"}
 
+QUESTION_STAGE = "approval"
+_PAY = {"message": "Pay $18.90 for the tea sampler?", "schema": {"type": "boolean"}}
+_ASK = [
+    *_UNDERSTAND,
+    *_QUERY,
+    _stage(0.4, "query", "done", completed=3),
+    *_words("The tea sampler is rated best and is in stock."),
+    _stage(0.2, QUESTION_STAGE, "running", "Asking for approval", kind="question", question=_PAY),
+]
+_AFTER_ANSWER: dict[bool, list[_Step]] = {
+    True: [
+        _stage(0, QUESTION_STAGE, "done"),
+        _stage(0.1, "order", "running", "Placing the order"),
+        _stage(0.7, "order", "done"),
+        *_words("I have ordered it."),
+        (0.2, "result", {"products": _PRODUCTS[2:]}),
+    ],
+    False: [
+        _stage(0, QUESTION_STAGE, "done"),
+        *_words("I have ordered nothing."),
+        (0.2, "result", {"products": []}),
+    ],
+}
+
 _SCRIPTS: dict[str, list[_Step]] = {
     "normal": _NORMAL,
     "tool-failure": [*_UNDERSTAND, *_QUERY, (0.6, "error", _SHOP_DOWN)],
@@ -117,17 +141,20 @@ _SCRIPTS: dict[str, list[_Step]] = {
         (0.5, "stop", {"reason": "cancelled", "message": "An operator stopped it."}),
     ],
     "invalid-result": [*_NORMAL[:-1], (0.3, "result", {"products": [{**_PRODUCTS[0], "price": "ask us"}]})],
+    "question": [  # as it goes where no answer can come
+        *_ASK,
+        _stage(0, QUESTION_STAGE, "unfinished"),
+        (0, "stop", {"reason": "needs_input", "message": _PAY["message"]}),
+    ],
 }
-SCENARIOS = tuple(_SCRIPTS)
+ALL_SCENARIOS = tuple(_SCRIPTS)
+SCENARIOS = tuple(name for name in _SCRIPTS if name != "question")  # those that always end the same way
 SEVERAL = ("parallel", "normal", "tool-failure", "needs-input", "truncated")  # played side by side
 
 
 def chunks(scenario: str, after_id: int = 0) -> list[Chunk]:
     """A scenario's stream, or what is left of it after an event. Empty if no whole frame is left."""
-    frames = [
-        Chunk(delay, sse_frame(name, data, number))
-        for number, (delay, name, data) in enumerate(_SCRIPTS[scenario], 1)
-    ][after_id:]
+    frames = _frames(_SCRIPTS[scenario])[after_id:]
     match scenario:
         case "duplicates":  # each progress event comes again, two events late
             late = [
@@ -145,6 +172,21 @@ def chunks(scenario: str, after_id: int = 0) -> list[Chunk]:
         case "truncated":
             return [*frames[:-1], Chunk(frames[-1].delay, frames[-1].data[:70])] if frames[1:] else []
     return frames
+
+
+def until_question() -> list[Chunk]:
+    """The `question` scenario, as far as it goes without an answer."""
+    return _frames(_ASK)
+
+
+def after_answer(approved: bool) -> list[Chunk]:
+    return _frames([*_ASK, *_AFTER_ANSWER[approved]])[len(_ASK) :]
+
+
+def _frames(steps: list[_Step]) -> list[Chunk]:
+    return [
+        Chunk(delay, sse_frame(name, data, number)) for number, (delay, name, data) in enumerate(steps, 1)
+    ]
 
 
 def _cut_inside_characters(frame: Chunk) -> Iterator[Chunk]:

@@ -6,14 +6,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from progress_adapters.sources.demo import play
-from progress_adapters.sources.scenarios import SCENARIOS, Chunk, chunks
+from progress_adapters.sources.scenarios import ALL_SCENARIOS, Chunk, chunks
 from progress_adapters.sse import sse_frame
 from progress_core.json_values import load
 
 
 async def scenario(request: Request) -> Response:
-    if (name := request.path_params["scenario"]) not in SCENARIOS:
-        return JSONResponse({"detail": f"The scenarios are: {', '.join(SCENARIOS)}."}, 404)
+    if (name := request.path_params["scenario"]) not in ALL_SCENARIOS:
+        return JSONResponse({"detail": f"The scenarios are: {', '.join(ALL_SCENARIOS)}."}, 404)
     cursor = request.headers.get("last-event-id", "")
     rest = chunks(name, int(cursor) if cursor.isdecimal() and len(cursor) < 9 else 0)
     return _stream(request, rest) if rest else Response(status_code=204)

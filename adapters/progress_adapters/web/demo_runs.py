@@ -5,12 +5,14 @@ import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from progress_adapters.sources.base import Source
 from progress_adapters.sources.choosing import source_at
-from progress_adapters.sources.demo import Demo
+from progress_adapters.sources.demo import AskingDemo, Demo
 from progress_adapters.sources.request import Request
 from progress_adapters.sources.scenarios import Products
+from progress_adapters.stores.errors import NotOpenError
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LiveFeed, LiveRun
@@ -51,9 +53,7 @@ class DemoRuns(Catalog):
         yield self._find(run_id).feed.first
 
     async def start(self, scenario: str, *, http: bool) -> str:
-        url = f"{self._own_url}/demo/{scenario}"
-        source = source_at(url, self._request) if http else Demo(scenario, paced=True)
-        feed = LiveFeed(source, self._settings)
+        feed = LiveFeed(self._source_for(scenario, http), self._settings)
         run_id = f"{scenario}-{secrets.token_hex(4)}"  # not a count, which a restarted server would repeat
         self._demos[run_id] = _Playing(scenario, http, feed, asyncio.create_task(feed.follow()))
         if len(self._demos) > KEPT_DEMOS:
@@ -66,6 +66,16 @@ class DemoRuns(Catalog):
 
     async def cancel(self, run_id: str) -> None:
         await _stop(self._find(run_id))
+
+    async def answer(self, run_id: str, stage: str | None, value: Any) -> None:
+        if not isinstance(source := self._find(run_id).feed.first.run.source, AskingDemo):
+            raise NotOpenError("This demo takes no answer.")
+        await source.answer(run_id, stage, value)
+
+    def _source_for(self, scenario: str, http: bool) -> Source:
+        if http:
+            return source_at(f"{self._own_url}/demo/{scenario}", self._request)
+        return AskingDemo() if scenario == "question" else Demo(scenario, paced=True)
 
     def _find(self, run_id: str) -> _Playing:
         if run_id not in self._demos:

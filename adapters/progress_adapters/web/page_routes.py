@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from progress_adapters.sources.scenarios import DISCLAIMER, SCENARIOS
+from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.access import Action, permitted, require
 from progress_adapters.web.catalog import Catalog
@@ -21,7 +21,7 @@ from progress_adapters.web.document import document, policy
 from progress_adapters.web.listing import listing
 from progress_adapters.web.live import LiveRun
 from progress_adapters.web.markdown import GrowingText
-from progress_adapters.web.run_routes import run_route
+from progress_adapters.web.run_routes import LARGEST_BODY_BYTES, run_route, take_answer
 from progress_adapters.web.screen import live_screen
 from progress_core.json_values import dump
 
@@ -33,7 +33,7 @@ _texts: WeakKeyDictionary[LiveRun, GrowingText] = WeakKeyDictionary()
 
 async def page(request: Request) -> Response:
     await require(request, None, "list")
-    demos = {"scenarios": SCENARIOS, "note": DISCLAIMER}
+    demos = {"scenarios": ALL_SCENARIOS, "note": DISCLAIMER}
     setup = {
         "token": request.app.state.access.token,  # which this request has just shown that it knows
         **(demos if isinstance(request.app.state.runs, DemoRuns) else {}),
@@ -81,14 +81,18 @@ async def screen(request: Request, live: LiveRun) -> Response:
 
 async def start(request: Request) -> Response:
     demos = _demos(request)
-    if (scenario := request.path_params["scenario"]) not in SCENARIOS:
-        raise HTTPException(404, f"The scenarios are: {', '.join(SCENARIOS)}.")
+    if (scenario := request.path_params["scenario"]) not in ALL_SCENARIOS:
+        raise HTTPException(404, f"The scenarios are: {', '.join(ALL_SCENARIOS)}.")
     return JSONResponse({"id": await demos.start(scenario, http=request.query_params.get("via") == "http")})
 
 
 async def stop(request: Request) -> Response:
     await _demos(request).cancel(request.path_params["id"])
     return Response(status_code=204)
+
+
+async def answer(request: Request) -> Response:
+    return await take_answer(request, _demos(request))
 
 
 async def retry(request: Request) -> Response:
@@ -99,6 +103,8 @@ async def retry(request: Request) -> Response:
 
 async def _actions(request: Request, run_id: str) -> list[Action]:
     """Those for which the page shows controls."""
+    if isinstance(request.app.state.runs, DemoRuns):
+        return ["answer"]  # a demo has a Stop of its own
     allowed: list[Action] = []
     action: Action
     for action in ("stop", "answer"):
@@ -130,6 +136,7 @@ ROUTES = [
     Route("/page/runs", runs_listed),
     Route("/page/demos/{scenario}", start, methods=["POST"]),
     Route("/page/runs/{id:run_id}/stop", stop, methods=["POST"]),
+    Route("/page/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=LARGEST_BODY_BYTES),
     Route("/page/runs/{id:run_id}/retry", retry, methods=["POST"]),
     run_route("/page/runs/{id:run_id}/screen", screen),
 ]

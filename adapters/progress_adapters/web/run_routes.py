@@ -27,7 +27,7 @@ from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
 from progress_core.json_values import fix_surrogates, load
 
 PING_SECONDS = 10
-_LARGEST_BODY_BYTES = MAX_ANSWER_BYTES + 4096  # with room for the stage's key
+LARGEST_BODY_BYTES = MAX_ANSWER_BYTES + 4096  # with room for the stage's key
 
 
 class _RunId(PathConvertor):
@@ -106,8 +106,12 @@ async def stop(request: Request) -> Response:
 
 
 async def answer(request: Request) -> Response:
-    runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "answer")
+    return await take_answer(request, request.app.state.runs)
+
+
+async def take_answer(request: Request, runs: Catalog) -> Response:
+    """For a request that has been allowed to answer."""
     sent = load(await request.body())
     if not (
         isinstance(sent, dict) and "value" in sent and isinstance(stage := sent.get("stage"), str | None)
@@ -143,6 +147,6 @@ ROUTES = [
     run_route("/runs/{id:run_id}/view", view),
     run_route("/runs/{id:run_id}/views", views),
     run_route("/runs/{id:run_id}/events", events),
-    Route("/runs/{id:run_id}/stop", stop, methods=["POST"], max_body_size=_LARGEST_BODY_BYTES),
-    Route("/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=_LARGEST_BODY_BYTES),
+    Route("/runs/{id:run_id}/stop", stop, methods=["POST"], max_body_size=LARGEST_BODY_BYTES),
+    Route("/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=LARGEST_BODY_BYTES),
 ]

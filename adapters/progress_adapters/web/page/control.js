@@ -1,7 +1,7 @@
 // The way back to a run's worker: Stop, and the questions that the run is waiting on.
 
 import { explain, post, runPath } from "./connection.js";
-import { byId, element, keyedList, setText } from "./dom.js";
+import { byId, element, keyedList, setText, setup } from "./dom.js";
 import { announce } from "./run.js";
 
 const stopping = new Set(); // the ids of the runs whose workers have yet to confirm
@@ -47,7 +47,8 @@ function questionForm({ id, stage, mayAnswer }) {
     if (json === null) return refusal.append(question.field === "json" ? "That is not JSON." : "That is no number.");
     fields.disabled = true;
     try {
-      await post(runPath(id, "answer"), `{"stage":${JSON.stringify(stage.key)},"value":${json}}`);
+      const path = (setup.scenarios ? "page/" : "") + runPath(id, "answer");
+      await post(path, `{"stage":${JSON.stringify(stage.key)},"value":${json}}`);
       byId("main").focus({ preventScroll: true }); // the form is about to go
     } catch (error) {
       fields.disabled = false;
