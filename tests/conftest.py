@@ -1,8 +1,10 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
 os.environ.pop("GITHUB_ACTIONS", None)  # it changes what `plain` prints
+signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
 
 settings.register_profile(
     "quick",
