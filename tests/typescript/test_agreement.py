@@ -52,7 +52,7 @@ def test_generated_and_mutated_streams_give_the_same_view(ask):
         *("succeeded", "remote_error", "invalid_result", "protocol_error", "limit_exceeded", "no_result"),
         *("no_events", "truncated", "lost_data", "needs_input", "cancelled"),
         *("invalid_event", "unknown_event", "unknown_stage", "unknown_parent", "missing_id", "id_reused"),
-        *("unterminated_frame", "applied", "duplicate", "stale", "rejected"),
+        *("unterminated_frame", "empty_result", "applied", "duplicate", "stale", "rejected"),
     }
 
 

@@ -19,6 +19,8 @@ export interface Result {
   readonly value: unknown;
   /** Another protocol can only send structured output as a string. */
   readonly mayHoldJson?: boolean;
+  /** Another protocol's answer has no text. */
+  readonly isEmpty?: boolean;
 }
 
 /** Any ending without a result: an `error`, a `stop`, or a `result` that cannot be read. */

@@ -44,6 +44,8 @@ export class Minagent {
     const { name, data } = unwrap(frame);
     const problem = whyUnreadable(frame);
     if (name === "error") return problem ? remoteError(frame.text) : failure(data);
+    const isBareError = name == null && !problem && isObject(frame.value) && frame.value.error;
+    if (frame.name === null && isBareError) return failure(frame.value); // from a gateway in between
     const isGarbledLine = frame.name === null && problem !== null;
     if (!TELLING_FIELDS.has(name) && !isGarbledLine) return null;
 
@@ -81,7 +83,8 @@ export class Minagent {
       this.#openCalls.set(id, stage);
       this.#needsGap = true;
     }
-    return { type: "progress", stage, status, label: shorten(asText(data.name).trim(), 200) || undefined };
+    const label = shorten(asText(data.name).trim(), 200) || undefined;
+    return { type: "progress", stage, status, label, kind: "tool" };
   }
 
   #newKey(id: string): string {
@@ -96,12 +99,14 @@ export class Minagent {
     if (content === null && this.#firstLoss) {
       return { type: "lost_data", message: `The text may have a gap. ${this.#firstLoss}` };
     }
-    return { type: "result", value: content ?? this.#text, mayHoldJson: true };
+    const value = content ?? this.#text;
+    return { type: "result", value, mayHoldJson: true, isEmpty: typeof value === "string" && !value.trim() };
   }
 }
 
 function failure(data: unknown): Payload {
-  if (!isObject(data) || !("detail" in data)) return remoteError(data);
+  if (!isObject(data)) return remoteError(data);
+  if (!("detail" in data)) return remoteError(data.error && !data.message ? data.error : data);
   return remoteError(asText(data.detail) ? { message: asText(data.detail) } : null);
 }
 

@@ -104,6 +104,7 @@ function addStage<T>(state: RunState<T>, event: Progress & StreamEvent): RunStat
 /** The only way to `succeeded`. */
 function finish<T>(state: RunState<T>, event: Result, at: number | null): RunState<T> {
   const { validator, strict, allow } = state.rules;
+  if (event.isEmpty) state = warn(state, "empty_result", "The run succeeded, but its answer is empty.");
   const checked = validate(event, validator);
   if ("problem" in checked) return abort(state, "invalid_result", checked.problem, at);
   const warning = state.warnings.find(({ code }) => !allow.includes(code));
