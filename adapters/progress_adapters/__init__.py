@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
     from progress_adapters.live import ashow, run_live, show
+    from progress_adapters.stores.summary import RunSummary
     from progress_adapters.watching.watch import awatch, watch
 
 # ProgressResponse is public too, but `import *` must work without the [serve] extra.
@@ -18,6 +19,7 @@ __all__ = [
     "Emitter",
     "OpenStage",
     "PublicError",
+    "RunSummary",
     "Runs",
     "StoppedError",
     "ashow",
@@ -34,6 +36,7 @@ _HOMES = {
     "OpenStage": "emitter.stages",
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
+    "RunSummary": "stores.summary",
     "Runs": "control.runs",
     "StoppedError": "emitter.errors",
     "ashow": "live",
