@@ -1,6 +1,7 @@
 """The docs' examples run, their links lead somewhere, and they name every option."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -35,7 +36,8 @@ def test_the_examples_run(page, tmp_path):
         assert not path or code in text_of(ROOT / path)
     script = tmp_path / "examples.py"
     script.write_text("\n".join(code for path, code in blocks if not path), "utf-8")
-    done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, timeout=120)
+    shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")  # so that no example writes in the checkout
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode()
 
 
