@@ -143,6 +143,14 @@ def codex(messages):
     ]
 
 
+def gemini_cli(deltas):
+    return [
+        {"type": "init", "session_id": "session_1", "model": "model"},
+        *({"type": "message", "role": "assistant", "content": delta, "delta": True} for delta in deltas),
+        {"type": "result", "status": "success", "stats": {"input_tokens": 12, "output_tokens": 3}},
+    ]
+
+
 def rpc(**fields):
     return {"jsonrpc": "2.0", "id": 1, **fields}
 
@@ -183,6 +191,7 @@ ANSWERS = {
     "anthropic": anthropic,
     "claude-code": claude_code,
     "codex": codex,
+    "gemini-cli": gemini_cli,
     "a2a": a2a,
     "mcp": mcp,
     "minagent": minagent,
@@ -191,7 +200,7 @@ ANSWERS = {
 
 def on_the_wire(dialect, events):
     """The events, framed as that protocol's servers do it."""
-    if dialect in ("claude-code", "codex"):
+    if dialect in ("claude-code", "codex", "gemini-cli"):
         return as_lines(events)
     if dialect == "minagent":
         return "".join(

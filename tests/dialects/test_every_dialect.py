@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from progress_core import Limits, Tracker
 from progress_core.dialects import DIALECTS
-from progress_core.dialects.agents import CODING_AGENTS
 from progress_core.dialects.frameworks import FRAMEWORKS
 from tests.dialects.streams import ANSWERS, as_lines, as_sse, chunk, on_the_wire
 from tests.support import FIXTURES, sse, view_of
@@ -31,9 +30,8 @@ def view_of_pushed(events, **options):
 
 
 def test_each_dialect_is_tested_here():
-    """Coding agents and frameworks have tests of their own."""
-    protocols = {dialect.name for dialect in {*DIALECTS} - {*CODING_AGENTS, *FRAMEWORKS}}
-    assert set(ANSWERS) == protocols | {"claude-code", "codex"}
+    """Frameworks have tests of their own."""
+    assert set(ANSWERS) == {dialect.name for dialect in DIALECTS if dialect not in FRAMEWORKS}
 
 
 @each_dialect
@@ -206,6 +204,7 @@ BARE_ERRORS = {
     "anthropic": {"type": "error"},
     "claude-code": {"type": "result", "is_error": True},
     "codex": {"type": "turn.failed"},
+    "gemini-cli": {"type": "result", "status": "error"},
     "a2a": {"jsonrpc": "2.0", "id": 1, "error": {}},
     "mcp": {"jsonrpc": "2.0", "id": 1, "error": {}},
 }
