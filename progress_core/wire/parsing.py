@@ -92,7 +92,7 @@ def read_envelope(envelope: Any, number: int = 0, size: int = 0) -> Event:
 
 
 def read_data(name: str, data: Any, number: int) -> Data:
-    if type(data) in _VALID_ALREADY:
+    if type(data) in _VALID_ALREADY and EVENT_NAMES.get(type(data), name) == name:
         return cast(Data, data)
     if name not in DATA_MODELS:
         hint = " White space around a name is part of it." if name != name.strip() else ""

@@ -1,4 +1,7 @@
+import pytest
+
 from progress_core import Tracker
+from progress_core.events import Result
 from tests.support import sse, view_of
 
 RUNNING = sse(("progress", {"stage": "a", "status": "running"}))
@@ -66,3 +69,10 @@ def test_an_empty_string_is_no_id_or_run_but_a_wrong_time():
     tracker.push({"id": "", "run": "", "event": "text", "data": {"delta": "a"}})
     tracker.push({"at": "", "event": "text", "data": {"delta": "b"}})
     assert (tracker.view.text, tracker.view.counts.rejected) == ("a", 1)
+
+
+@pytest.mark.parametrize(("name", "status"), [("error", "failed"), ("stop", "incomplete"), ("text", "idle")])
+def test_a_result_model_under_another_name_is_no_result(name, status):
+    tracker = Tracker()
+    tracker.push({"id": 1, "event": name, "data": Result(value=1)})
+    assert tracker.view.status == status
