@@ -153,3 +153,9 @@ def test_a_streams_own_times_tell_a_slow_start_from_buffering(seconds_apart, exp
     report = Report(Items(late()), Settings())
     report.make()
     assert [problem.code for problem in report.problems] == expected
+
+
+def test_each_error_of_an_array_on_one_line_is_judged_by_its_own_data():
+    events = [("a", 1, *TEXT), ("a", 2, "error", {"message": "No"}), ("b", 1, "error", {"message": 3})]
+    array = b"[" + b",".join(lines(*events).splitlines()) + b"]\n"
+    assert [(problem.code, problem.run_id) for problem in problems(array)] == [("invalid_event", "b")]

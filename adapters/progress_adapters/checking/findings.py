@@ -28,7 +28,7 @@ FIXES = {
         "stream, and flush each event as it happens."
     ),
     "limit_exceeded": "Send less, or have every reader raise the limit.",
-    "lost_data": "Mend the frames that cannot be read.",
+    "lost_data": "Fix the frames that cannot be read.",
     "http_status": "Check the URL, and what -X, -H and -d send.",
     "connection": "Check that the server is running at this address.",
     "timeout": "End the run sooner and send pings meanwhile, or allow more time.",

@@ -13,7 +13,7 @@ from progress_core.json_values import quote
 from progress_core.reducer import Outcome
 from progress_core.router import RunKey
 from progress_core.wire.framing import Framer
-from progress_core.wire.parsing import is_native
+from progress_core.wire.parsing import is_native, read_frame
 
 # How long a live SSE stream is read past its ending. Some servers never close one.
 AFTERWORD_SECONDS = 1
@@ -129,9 +129,15 @@ class Inspector:
 
     def _fault_in_error(self) -> str | None:
         """Readers make the best of any error, so that none is lost. A producer should still send it right."""
-        frame = self._frames[0] if self._frames else self._as_sent.close()[1]
-        if self.dialect != "native" or frame is None:
+        if self.dialect != "native":
             return None
+        frames = self._frames or filter(None, [self._as_sent.close()[1]])  # an array may be all on one line
+        frame = next(
+            (frame for frame in frames for event in read_frame(frame) if event.name == "error"), None
+        )
+        if frame is None:
+            return None
+        self._frames = [later for later in self._frames if later.number > frame.number]
         try:
             Error.model_validate(frame.data if frame.name == "error" else frame.data.get("data"))
         except ValidationError as error:
