@@ -119,3 +119,10 @@ def test_lines_without_their_ends_are_named_as_the_cause():
 def test_an_event_that_is_fed_is_sent_to_push():
     with pytest.raises(TypeError, match="push"):
         view_of(TEXT)
+
+
+@pytest.mark.parametrize(
+    "source", [RESULT, bytearray(sse(("result", [1]))), memoryview(sse(("result", [1])))]
+)
+def test_a_dict_or_a_buffer_is_one_item(source):
+    assert list(watch(source))[-1].result == [1]

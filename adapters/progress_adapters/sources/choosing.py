@@ -1,7 +1,7 @@
 """Choose the source for a location, or for an object that a caller hands over."""
 
 import os
-from collections.abc import AsyncIterable, Awaitable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 
 from pydantic import BaseModel
@@ -40,7 +40,7 @@ def _source_of_stream(stream: object) -> Source:
     if (events := frameworks.events_of(stream)) is not None:
         return AsyncItems(events)
     match stream:
-        case bytes() | str():
+        case bytes() | str() | bytearray() | memoryview() | Mapping():  # one item, not a series of them
             return Items([stream])
         case AsyncIterable():
             return AsyncItems(stream)
