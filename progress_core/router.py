@@ -36,7 +36,7 @@ class Router:
             "stages": None if stages is None else names("stages", stages),
             "allow": names("allow", allow),
         }
-        self._options: dict[str, Any] = options | listed
+        self.options: dict[str, Any] = options | listed
         self._limits = options.get("limits") or Limits()
         self._one_run = options.get("run_id") is not None
         self.decoder = Decoder(self._limits, dialect, tool_details)
@@ -61,7 +61,7 @@ class Router:
         return self.closed or (not self._open and self.has_runs and self.decoder.framer.framing == "sse")
 
     def new_tracker(self) -> Tracker:
-        tracker = Tracker(**self._options)
+        tracker = Tracker(**self.options)
         advance(tracker, self.decoder.opening)
         return tracker
 

@@ -114,3 +114,13 @@ def test_leaving_the_live_view_closes_the_source(call, how, last):
         assert terminal.scrollback.startswith("closed")
         assert "■ Cancelled" in terminal.scrollback
         assert terminal.scrollback.endswith(f"{last}\n")
+
+
+def test_stages_and_allowed_warnings_may_be_iterators():
+    events = [{"event": "progress", "data": {"stage": "a", "status": "done"}}, {"event": "result", "data": 1}]
+    view = show(events, stages=iter(["a"]), allow=iter(["missing_id"]), strict=True)
+    assert (view.status, [stage.key for stage in view.stages]) == ("succeeded", ["a"])
+
+
+def test_a_named_dialect_is_used():
+    assert show(FIXTURES / "normal.sse", dialect="anthropic").dialect == "anthropic"

@@ -16,7 +16,7 @@ from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.choosing import Watchable
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Plan, Session
-from progress_adapters.watching.watch import RunOptions, WatchOptions, feed_for, missing_run
+from progress_adapters.watching.watch import WatchOptions, feed_for, missing_run
 from progress_core import RunView
 from progress_core.view import ANY_JSON, T
 
@@ -62,14 +62,8 @@ def run_live(
 
 
 def _plan(source: Watchable, options: WatchOptions[Any]) -> Plan:
-    for_tracker = {name: value for name, value in options.items() if name in RunOptions.__annotations__}
-    settings = Settings(
-        options=for_tracker,
-        timings=options.get("timings", True),
-        timeout=options.get("timeout"),
-        idle_timeout=options.get("idle_timeout"),
-    )
-    return Plan([feed_for(source, options).source], settings)
+    feed = feed_for(source, {"timings": True, **options})
+    return Plan([feed.source], feed.settings)
 
 
 def _final_view(session: Session) -> RunView:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -55,7 +55,7 @@ class WatchedRun:
 
     @property
     def name(self) -> str | None:
-        """What tells this run from the others, if there can be any."""
+        """The run's name among others, or None if its source has only this one."""
         return self.key or self._feed.name
 
     @property
@@ -97,7 +97,8 @@ class Feed:
         self.first_run = WatchedRun(self, None, self.router.first)  # to be drawn before anything arrives
         self.runs: dict[RunKey, WatchedRun] = {}
         self.ending_marker = b""  # for a recording, if the input broke off
-        self._settings = settings
+        # The router's copies of `stages` and `allow` can be read again, which an iterator cannot.
+        self.settings = replace(settings, options={**settings.options, **self.router.options})
         self._deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
 
     @property
@@ -136,7 +137,7 @@ class Feed:
         idle = None if self.source.times_its_own_silence else self.idle_timeout
         left = None if self._deadline is None else self._deadline - time.monotonic()
         if left is not None and (idle is None or left < idle):
-            return left, EndOfInput(f"No result arrived within {self._settings.timeout:g} s.", code="timeout")
+            return left, EndOfInput(f"No result arrived within {self.settings.timeout:g} s.", code="timeout")
         return idle, EndOfInput(f"Nothing arrived for {idle or 0:g} s.", code="timeout")
 
     def take(self, delivery: Delivery) -> list[Update]:
@@ -183,7 +184,7 @@ class Feed:
             self.ending_marker = self.router.decoder.framer.marker_for(ending)
 
     def _route(self, events: list[Event]) -> list[Update]:
-        changes = self.router.route(events, round(time.time(), 3) if self._settings.timings else None)
+        changes = self.router.route(events, round(time.time(), 3) if self.settings.timings else None)
         if new := len(self.router.trackers) - len(self.runs):
             for key, tracker in reversed(list(islice(reversed(self.router.trackers.items()), new))):
                 self.runs[key] = (

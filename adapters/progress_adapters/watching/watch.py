@@ -68,6 +68,7 @@ def awatch(source: Watchable, **options: Unpack[WatchOptions[T]]) -> AsyncGenera
 
 
 def feed_for(source: Watchable, options: Mapping[str, Any]) -> Feed:
+    """A feed for the arguments of `watch`. Raises if one is wrong."""
     rest = dict(options)
     request = Request(**_take(rest, "method", "headers", "json", "content", "client"))
     clocks = _take(rest, "timings", "timeout", "idle_timeout")
