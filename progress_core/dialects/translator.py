@@ -80,6 +80,8 @@ class Translator:
         if self._is_first_frame:
             self._check_recognises(frame)
         if frame.name and (verdict := self._replays.judge(frame)) != "new":
+            if verdict == "diverged":
+                outbox.text.finish()
             outbox.events.append(Replayed() if verdict == "replayed" else _DIVERGED)
         elif not outbox.ending or self._opens_turn(frame):
             self._translate(frame)
@@ -103,6 +105,11 @@ class Translator:
         if broke_off and outbox.ending and isinstance(outbox.ending[-1], Result):
             outbox.ending = []
         outbox.release()
+        return self._events()
+
+    def finish_text(self) -> list[Event]:
+        """Write the text that was kept back, and put it in order. No ending is released."""
+        self._outbox.text.finish()
         return self._events()
 
     def lose(self, frame: Frame, problem: str) -> Event:

@@ -59,7 +59,7 @@ class Decoder:
             message = explain(self._limits, "frame_bytes" if self.framer.overflowed else "bad_frames")
             if self.framer.framing is None:
                 message += " " + not_a_stream.describe(self.framer.head)
-            events.append(signal(EndOfInput(message, code="limit_exceeded")))
+            events += self.abort(EndOfInput(message, code="limit_exceeded"))
         return events
 
     def push(self, pushed: object) -> list[Event]:
@@ -88,8 +88,9 @@ class Decoder:
         return [*events, signal(end)]
 
     def abort(self, end: EndOfInput) -> list[Event]:
-        """This side gives up. Neither an unfinished frame nor a held ending counts."""
-        return [signal(end)]
+        """This side gives up. The text is finished, but neither a torn frame nor a held ending counts."""
+        events = self._translator.finish_text() if self._translator else []
+        return [*events, signal(end)]
 
     def source_returned(self) -> list[Event]:
         events = self._translator.source_returned() if self._translator else []

@@ -114,6 +114,34 @@ def test_retractions_resend_a_bounded_amount_of_text():
     assert sum(len(event.data.delta) for event in events) < 12 * len(stream)
 
 
+@pytest.mark.parametrize(
+    ("end", "code"),
+    [
+        (Tracker.cancel, "cancelled"),
+        (lambda tracker: tracker.fail("The disk is full."), "local_error"),
+        (lambda tracker: tracker.feed(b"data: " + b"x" * 5000), "limit_exceeded"),
+        (
+            lambda tracker: (tracker.reconnect(), tracker.feed(as_sse([{"type": "start-step"}] * 2))),
+            "lost_data",
+        ),
+    ],
+)
+def test_the_text_is_put_in_order_however_the_run_ends(end, code):
+    with patch.object(text_parts, "_ALLOWANCE", -(10**6)):
+        tracker = Tracker(dialect="vercel", limits=Limits(frame_bytes=4000))
+    tracker.feed(retractions(2))
+    assert "No" in tracker.view.text
+    end(tracker)
+    assert (tracker.view.error.code, tracker.view.text) == (code, "\n\n".join(["x" * 1000] * 2))
+
+
+def test_cancelling_shows_text_that_was_kept_back_but_not_a_held_success():
+    tracker = Tracker()
+    tracker.feed(as_sse(streams.vercel(["<th"])))
+    tracker.cancel()
+    assert (tracker.view.status, tracker.view.text) == ("cancelled", "<th")
+
+
 def test_resent_text_counts_towards_the_limit():
     stream = retractions(20)
     assert view_of(stream, limits=Limits(run_bytes=2 * len(stream))).error.code == "limit_exceeded"
