@@ -9,7 +9,7 @@ from httpx_sse import connect_sse
 from openai import OpenAI
 
 from progress_core import Tracker
-from tests.benchmarks.measure import at_least, ratio
+from tests.benchmarks.measure import at_least, at_most, ratio
 from tests.dialects import streams
 from tests.support import sse
 
@@ -53,6 +53,9 @@ def rows():
         assert ours().split() == theirs().split()
         work = f"`{dialect}`, one frame a chunk: rate against the SDK's accumulator for `{peer}`"
         yield at_least(work, 4, ratio(theirs, ours, rounds=5))
+    few, many = ([streams.as_lines(streams.claude_retractions(count))] for count in (4000, 16_000))
+    work = "Claude Code's `supersedes`: time for 16,000 retractions against 4,000"
+    yield at_most(work, 5, ratio(partial(_tracked_text, many), partial(_tracked_text, few), rounds=3))
 
 
 def peers():

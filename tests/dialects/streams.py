@@ -130,6 +130,14 @@ def claude_code(deltas):
     return [line | {"uuid": f"{number:036}"} for number, line in enumerate(lines)]
 
 
+def claude_retractions(count, answer="x" * 100):
+    """Each message replaces a draft of itself."""
+    for number in range(count):
+        yield claude_says("No", message_id=f"draft_{number}", uuid=f"d{number}")
+        yield claude_says(answer, message_id=f"msg_{number}", uuid=f"m{number}", supersedes=[f"d{number}"])
+    yield claude_result(answer)
+
+
 def codex(messages):
     items = (
         {"id": f"item_{number}", "type": "agent_message", "text": text}

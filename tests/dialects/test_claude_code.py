@@ -94,6 +94,21 @@ def test_a_superseded_message_is_taken_back():
     assert view_of(as_lines(lines)).text == "Looking.\n\nIt is 18."
 
 
+def test_the_lines_of_a_message_stay_together_when_one_is_taken_back():
+    lines = [
+        claude_says("It is ", uuid="a"),
+        claude_says("not ", uuid="b"),
+        claude_says("18.", uuid="c"),
+        claude_says("Mild.", message_id="msg_2", uuid="d", supersedes=["b", "unknown"]),
+    ]
+    assert view_of(as_lines(lines)).text == "It is 18.\n\nMild."
+
+
+def test_after_many_retractions_only_the_answers_are_left():
+    view = view_of(as_lines(streams.claude_retractions(1000, "Yes" * 100)))
+    assert (view.status, view.text) == ("succeeded", "\n\n".join(["Yes" * 100] * 1000))
+
+
 @pytest.mark.parametrize(
     ("then", "options", "exit_code"),
     [("pass", [], 0), ("sys.exit(1)", [], 1), ("time.sleep(100)", ["--timeout", 3], 3)],

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable
-from itertools import groupby
 
 from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Call, Todos, Tokens
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
@@ -10,6 +9,7 @@ from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.anthropic import CALL_BLOCKS, finish_call
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of
 from progress_core.dialects.reasons import Reasons, conclude, outcome_of
+from progress_core.dialects.retractable import Piece, RetractableText
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -37,10 +37,10 @@ class ClaudeCode(TypedDialect):
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
         self._todos, self._background, self._tokens = Todos(run), BackgroundTasks(run), Tokens(run)
-        self._said: dict[Hashable, tuple[str | None, str]] = {}  # a line's message id and text, by its uuid
-        self._streamed: list[str] = []  # deltas that no `assistant` line has repeated yet
+        self._text = RetractableText(run)
+        self._said: dict[Hashable, Piece] = {}  # each `assistant` line's text, by its uuid
+        self._streamed: list[Piece] = []  # deltas that no such line has repeated yet
         self._message_id: str | None = None
-        self._last_words: list[str] = []  # of the last message, unless a call has followed them
         self._calls: dict[str | None, Call] = {}  # those without a result, by id
         self._denied: set[str | None] = set()
         self._cwd = ""
@@ -87,6 +87,7 @@ class ClaudeCode(TypedDialect):
             case "init":
                 self._cwd = str(event.get("cwd") or self._cwd)
                 self._name_model(event.get("model"))
+                self._message_id = None
                 self.run.new_message()
             case "model_fallback":
                 self._name_model(event.get("fallback_model"))
@@ -112,8 +113,9 @@ class ClaudeCode(TypedDialect):
     def _partial(self, event: Json) -> None:
         match event["type"]:
             case "content_block_delta" if event["delta"]["type"] == "text_delta":
-                self.run.text(event["delta"]["text"])
-                self._streamed.append(event["delta"]["text"])
+                if not (self._streamed and self._text.is_current(self._streamed[-1])):
+                    self._streamed.append(self._text.new_piece())
+                self._text.add(self._streamed[-1], event["delta"]["text"])
             case "message_start":
                 self._enter(event["message"].get("id"))
                 self._model_answers(event["message"])
@@ -122,8 +124,8 @@ class ClaudeCode(TypedDialect):
 
     def _enter(self, message_id: str | None) -> None:
         if message_id is None or message_id != self._message_id:
-            self._message_id, self._last_words = message_id, []
-            self.run.new_message()
+            self._message_id = message_id
+            self._text.new_message()
 
     def _model_answers(self, message: Json) -> None:
         end_retry(self.run)
@@ -141,35 +143,34 @@ class ClaudeCode(TypedDialect):
         if not (parent or error):
             self._blocked = None
             self._name_model(self._model or message.get("model"))
-            withdrawn = [self._said.pop(uuid, None) for uuid in event.get("supersedes") or ()]
-            self._say(event.get("uuid") or object(), message, rewrite=any(withdrawn))
+            superseded = (self._said.pop(uuid, None) for uuid in event.get("supersedes") or ())
+            self._text.retract(list(filter(None, superseded)))
+            if text := text_of(message["content"]):
+                self._said[event.get("uuid") or object()] = self._say(text, message.get("id"))
         for block in message["content"]:
             if block["type"] in CALL_BLOCKS:
                 self._tool_use(block, parent)
             else:
                 self._tool_result(block, {}, parent)
 
-    def _say(self, uuid: Hashable, message: Json, *, rewrite: bool) -> None:
+    def _say(self, text: str, message_id: str | None) -> Piece:
         """A line's whole text overrules the deltas before it, which may be of a request that was retried."""
-        if not (text := text_of(message["content"])) and not rewrite:
-            return
-        streamed, self._streamed = "".join(self._streamed), []
-        if not streamed:
-            self._enter(message.get("id"))
-        self._said[uuid] = message.get("id"), text
-        self._last_words = [text] if rewrite else [*self._last_words, text]
-        if rewrite or not text.startswith(streamed):
-            messages = groupby(self._said.values(), lambda said: said[0] or object())
-            self.run.replace_text("".join(text for _, text in lines) for _, lines in messages)
+        streamed, self._streamed = self._streamed, []
+        if streamed and self._text.is_current(streamed[-1]) and text.startswith(streamed[-1].text):
+            piece = streamed.pop()
         else:
-            self.run.text(text[len(streamed) :])
+            self._enter(message_id)
+            piece = self._text.new_piece()
+        self._text.retract(streamed)
+        self._text.add(piece, text[len(piece.text) :])
+        return piece
 
     def _tool_use(self, block: Json, parent: str | None) -> None:
         call_id, name, arguments = block["id"], block["name"], block.get("input")
         subject = start_tool(self.run, call_id, name, arguments, parent=parent, cwd=self._cwd)
         call = self._calls[call_id] = Call(name, fields(arguments), subject)
         if not parent:
-            self._last_words = []
+            self._text.new_message()
         if name in _STOPPING_TOOLS:
             self._background.dismissed(str(call.arguments.get("task_id") or call.arguments.get("shell_id")))
 
@@ -230,7 +231,7 @@ class ClaudeCode(TypedDialect):
         self._background.abandoned.clear()
         hold = self._background.were_used  # a task's end may start another turn
         if structured is None and text == "":  # the CLI sometimes leaves it empty after a whole answer
-            self.run.succeed("".join(self._last_words), assembled=True, hold=hold)
+            self.run.succeed(self._text.current_message, assembled=True, hold=hold)
         else:
             self.run.succeed(text if structured is None else structured, hold=hold)
 

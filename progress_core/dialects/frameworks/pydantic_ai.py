@@ -8,6 +8,7 @@ from typing import Any
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.frameworks.objects import is_a
 from progress_core.dialects.reasons import conclude, outcome_of
+from progress_core.dialects.retractable import Piece, RetractableText
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -17,7 +18,8 @@ class PydanticAI(Dialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
-        self._texts: dict[tuple[Any, int], list[str]] = {}  # a part's deltas, by its response and index
+        self._text = RetractableText(run)
+        self._pieces: dict[int, Piece] = {}  # the latest response's text parts, by index
         self._response: Any = None  # the origin of the response that is being streamed
 
     @classmethod
@@ -55,13 +57,13 @@ class PydanticAI(Dialect):
         if (origin := event.origin) != self._response:
             if origin and self._response and origin.supersedes(self._response):
                 self._withdraw()
-            self._response = origin
+            self._response, self._pieces = origin, {}
         match event.part.part_kind:
             case "text":
-                if self._texts.pop((origin, event.index), None) and origin:  # a second start replaces it
-                    self._rewrite()
+                if (earlier := self._pieces.pop(event.index, None)) and origin:  # a second start replaces it
+                    self._text.retract([earlier])
                 if event.previous_part_kind != "text":
-                    self.run.new_message()
+                    self._text.new_message()
                 self._add_text(event.index, event.part.content)
             case "builtin-tool-call":
                 self._start(event.part)
@@ -69,16 +71,14 @@ class PydanticAI(Dialect):
                 self._finish(event.part)
 
     def _add_text(self, index: int, delta: str) -> None:
-        self._texts.setdefault((self._response, index), []).append(delta)
-        self.run.text(delta)
+        if index not in self._pieces:
+            self._pieces[index] = self._text.new_piece()
+        self._text.add(self._pieces[index], delta)
 
     def _withdraw(self) -> None:
         """Take back the text of the latest response. Another takes its place."""
-        self._texts = {key: deltas for key, deltas in self._texts.items() if key[0] != self._response}
-        self._rewrite()
-
-    def _rewrite(self) -> None:
-        self.run.replace_text(map("".join, self._texts.values()))
+        self._text.retract(self._pieces.values())
+        self._pieces = {}
 
     def _start(self, part: Any) -> None:
         self.run.start(part.tool_call_id, part.tool_name, details=part.args, kind="tool")
