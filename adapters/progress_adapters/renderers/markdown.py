@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TextIO
 
 from progress_adapters.renderers import github, wording
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.markdown_text import block, code, inline
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.watching.session import Session
+from progress_adapters.watching.session import Place, Session
 from progress_core import RunStatus, RunView, Stage
 from progress_core.dialects.agents.tools import changed_files, maintains_plan
 from progress_core.reducer import Outcome
@@ -30,6 +31,7 @@ _STEP_NOTES = {"unfinished": " (not finished)", "failed": " (failed)"}
 class _Summary:
     """What is kept of an ended run: its row in the table of runs, and its section in blocks."""
 
+    place: Place
     name: str
     verdict: str
     row: str
@@ -51,10 +53,11 @@ class Markdown(StreamRenderer):
         if not run.ended:
             return
         view, name = run.view, code(run.name or run.source.name)
-        self._tally.add(view)
+        place = session.place_of(run)
+        self._tally.add(view, place)
         if len(kept := self._bad if view.error else self._good) < _MOST_RUNS:
             advice = wording.advice(view, run.source, cancelled_here=session.cancelled)
-            kept.append(_Summary(name, _verdict(view), _row(name, view), list(_section(view, advice))))
+            kept.append(_Summary(place, name, _verdict(view), _row(name, view), list(_section(view, advice))))
 
     def finish(self, session: Session) -> None:
         written = 0  # to the file, by those before us
@@ -70,7 +73,10 @@ class Markdown(StreamRenderer):
         self.write(github.defused(text, self._out))
 
     def _blocks(self, session: Session) -> Iterator[str]:
-        summaries, count = self._bad + self._good, self._tally.statuses.total()
+        summaries = [
+            each for kept in (self._bad, self._good) for each in sorted(kept, key=attrgetter("place"))
+        ]
+        count = self._tally.statuses.total()
         is_one_verdict = count == 1 and session.status in self._tally.statuses
         if is_one_verdict:
             yield f"## {summaries[0].verdict}"
@@ -151,7 +157,8 @@ def _step(stage: Stage) -> str:
 
 def _described(stage: Stage) -> str:
     name = ": ".join(map(inline, filter(None, [stage.label, stage.subject])))
-    return f"{name} — {code(stage.detail)}" if stage.detail else name
+    detail = wording.detail_beside_subject(stage)
+    return f"{name} — {code(detail)}" if detail else name
 
 
 def _answer(view: RunView) -> Iterator[str]:

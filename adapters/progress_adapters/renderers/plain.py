@@ -9,7 +9,7 @@ from progress_adapters.renderers import github, wording
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.run_log import Heading, RunLog, verdict_lines
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.watching.session import Session
+from progress_adapters.watching.session import Place, Session
 from progress_core.reducer import Outcome
 
 _MOST_REPEATED = 100  # verdicts, at the end of several runs
@@ -26,7 +26,7 @@ class Plain(StreamRenderer):
         self._logs: dict[WatchedRun, RunLog] = {}
         self._begun = False
         self._tally = wording.Tally()
-        self._bad_verdicts: deque[str] = deque(maxlen=_MOST_REPEATED)
+        self._bad_verdicts: deque[tuple[Place, str]] = deque(maxlen=_MOST_REPEATED)
         self._in_github = github.is_job_log(out)
         self._in_group = False
         self._unfolded = 0
@@ -39,7 +39,7 @@ class Plain(StreamRenderer):
             log.close()
         self._write_progress(run, log)
         if run.ended:
-            self._write_ending(run, log, cancelled_here=session.cancelled)
+            self._write_ending(run, log, session.place_of(run), cancelled_here=session.cancelled)
             del self._logs[run]
 
     def paint(self, session: Session) -> None:
@@ -54,7 +54,8 @@ class Plain(StreamRenderer):
         """Among several runs, a verdict may lie far up the log, so the bad ones are repeated."""
         if self._tally.statuses.total() > 1:
             totals = [f"(in all: {self._tally.totals})"] if self._tally.totals else []
-            self._write_lines([*totals, self._tally.verdicts, *self._bad_verdicts])
+            bad_verdicts = [verdict for _, verdict in sorted(self._bad_verdicts)]
+            self._write_lines([*totals, self._tally.verdicts, *bad_verdicts])
         if self._out is not sys.stdout:  # a file has no standard error beside it
             self._write_lines([problem.replace("\n", "\n| ") for problem in session.problems])
         elif self._in_github and session.status not in self._tally.statuses:  # no run is to blame
@@ -87,7 +88,7 @@ class Plain(StreamRenderer):
                 lines.append(line)
         self._write_lines(lines, run.name)
 
-    def _write_ending(self, run: WatchedRun, log: RunLog, *, cancelled_here: bool) -> None:
+    def _write_ending(self, run: WatchedRun, log: RunLog, place: Place, *, cancelled_here: bool) -> None:
         view, name = run.view, run.name or run.source.name
         result = log.result_lines(even_if_shown=self._in_group)
         self._start_group(f"Result of {name}" if len(result) > _UNFOLDED_RESULT_LINES else None)
@@ -100,9 +101,9 @@ class Plain(StreamRenderer):
         verdict = verdict_lines(view)
         advice = wording.advice(view, run.source, cancelled_here=cancelled_here)
         self._write_lines([*verdict, advice] if advice else verdict, run.name)
-        self._tally.add(view)
+        self._tally.add(view, place)
         if view.error:
-            self._bad_verdicts.append(f"[{one_line(name)}] {verdict[0]}")
+            self._bad_verdicts.append((place, f"[{one_line(name)}] {verdict[0]}"))
 
     def _start_group(self, title: str | None) -> None:
         """Groups do not nest, so this ends the open one. With no title, that is all it does."""

@@ -1,6 +1,5 @@
 """One run as the lines of the `plain` format."""
 
-import re
 import time
 from dataclasses import dataclass
 
@@ -154,8 +153,5 @@ def _milestone(stage: Stage) -> tuple[object, ...]:
 
 
 def _detail(stage: Stage) -> str:
-    """Without the subject, if it begins by repeating that."""
-    detail = one_line(stage.detail or "")
-    if stage.subject:
-        detail = re.sub(rf"^{re.escape(stage.subject)}(?:$|[,:] )", "", detail)
+    detail = wording.detail_beside_subject(stage)
     return detail and f" - {detail}"

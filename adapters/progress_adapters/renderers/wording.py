@@ -1,13 +1,15 @@
 """The words and symbols that the formats for people share. Text from the stream is not yet made safe here."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from progress_adapters.literal import escaped
+from progress_adapters.literal import escaped, one_line
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Place
 from progress_core import RunStatus, RunView, Stage, StageStatus
 from progress_core.view import Usage, result_as_json
 
@@ -130,11 +132,13 @@ class Tally:
 
     def __init__(self) -> None:
         self.statuses: Counter[RunStatus] = Counter()
+        self._first_places: dict[RunStatus, Place] = {}
         self._sums: dict[str, Any] = {}
         self._with_usage = self._with_cost = 0
 
-    def add(self, view: RunView) -> None:
+    def add(self, view: RunView, place: Place = (0, 0)) -> None:
         self.statuses[view.status] += 1
+        self._first_places[view.status] = min(place, self._first_places.get(view.status, place))
         if view.usage:
             self._with_usage += 1
             self._with_cost += view.usage.cost_usd is not None
@@ -143,8 +147,9 @@ class Tally:
 
     @property
     def verdicts(self) -> str:
-        """`3 runs: 2 succeeded, 1 failed`"""
-        counts = (f"{count:,} {RUN_WORDS[status].lower()}" for status, count in self.statuses.items())
+        """`3 runs: 2 succeeded, 1 failed`, in the order of the runs and not of their endings."""
+        in_order = sorted(self.statuses, key=self._first_places.__getitem__)
+        counts = (f"{self.statuses[status]:,} {RUN_WORDS[status].lower()}" for status in in_order)
         return f"{self.statuses.total():,} runs: {', '.join(counts)}"
 
     @property
@@ -186,6 +191,12 @@ def warnings(view: RunView) -> list[str]:
         f"{warning.code}{f' (×{warning.count:,})' if warning.count > 1 else ''}: {warning.message}"
         for warning in view.warnings
     ]
+
+
+def detail_beside_subject(stage: Stage) -> str:
+    """A stage's detail on one line, without the subject if it begins by repeating that."""
+    detail, subject = one_line(stage.detail or ""), one_line(stage.subject or "")
+    return re.sub(rf"^{re.escape(subject)}(?:$|[,:] )", "", detail) if subject else detail
 
 
 def counter(stage: Stage) -> str | None:

@@ -22,6 +22,8 @@ PAINT_SECONDS = 0.1
 # With several runs, the first of these that any run has decides.
 EXIT_CODES: dict[RunStatus, int] = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4}
 
+Place = tuple[int, int]  # a source's number, and a run's among those of that source
+
 
 class Renderer:
     """The moments at which the loop calls a format."""
@@ -91,6 +93,7 @@ class Session:
             for timings in sorted(set(timed.values()), reverse=True)
         ]
         self._watches = self._audiences[0].watches  # these read the sources, and the others listen in
+        self._showing: tuple[int, SourceWatch]
 
     @property
     def feeds(self) -> list[Feed]:
@@ -120,6 +123,11 @@ class Session:
     @property
     def exit_code(self) -> int:
         return 128 + self._signal if self._signal else EXIT_CODES.get(self.status, 0)
+
+    def place_of(self, run: WatchedRun) -> Place:
+        """Where the run that `changed` is being called for stands among `runs`, forgotten ones included."""
+        number, watch = self._showing
+        return number, watch.number_of(run)
 
     def cancel(self, signal: int | None = None) -> None:
         """Ask the loop to cancel the open runs and return. Safe to call from a signal handler."""
@@ -185,6 +193,7 @@ class Session:
             self._show(audience, number, audience.watches[number].take(delivery))
 
     def _show(self, audience: _Audience, number: int, updates: list[Update]) -> None:
+        self._showing = number, audience.watches[number]
         for run, outcomes in updates:
             self._tell(audience.renderers, lambda renderer: renderer.changed(self, run, outcomes))  # noqa: B023
             if run.ended:

@@ -1,6 +1,7 @@
 """What a session keeps for one source: its feed, its verdicts, and what went wrong outside any run."""
 
 from dataclasses import replace
+from itertools import count, takewhile
 
 from progress_adapters.sources.base import Delivery, Source
 from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
@@ -20,6 +21,8 @@ class SourceWatch:
         self._next_timeout = self.feed.next_timeout
         self._verdicts: set[RunStatus] = set()
         self._last_verdict: RunStatus | None = None
+        self._numbers: dict[WatchedRun, int] = {}
+        self._counter = count()
 
     @property
     def finished(self) -> bool:
@@ -81,12 +84,21 @@ class SourceWatch:
         """End the open runs as `cancelled`."""
         return merged(self._take_final_usage() + self.feed.abandon())
 
+    def number_of(self, run: WatchedRun) -> int:
+        """Its place among the source's runs, in the order of their appearance."""
+        if run not in self._numbers:
+            newest_first = (each for feed in reversed(self.feeds) for each in reversed(feed.runs.values()))
+            new = list(takewhile(lambda each: each not in self._numbers, newest_first))
+            self._numbers.update(zip(reversed(new), self._counter, strict=False))
+        return self._numbers[run]
+
     def note_ending(self, run: WatchedRun, *, forget: bool) -> None:
         self._last_verdict = run.view.status
         self._verdicts.add(run.view.status)
         if forget:
             feed = next(feed for feed in reversed(self.feeds) if feed.runs.get(run.key) is run)
             feed.forget(run)
+            self._numbers.pop(run, None)
 
     def _take_final_usage(self) -> list[Update]:
         """Read only the usage in what a stopped source still wrote: the verdict is why we stopped it."""
