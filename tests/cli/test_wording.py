@@ -1,6 +1,7 @@
 import pytest
 
 from progress_adapters.renderers import wording
+from progress_core import Stage
 from tests.support import sse, view_of
 
 
@@ -39,3 +40,19 @@ def test_a_success_counts_its_failed_stages_instead_of_repeating_them():
     won, lost = view_of(sse(failure, ("result", 1))), view_of(sse(failure, ("error", {"message": "no"})))
     assert (wording.failed_stages(won), wording.setbacks(won)) == ([], "1 stage failed along the way")
     assert (wording.failed_stages(lost), wording.setbacks(lost)) == (list(lost.stages), None)
+
+
+@pytest.mark.parametrize(
+    ("subject", "detail", "shown"),
+    [
+        ("a.py", "a.py", ("a.py", "")),
+        ("a.py", "a.py, lines 4-9", ("a.py", "lines 4-9")),
+        ("a.py", "a.py → Permission denied", ("a.py", "Permission denied")),
+        ("pytest", "pytest -q → 1 failed", ("", "pytest -q → 1 failed")),
+        ("a.py", "a.pyc is stale", ("a.py", "a.pyc is stale")),
+        (None, ": odd", ("", ": odd")),
+    ],
+)
+def test_a_subject_that_the_detail_starts_with_is_shown_once(subject, detail, shown):
+    stage = Stage(key="k", label="Tool", status="failed", subject=subject, detail=detail)
+    assert wording.subject_and_detail(stage) == shown

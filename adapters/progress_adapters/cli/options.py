@@ -46,6 +46,9 @@ output_options = _together(
     click.option("--timings", is_flag=True, help="Put times in the json, ndjson and events formats."),
     click.option("--record", metavar="FILE", help="Keep the raw stream in a new file, or a pipe."),
 )
+keep_option = click.option(
+    "--keep", metavar="STORE", help="Keep each run in a store, such as sqlite:///runs.db, and obey its stops."
+)
 stream_options = _together(
     click.option(
         "--dialect", metavar="NAME", help="The protocol, module:Name or file.py:Name. Recognised by default."

@@ -1,4 +1,4 @@
-"""Turn `--output` and `--record` into what a plan writes beside its format."""
+"""Turn `--output`, `--otel`, `--keep` and `--record` into what a plan writes beside its format."""
 
 import os
 from collections.abc import Sequence
@@ -30,6 +30,10 @@ def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Outpu
         except ModuleNotFoundError as error:
             raise CallError(str(error)) from error
         outputs.append(Output("--otel", Traces))
+    if given.get("keep") is not None:
+        from progress_adapters.cli.keeping import keeping_output
+
+        outputs.append(keeping_output(given["keep"], sources))
     return outputs
 
 

@@ -22,6 +22,7 @@ from progress_adapters.cli.showing import show
 )
 @click.option("--wait", is_flag=True, help="Let the command finish after its run, and show further runs.")
 @options.output_options
+@options.keep_option
 @options.rule_options
 @options.clock_options
 def run(command: tuple[str, ...], jobs: tuple[str, ...], **given: Any) -> None:

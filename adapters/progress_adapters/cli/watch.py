@@ -15,6 +15,7 @@ from progress_adapters.credentials import is_url
 @click.command(short_help="Watch a URL, a file, a directory or standard input.")
 @click.argument("locations", metavar="SOURCE...", nargs=-1, required=True)
 @options.output_options
+@options.keep_option
 @options.rule_options
 @options.clock_options
 @options.request_options

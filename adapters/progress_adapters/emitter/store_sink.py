@@ -5,10 +5,11 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from progress_adapters.emitter.sink import Listener, Sink
 from progress_adapters.stores.address import Address, address_of
@@ -22,6 +23,8 @@ from progress_core import Event
 from progress_core.events import ENDINGS, Note, Progress
 from progress_core.json_values import dump
 from progress_core.lifecycle import STAGE_ENDINGS
+
+T = TypeVar("T")
 
 _BATCH_BYTES = 256 * 1024
 _BEATS_PER_SILENCE = 4
@@ -85,6 +88,7 @@ class StoreSink(Sink):
         self._unanswered: dict[str, Asked] = {}
         self._look_at = time.monotonic() + _LISTEN_AFTER_SECONDS
         self._was_stopped = False
+        self._is_store_away = False
         self._thread = threading.Thread(target=self._run, name=f"store {first.run_id}", daemon=True)
         self._thread.start()
 
@@ -110,14 +114,18 @@ class StoreSink(Sink):
             self._hold(_Held(stored, is_last, summary, self._questions_in(event)))
 
     def close(self) -> None:
+        self.close_soon()
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+
+    def close_soon(self) -> None:
+        """`close`, without waiting for what is held to be delivered."""
         with self._changed:
             if self._first.is_owner and not self._has_ending:
                 self._hold(_Held(CLOSING, is_last=True))
             self._closing = True
             self._changed.notify()
-        self._thread.join()
-        if self._failure:
-            raise self._failure
 
     def _hold(self, held: _Held) -> None:
         self._backlog.append(held)
@@ -152,7 +160,7 @@ class StoreSink(Sink):
 
     def _deliver(self, subscription: ExitStack) -> None:
         store, sent, is_subscribed = self._store, 0, False
-        self._append(self._first)
+        self._begin()
         beat_at = time.monotonic() + store.address.silence / _BEATS_PER_SILENCE
         while (batch := self._next_batch(sent, beat_at)) is not None:
             if batch.events or time.monotonic() >= beat_at:
@@ -167,6 +175,9 @@ class StoreSink(Sink):
                     subscription.enter_context(subscribed(store, log, batch.run_id, self._ring))
                     is_subscribed = True
                 self._look()
+
+    def _begin(self) -> None:
+        self._append(self._first)
 
     @property
     def _is_listening(self) -> bool:
@@ -199,7 +210,7 @@ class StoreSink(Sink):
         )
 
     def _append(self, batch: Batch) -> Receipt:
-        receipt = patiently(partial(self._store.append, batch), self._store.address.wait)
+        receipt = self._patiently(partial(self._store.append, batch))
         if receipt == "ended" and not batch.is_owner:
             self._look()
             if self._was_stopped:  # the owner heard it first, and no one misses the last words of a part
@@ -207,6 +218,18 @@ class StoreSink(Sink):
         if receipt != "ok":
             raise RuntimeError(_REFUSALS[receipt].format(dump(batch.run_id)))
         return receipt
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        def attempt() -> T:
+            try:
+                outcome = call()
+            except StoreError:
+                self._is_store_away = True
+                raise
+            self._is_store_away = False
+            return outcome
+
+        return patiently(attempt, self._store.address.wait)
 
     def _ring(self, run_id: str | None) -> None:
         with self._changed:
@@ -237,3 +260,41 @@ class StoreSink(Sink):
                 del self._unanswered[stage]
             if self._listener:
                 self._listener.answered(stage, json.loads(answer.value))
+
+
+class KeepingSink(StoreSink):
+    """For a run that is only watched here. It takes the first of `run_ids` that is free, and no answers.
+
+    Its caller is an event loop, which looks at its properties instead of waiting in `close`.
+    """
+
+    def __init__(self, address: Address, run_ids: Iterator[str]) -> None:
+        self.run_id: str | None = None  # once the store has the run
+        self._other_ids = run_ids
+        super().__init__(address, Batch(next(run_ids), LISTENING + secrets.token_hex(8), is_owner=True))
+
+    @property
+    def is_sending(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def is_store_away(self) -> bool:
+        return self._is_store_away
+
+    @property
+    def is_filling_up(self) -> bool:
+        return self._backlog_bytes > self._store.address.backlog_bytes / 4
+
+    def _begin(self) -> None:
+        while not self._claim(self._first):
+            self._first = replace(self._first, run_id=next(self._other_ids))
+        self.run_id = self._first.run_id
+
+    def _claim(self, first: Batch) -> bool:
+        # A run that has only parts so far would accept us as its owner.
+        if self._patiently(partial(self._store.states, [first.run_id])):
+            return False
+        return self._patiently(partial(self._store.append, first)) == "ok"
+
+    def _questions_in(self, event: Event) -> tuple[tuple[str, Asked | None], ...]:
+        return ()

@@ -38,9 +38,7 @@ class EventExporter:
         unsent = [*self._unsent, *(event for event in events if event.name not in ENDINGS)]
         self._unsent = []
         if self._run.ended:
-            view = self._run.view
-            last = events[-1].data if events else None
-            unsent += [Event(name, data, at=view.ended_at) for name, data in _ending(view, last)]
+            unsent += native_ending(self._run.view, events[-1].data if events else None)
         if unsent and not self._last_id:
             # Fixed from the first line, or the reader would see two runs.
             self._run_id = self._run.view.run_id
@@ -49,6 +47,11 @@ class EventExporter:
             event._replace(id=number, run=self._run_id).envelope()
             for number, event in enumerate(unsent, first_id)
         ]
+
+
+def native_ending(view: RunView, last: Data | None) -> list[Event]:
+    """The events that give an ended run's status. `last` is what the run applied last."""
+    return [Event(name, data, at=view.ended_at) for name, data in _ending(view, last)]
 
 
 def _ending(view: RunView, last: Data | None) -> Iterator[tuple[str, Data]]:

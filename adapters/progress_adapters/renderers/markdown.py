@@ -156,8 +156,8 @@ def _step(stage: Stage) -> str:
 
 
 def _described(stage: Stage) -> str:
-    name = ": ".join(map(inline, filter(None, [stage.label, stage.subject])))
-    detail = wording.detail_beside_subject(stage)
+    subject, detail = wording.subject_and_detail(stage)
+    name = ": ".join(map(inline, filter(None, [stage.label, subject])))
     return f"{name} — {code(detail)}" if detail else name
 
 

@@ -137,8 +137,9 @@ class RunLog:
         number = self._numbers.setdefault(stage.key, len(self._numbers) + 1)
         above = self._stages.get(stage.parent or "")  # a declared stage may have had no event yet
         parent = (above.kind == "agent" and above.subject) or above.label if above else stage.parent
-        subject = f" ({stage.subject})" if stage.subject else ""
-        return f"#{number} {one_line(parent) + ' > ' if parent else ''}{one_line(stage.label + subject)}"
+        subject, _ = wording.subject_and_detail(stage)
+        label = f"{stage.label} ({subject})" if subject else stage.label
+        return f"#{number} {one_line(parent) + ' > ' if parent else ''}{one_line(label)}"
 
 
 def verdict_lines(view: RunView) -> list[str]:
@@ -153,5 +154,5 @@ def _milestone(stage: Stage) -> tuple[object, ...]:
 
 
 def _detail(stage: Stage) -> str:
-    detail = wording.detail_beside_subject(stage)
+    _, detail = wording.subject_and_detail(stage)
     return detail and f" - {detail}"

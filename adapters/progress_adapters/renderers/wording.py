@@ -193,10 +193,14 @@ def warnings(view: RunView) -> list[str]:
     ]
 
 
-def detail_beside_subject(stage: Stage) -> str:
-    """A stage's detail on one line, without the subject if it begins by repeating that."""
+def subject_and_detail(stage: Stage) -> tuple[str, str]:
+    """Each on one line, or empty. A subject that the detail starts with is given in only one of them."""
     detail, subject = one_line(stage.detail or ""), one_line(stage.subject or "")
-    return re.sub(rf"^{re.escape(subject)}(?:$|[,:] )", "", detail) if subject else detail
+    if not subject:
+        return "", detail
+    if repeated := re.match(rf"{re.escape(subject)}(?:$|[,:] | → )", detail):
+        return subject, detail[repeated.end() :]
+    return "" if detail.startswith(f"{subject} ") else subject, detail  # `pytest`, and `pytest -q`
 
 
 def counter(stage: Stage) -> str | None:

@@ -110,6 +110,10 @@ class Store(ABC):
     def check(self) -> None:
         """Raise if the store cannot be read."""
 
+    def prepare(self) -> None:
+        """Raise if it is plain, without writing a run, that the store would take none."""
+        self.check()
+
     @abstractmethod
     def append(self, batch: Batch) -> Receipt:
         """Number and store a batch: wholly or not at all, and once however often it is sent."""

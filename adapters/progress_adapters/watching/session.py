@@ -19,6 +19,7 @@ from progress_core.json_values import fix_surrogates
 from progress_core.reducer import Outcome
 
 PAINT_SECONDS = 0.1
+_CATCH_UP_SECONDS = 0.01
 # With several runs, the first of these that any run has decides.
 EXIT_CODES: dict[RunStatus, int] = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4}
 
@@ -29,6 +30,17 @@ class Renderer:
     """The moments at which the loop calls a format."""
 
     needs_ended_runs = True  # otherwise the session may let go of each run once it has been shown to end
+    sends_later = False  # from another thread. The session then heeds `is_behind` and `has_unsent`.
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the sources should be left unread for a moment."""
+        return False
+
+    @property
+    def has_unsent(self) -> bool:
+        """Whether the session, its runs having ended, should go on painting before it calls `finish`."""
+        return False
 
     def received(self, chunk: bytes) -> None:
         """For each piece of a source's own bytes."""
@@ -88,6 +100,9 @@ class Session:
         timed = {each: output.timings for each, output in self._outputs.items()}
         timed[renderer] = plan.settings.timings
         self._renderers = list(timed)
+        self._senders = [each for each in timed if each.sends_later]
+        self._cancelled_sources: set[Source] = set()
+        self._abandoned: set[int] = set()
         self._audiences = [
             _Audience(plan, [each for each in timed if timed[each] == timings], timings=timings)
             for timings in sorted(set(timed.values()), reverse=True)
@@ -133,10 +148,14 @@ class Session:
         """Ask the loop to cancel the open runs and return. Safe to call from a signal handler."""
         self.cancelled, self._signal = True, signal or self._signal
 
+    def cancel_source(self, source: Source) -> None:
+        """Ask the loop to do to one source what `cancel` does to all."""
+        self._cancelled_sources.add(source)
+
     def run(self) -> None:
         """Watch until every source has ended."""
         sources = self.plan.sources
-        if len(sources) > 1 or self.plan.settings.timeout or not _is_plain_file(sources[0]):
+        if len(sources) > 1 or self.plan.settings.timeout or self._senders or not _is_plain_file(sources[0]):
             import asyncio
 
             return asyncio.run(self.follow())
@@ -158,31 +177,50 @@ class Session:
         readers = {
             asyncio.create_task(
                 self._read(n, one_file_at_a_time if _is_plain_file(source) else nullcontext())
-            )
+            ): n
             for n, source in sources
         }
+        stopping: set[asyncio.Task[None]] = set()  # a second `cancel` would cut a command's grace short
         try:
             while readers and not self.cancelled:
                 self._paint()
-                done, readers = await asyncio.wait(readers, timeout=PAINT_SECONDS)
+                for reader, number in readers.items():
+                    if self.plan.sources[number] in self._cancelled_sources and reader not in stopping:
+                        stopping.add(reader)
+                        reader.cancel()
+                done, _ = await asyncio.wait(readers, timeout=PAINT_SECONDS)
                 for reader in done:
-                    reader.result()
+                    number = readers.pop(reader)
+                    if reader in stopping and reader.cancelled():
+                        self._abandon(number)
+                    else:
+                        reader.result()
             for number, source in sources:
                 if not source.reports_when_stopped:
                     self._abandon(number)
         finally:
-            for reader in readers:
+            for reader in readers.keys() - stopping:
                 reader.cancel()
             await asyncio.gather(*readers, return_exceptions=True)
         for number, source in sources:
             if source.reports_when_stopped:
                 self._abandon(number)
+        await self._paint_while(lambda sender: sender.has_unsent)
         self._finish()
 
     async def _read(self, number: int, turn: AbstractAsyncContextManager[None]) -> None:
         async with turn, aclosing(read(self._watches[number], partial(self._tap, number))) as batches:
             async for updates in batches:
                 self._show(self._audiences[0], number, updates)
+                if self._senders:
+                    await self._paint_while(lambda sender: sender.is_behind)
+
+    async def _paint_while(self, is_busy: Callable[[Renderer], bool]) -> None:
+        import asyncio
+
+        while any(is_busy(sender) for sender in self._senders if sender not in self._errors):
+            self._paint()
+            await asyncio.sleep(_CATCH_UP_SECONDS)
 
     def _tap(self, number: int, delivery: Delivery) -> None:
         if isinstance(delivery, bytes):
@@ -206,6 +244,9 @@ class Session:
             self._painted_at = time.monotonic()
 
     def _abandon(self, number: int) -> None:
+        if number in self._abandoned:
+            return
+        self._abandoned.add(number)
         # It is not recorded: the ending in it would replay as another verdict.
         if final_output := self.plan.sources[number].final_output:
             self._tell(self._renderers, lambda renderer: renderer.received(final_output))

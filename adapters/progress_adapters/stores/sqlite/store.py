@@ -49,6 +49,10 @@ class SqliteStore(Store):
     def check(self) -> None:
         self._database.query("SELECT 1 FROM runs LIMIT 1")
 
+    def prepare(self) -> None:
+        with self._database.transaction():  # makes the file
+            pass
+
     def append(self, batch: Batch) -> Receipt:
         with self._database.transaction() as db:
             return append(db, batch, self.address)

@@ -1,0 +1,210 @@
+"""The output behind `--keep`: each run goes to a store, and a stop comes back."""
+
+import re
+import secrets
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from progress_adapters.cli.errors import CallError
+from progress_adapters.emitter.store_sink import KeepingSink
+from progress_adapters.literal import one_line
+from progress_adapters.renderers import github
+from progress_adapters.renderers.kept_events import KeptEvents
+from progress_adapters.sources.base import Source
+from progress_adapters.stores import is_store_url
+from progress_adapters.stores.address import Address, address_of
+from progress_adapters.stores.errors import StoreError
+from progress_adapters.stores.opening import open_store
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Output, Renderer, Session
+from progress_core import Event
+from progress_core.events import MAX_NAME, Note
+from progress_core.reducer import Outcome
+from progress_core.view import RunError
+
+_MOST_CLOSING = 16  # each has a thread, and files are read faster than they are stored
+_PATIENCE_SECONDS = 5  # for the store, once the user has quit
+_SUFFIX_BYTES = 4
+
+
+def keeping_output(url: str, sources: Sequence[Source]) -> Output:
+    """Opens the store, so that a bad one is a wrong call."""
+    try:
+        address = address_of(url)
+        if any(_would_read_its_copies(source, address) for source in sources):
+            raise CallError("--keep: that store is being watched, so each kept run would be kept again.")
+        with open_store(address) as store:
+            store.prepare()
+    except (StoreError, ValueError, ModuleNotFoundError) as error:
+        is_only_busy = isinstance(error, StoreError) and error.was_reached and error.may_pass
+        if not is_only_busy:
+            raise CallError(one_line(f"--keep: {error}")) from error
+    return Output("--keep", partial(Keeper, address))
+
+
+class Keeper(Renderer):
+    """Writes each run to the store. Trouble with one is told on standard error, and changes no verdict."""
+
+    needs_ended_runs = False
+    sends_later = True
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._kept: dict[WatchedRun, _KeptRun] = {}  # until the store has all of a run, or has failed
+        self._closing: set[WatchedRun] = set()
+        self._lost: set[WatchedRun] = set()  # still open, though no longer kept
+        self._has_begun = False
+        self._gives_up_at = inf
+
+    @property
+    def is_behind(self) -> bool:
+        """A store that is away holds nothing up: that could turn a success into a timeout."""
+        is_crowded = len(self._closing) > _MOST_CLOSING
+        sinks = [kept.sink for kept in self._kept.values() if kept.sink.is_sending]
+        is_slow = any(sink.is_filling_up for sink in sinks) or (is_crowded and len(sinks) > _MOST_CLOSING)
+        return is_slow and not any(sink.is_store_away for sink in sinks)
+
+    @property
+    def has_unsent(self) -> bool:
+        is_sending = any(self._kept[run].sink.is_sending for run in self._closing)
+        return is_sending and time.monotonic() < self._gives_up_at
+
+    def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
+        if run not in self._lost:
+            kept = self._kept.get(run) or self._keep(session, run)
+            kept.write(outcomes)
+            if run.ended:
+                self._closing.add(run)
+        elif run.ended:
+            self._lost.remove(run)
+
+    def paint(self, session: Session) -> None:
+        if not (self._has_begun or self._address.is_pattern or len(session.plan.sources) > 1):
+            self._keep(session, session.runs[0])  # its id is known, so it can be stopped before it speaks
+        if session.cancelled:
+            self._gives_up_at = min(self._gives_up_at, time.monotonic() + _PATIENCE_SECONDS)
+        for run, kept in list(self._kept.items()):
+            if kept.is_to_stop and not run.ended:
+                session.cancel_source(run.source)
+            if not kept.report():
+                del self._kept[run]
+                self._closing.discard(run)
+                if not run.ended:
+                    self._lost.add(run)
+
+    def finish(self, session: Session) -> None:
+        for kept in self._kept.values():
+            if kept.report():
+                kept.report_loss(f"{self._address.name} did not take it in time.")
+
+    def _keep(self, session: Session, run: WatchedRun) -> "_KeptRun":
+        is_first_of_one_source = not self._has_begun and len(session.plan.sources) == 1
+        self._has_begun = True
+        run_ids = _run_ids(self._address, run, takes_the_urls_id=is_first_of_one_source)
+        events = KeptEvents(run, session.plan.settings.options.get("stages"))
+        self._kept[run] = _KeptRun(run, events, self._address, run_ids)
+        return self._kept[run]
+
+
+class _KeptRun:
+    """One run on its way to the store, and what the user has been told of it."""
+
+    def __init__(self, run: WatchedRun, events: KeptEvents, address: Address, run_ids: Iterator[str]) -> None:
+        self.sink = KeepingSink(address, run_ids)
+        self.is_to_stop = False
+        self._run = run
+        self._events = events
+        self._address = address
+        self._failure: Exception | None = None
+        self._told: set[str] = set()
+        self.sink.listen(self)
+
+    def stop_requested(self) -> None:
+        self.is_to_stop = True
+
+    def answered(self, stage_key: str, value: Any) -> None:
+        """Never called: the store is given no question to answer."""
+
+    def write(self, outcomes: list[Outcome]) -> None:
+        if self._failure:
+            return
+        try:
+            for event in self._events.following(outcomes):
+                self.sink.write(event)
+        except Exception as error:
+            self._failure = error
+            loss = RunError(code="lost_data", message="The rest of the run could not be stored.")
+            with suppress(Exception):
+                self.sink.write(Event("", Note(error=loss), at=self._run.now))
+        if self._failure or self._run.ended:
+            self.sink.close_soon()
+
+    def report(self) -> bool:
+        """Tell the user what is new. Gives whether the sink is still at work."""
+        is_sending = self.sink.is_sending
+        if run_id := self.sink.run_id:
+            url = f"{self._address.printable}?run={quote(run_id, safe='/:')}"
+            self._tell("id", f"Keeping {self._name} as {run_id}: agent-progress watch {shlex.quote(url)}")
+        if self.is_to_stop and self._run.ended and self._run.view.status == "cancelled":
+            self._tell("stop", f"The run {run_id} was stopped through the store.")
+        if not is_sending:
+            try:
+                self.sink.close()
+            except Exception as error:
+                self._failure = error
+        elif self.sink.is_store_away and self._run.ended:
+            self._tell("wait", f"Waiting up to {self._address.wait:g} s for the store to take {self._name}.")
+        if self._failure:
+            self.report_loss(str(self._failure))
+        return is_sending
+
+    def report_loss(self, cause: str) -> None:
+        self._tell("loss", f"--keep: {self._name} is not kept whole: {cause.removesuffix('.')}.")
+
+    @property
+    def _name(self) -> str:
+        return f"the run {self._run.name}" if self._run.name else "the run"
+
+    def _tell(self, topic: str, news: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            with suppress(OSError):
+                click.echo(github.defused(one_line(news)), err=True)
+
+
+def _run_ids(address: Address, run: WatchedRun, *, takes_the_urls_id: bool) -> Iterator[str]:
+    """The ids to try, the best first. The run is looked at now, since the sink's thread draws them."""
+    own_id = run.key or (run.view.run_id if run.view.run_id != run.name else None)
+    name = own_id or re.sub(r"[^\w.]+", "-", PurePath(run.name or "").stem).strip("-.") or "run"
+    if address.is_pattern:
+        wanted = address.prefix + name
+    else:
+        wanted = address.prefix if takes_the_urls_id else f"{address.prefix}-{name}"
+    stem = wanted.replace("\0", "")[: MAX_NAME - 2 * _SUFFIX_BYTES - 1]
+
+    def candidates() -> Iterator[str]:
+        is_usable = len(wanted) <= MAX_NAME and "\0" not in wanted and not wanted.endswith("*")
+        if is_usable and (own_id or address.prefix):  # a bare name would be taken by tomorrow
+            yield wanted
+        while True:
+            yield f"{stem}-{secrets.token_hex(_SUFFIX_BYTES)}"
+
+    return candidates()
+
+
+def _would_read_its_copies(source: Source, address: Address) -> bool:
+    if not (source.is_endless and is_store_url(source.name)):
+        return False
+    url, _, pattern = source.name.partition("?run=")
+    is_same_store = url == address.printable or address_of(url).location == address.location
+    prefix = pattern.removesuffix("*")
+    return is_same_store and (address.prefix.startswith(prefix) or prefix.startswith(address.prefix))
