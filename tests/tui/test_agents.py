@@ -15,7 +15,7 @@ SESSION = str(FIXTURES / "dialects/claude-code-session.jsonl")
 
 def summary(ui):
     console = Console(file=StringIO(), width=100)
-    print_summary(ui.app.session, ui.app.cancelled_here, console)
+    print_summary(ui.app.session, console)
     return console.file.getvalue()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import runpy
 
 from textual.app import App
+from textual.widget import Widget
 
 from progress_adapters.tui import RunPanel
 from tests.support import FIXTURES, ROOT, sse
@@ -117,3 +118,8 @@ async def test_the_chat_example_answers_and_stops():
         pilot.app.query_one("Button").press()
         await ui.sees("you: more", "■ Cancelled", "agent: (cancelled)")
         assert pilot.app.query_one("Button").disabled
+
+
+def test_the_panel_adds_only_start_to_a_widget():
+    added = set(dir(RunPanel)) - set(dir(Widget))
+    assert {name for name in added if not name.startswith(("_", "on_", "action_"))} == {"Ended", "start"}

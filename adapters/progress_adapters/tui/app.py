@@ -23,7 +23,7 @@ from progress_adapters.tui.keys import Confirm, Help, footer
 from progress_adapters.tui.lines import QUIET, STRONG
 from progress_adapters.tui.pane import Pane
 from progress_adapters.tui.question_box import QuestionBox
-from progress_adapters.tui.run_display import RunDisplay
+from progress_adapters.tui.run_display import RunDisplay, show_run
 from progress_adapters.tui.run_list import RunList
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Plan, Renderer, Session
@@ -60,7 +60,6 @@ class ProgressApp(App[None], Renderer):
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # the terminal's own colours, on its own background, be that light or dark
         self.session = Session(plan, self)
-        self.cancelled_here: set[WatchedRun] = set()
         self.printed = StringIO(), StringIO()  # to standard output and error, by a script whose run this is
         self._stopping: set[WatchedRun] = set()
         self._stay = stay
@@ -97,8 +96,6 @@ class ProgressApp(App[None], Renderer):
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
             self._runs.endings[run.view.status] += 1
-            if session.cancelled:
-                self.cancelled_here.add(run)
 
     def paint(self, session: Session) -> None:
         runs = self._runs
@@ -110,7 +107,7 @@ class ProgressApp(App[None], Renderer):
         if runs.display:
             runs.paint()
         run = runs.selected_run
-        self._panel.show_run(run, cancelled_here=run in self.cancelled_here, stopping=run in self._stopping)
+        show_run(self._panel, run, stopping=run in self._stopping)
         screen, question = self.screen_stack[0], self._question
         is_answering = question.display and question.has_focus_within
         if not (is_answering or (self._touched and screen.focused and screen.focused.display)):
@@ -219,7 +216,6 @@ class ProgressApp(App[None], Renderer):
 
     def _restart(self) -> None:
         self.session = Session(replace(self.session.plan, recording=None), self)
-        self.cancelled_here.clear()
         self._runs.endings.clear()
         self._runs.selected, self._stay = 0, True
         self._follow()

@@ -13,12 +13,9 @@ class RunHandle:
     Call it from the app's thread. The panel paints ten times a second, however often it is fed.
     """
 
-    def __init__(
-        self, feed: Feed, reader: Task[None] | None, on_cancel: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, feed: Feed, reader: Task[None] | None) -> None:
         self._feed = feed
         self._reader = reader
-        self._on_cancel = on_cancel
 
     @property
     def view(self) -> RunView:
@@ -40,21 +37,19 @@ class RunHandle:
 
     def close(self) -> None:
         """The input has ended. Without an ending, the run is `incomplete`."""
-        self._end(self._feed.take, EndOfInput())
+        self._end(lambda: self._feed.take(EndOfInput()))
 
     def fail(self, message: str) -> None:
         """End the run as `failed`, because something went wrong on this side."""
-        self._end(self._feed.abort, EndOfInput(str(message), code="local_error"))
+        self._end(lambda: self._feed.abort(EndOfInput(str(message), code="local_error")))
 
     def cancel(self) -> None:
         """End the run as `cancelled`, and close its source."""
-        if self.alive:
-            self._on_cancel()
-        self._end(self._feed.abort, EndOfInput(code="cancelled"))
+        self._end(self._feed.abandon)
 
-    def _end(self, way: Callable[[EndOfInput], object], ending: EndOfInput) -> None:
+    def _end(self, end_run: Callable[[], object]) -> None:
         if self._feed.finished:  # its reader is closing the source, and must not be cut short
             return
-        way(ending)
+        end_run()
         if self._reader:
             self._reader.cancel()

@@ -52,10 +52,10 @@ async def launch_async(plan: Plan, *, stay: bool = False) -> Session:
 
 def _leave_summary(app: ProgressApp) -> None:
     for feed in app.session.feeds:  # open only if the app was cut short
-        app.cancelled_here.update(run for run, _ in feed.abandon())
+        feed.abandon()
     for printed, stream in zip(app.printed, (sys.stdout, sys.stderr), strict=True):
         print(printed.getvalue(), end="", file=stream, flush=True)
-    print_summary(app.session, app.cancelled_here, Console())
+    print_summary(app.session, Console())
 
 
 async def _run(app: ProgressApp, stop: Callable[[int], None]) -> None:

@@ -10,7 +10,7 @@ from textual.timer import Timer
 
 from progress_adapters.sources.choosing import Watchable
 from progress_adapters.tui.handle import RunHandle
-from progress_adapters.tui.run_display import RunDisplay
+from progress_adapters.tui.run_display import RunDisplay, show_run
 from progress_adapters.watching.feed import Feed, WatchedRun
 from progress_adapters.watching.reading import read
 from progress_adapters.watching.session import PAINT_SECONDS
@@ -31,7 +31,6 @@ class RunPanel(RunDisplay):
     def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(name=name, id=id, classes=classes)
         self._current: tuple[RunHandle, WatchedRun] | None = None
-        self._cancelled_run: WatchedRun | None = None
         self._timer: Timer | None = None
 
     def start(self, source: Watchable | None = None, **options: Unpack[WatchOptions]) -> RunHandle:
@@ -41,14 +40,10 @@ class RunPanel(RunDisplay):
         """
         feed = feed_for(() if source is None else source, {"timings": True, **options})
         self._cancel_current()
-
-        def on_cancel() -> None:
-            self._cancelled_run = feed.first_run
-
-        handle = RunHandle(feed, None if source is None else asyncio.create_task(_drain(feed)), on_cancel)
+        handle = RunHandle(feed, None if source is None else asyncio.create_task(_drain(feed)))
         self._current = handle, feed.first_run
         self._timer = self._timer or self.set_interval(PAINT_SECONDS, self._tick)
-        self.show_run(feed.first_run)
+        show_run(self, feed.first_run)
         return handle
 
     def on_unmount(self) -> None:
@@ -61,7 +56,7 @@ class RunPanel(RunDisplay):
     def _tick(self) -> None:
         if self._current:
             handle, run = self._current
-            self.show_run(run, cancelled_here=run is self._cancelled_run)
+            show_run(self, run)
             if not handle.alive:
                 self._current = None
                 handle.close()

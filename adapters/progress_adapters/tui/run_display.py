@@ -44,15 +44,14 @@ class RunDisplay(Widget):
         self._stages, self._output, self._verdict = StageTree(), OutputPane(), Verdict()
         self._question, self._search = QuestionBox(), SearchBox()
         self._run: WatchedRun | None = None
-        self._cancelled_here = self._stopping = False
+        self._stopping = False
 
-    def show_run(self, run: WatchedRun, *, cancelled_here: bool = False, stopping: bool = False) -> None:
-        """Draw the run as it stands now."""
+    def _show(self, run: WatchedRun, stopping: bool) -> None:
         if run is not self._run:
             self._stages.begin(run)
             self._output.begin()
             self._verdict.top = 0
-        self._run, self._cancelled_here, self._stopping = run, cancelled_here, stopping
+        self._run, self._stopping = run, stopping
         self._paint()
 
     def compose(self) -> ComposeResult:
@@ -83,13 +82,7 @@ class RunDisplay(Widget):
         if asking and asking.question:
             verdict.ask(self._run, asking.question.message, is_sent=box.is_sent, problem=box.problem)
         else:
-            verdict.update(
-                self._run,
-                stages.outline,
-                stages.cursor,
-                cancelled_here=self._cancelled_here,
-                stopping=self._stopping,
-            )
+            verdict.update(self._run, stages.outline, stages.cursor, stopping=self._stopping)
         roomy = height >= _ROOMY
         # On a small screen the result comes first, unless the user is among the stages.
         gives_way = not roomy and self._run.view.status == "succeeded" and not stages.cursor
@@ -182,6 +175,11 @@ class RunDisplay(Widget):
 
     def _say(self, message: str) -> None:
         self.app.notify(message, markup=False, timeout=2)
+
+
+def show_run(display: RunDisplay, run: WatchedRun, *, stopping: bool = False) -> None:
+    """Draw the run as it stands now. As a method, this would be public on `RunPanel`."""
+    display._show(run, stopping)
 
 
 def _heights(

@@ -1,7 +1,7 @@
 """What stays in the scrollback: each run's stages, its answer, and last its verdict."""
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -23,21 +23,21 @@ _STAGE_ROWS = 40  # beyond these, streaks of finished stages are counted instead
 _WIDEST = 120
 
 
-def print_summary(session: Session, cancelled_here: Container[WatchedRun], console: Console) -> None:
-    lines = _summary(session, cancelled_here, min(console.width - 1, _WIDEST))
+def print_summary(session: Session, console: Console) -> None:
+    lines = _summary(session, min(console.width - 1, _WIDEST))
     # Spaces at a line's end would wrap when the terminal is made narrower.
     segments = (segment for line in lines for segment in (*trimmed(line), Segment.line()))
     console.print(Segments(segments), crop=False)
 
 
-def _summary(session: Session, cancelled_here: Container[WatchedRun], width: int) -> Iterator[Line]:
+def _summary(session: Session, width: int) -> Iterator[Line]:
     if session.plan.note:
         yield from ([Segment(line, QUIET)] for line in wrap(session.plan.note, width))
     runs = session.runs
     for run in runs:
         if len(runs) > 1:
             yield from ([], rule([Segment(one_line(run.name or run.source.name), STRONG)], width, "━"))
-        yield from _run(run, width, cancelled_here=run in cancelled_here)
+        yield from _run(run, width)
     if len(runs) > 1:
         yield []
         yield rule([Segment("Runs", STRONG), *tally(Counter(run.view.status for run in runs))], width, "━")
@@ -47,7 +47,7 @@ def _summary(session: Session, cancelled_here: Container[WatchedRun], width: int
             yield run_line(run, width, priced=priced)
 
 
-def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+def _run(run: WatchedRun, width: int) -> Iterator[Line]:
     view, outline = run.view, Outline()
     outline.update(view.stages)
     if outline.nodes and len(outline.nodes) <= _STAGE_ROWS:  # no key can unfold them afterwards
@@ -73,4 +73,4 @@ def _run(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]
     yield from verdict_lines.warnings(view, width)
     if view.error:
         yield from verdict_lines.failures(outline, width)
-    yield from verdict_lines.verdict(run, width, cancelled_here=cancelled_here)
+    yield from verdict_lines.verdict(run, width)

@@ -22,18 +22,10 @@ class Verdict(Pane):
         )
         self._essential = len(self.lines)
 
-    def update(
-        self,
-        run: WatchedRun,
-        outline: Outline,
-        selected: Node | None,
-        *,
-        cancelled_here: bool,
-        stopping: bool,
-    ) -> None:
+    def update(self, run: WatchedRun, outline: Outline, selected: Node | None, *, stopping: bool) -> None:
         width = self.line_width
         if run.ended:
-            standing = verdict_lines.verdict(run, width, cancelled_here=cancelled_here)
+            standing = verdict_lines.verdict(run, width)
         else:
             standing = verdict_lines.activity(run, outline, width, stopping=stopping)
         self.lines = [

@@ -62,11 +62,11 @@ def question(
     yield from _indented(problem, BAD, width)
 
 
-def verdict(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Line]:
+def verdict(run: WatchedRun, width: int) -> Iterator[Line]:
     """How a run ended, and why."""
     view, took = run.view, _took(run)
     style = COLOURS[view.status] + STRONG
-    if cancelled_here and view.status == "cancelled" and isinstance(run.source, Stoppable):
+    if run.cancelled_here and isinstance(run.source, Stoppable):
         yield clipped([symbol(view.status), Segment("Stopped watching", style), took], width)
         yield from _indented(f"The run was still open, and is kept in {run.source.name}", QUIET, width)
         return
@@ -78,7 +78,7 @@ def verdict(run: WatchedRun, width: int, *, cancelled_here: bool) -> Iterator[Li
         line = [Segment("  ") if number else symbol(view.status), Segment(words, style)]
         yield [*line, took] if not number and len(words) + 2 + len(took.text) <= width else line
     yield from _indented(wording.cause(view), PLAIN, width)
-    yield from _indented(wording.advice(view, run.source, cancelled_here=cancelled_here), QUIET, width)
+    yield from _indented(wording.advice(view, run.source, cancelled_here=run.cancelled_here), QUIET, width)
 
 
 def failures(outline: Outline, width: int, already_shown: str = "") -> Iterator[Line]:

@@ -32,6 +32,7 @@ class WatchedRun:
         self.source = feed.source
         self.key = key
         self.progressed_at = time.monotonic()
+        self.cancelled_here = False  # and not by its stream
         self._feed = feed
         self._tracker = tracker
         self._shown: tuple[RunView, RunView] | None = None
@@ -169,7 +170,10 @@ class Feed:
 
     def abandon(self) -> list[Update]:
         """End the open runs as `cancelled`."""
-        return self.abort(EndOfInput(code="cancelled"))
+        updates = self.abort(EndOfInput(code="cancelled"))
+        for run, _ in updates:
+            run.cancelled_here = True
+        return updates
 
     def forget(self, run: WatchedRun) -> None:
         """Let go of a run that has ended."""
