@@ -56,7 +56,7 @@ def _as_type(value: Any, result_type: Any) -> Any:
 
 
 def _build_models(schema: Any) -> None:
-    """Before pydantic 2.14, a model with `defer_build` can be validated and yet not be serialised."""
+    """Build deferred models. Before pydantic 2.14, they can be validated and yet not be serialised."""
     if isinstance(schema, type) and issubclass(schema, BaseModel):
         schema.model_rebuild()
     elif isinstance(schema, dict | list):

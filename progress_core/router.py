@@ -43,7 +43,7 @@ class Router:
         self.first = self.new_tracker()
         self.trackers: dict[RunKey, Tracker] = {}  # in order of appearance
         self.has_runs = self.names_its_runs = self.closed = False
-        self.end_between_runs: EndOfInput | None = None  # where no view can tell of it
+        self.end_between_runs: EndOfInput | None = None  # which no run's view can show
         self._open: dict[RunKey, Tracker] = {}
         self._forgotten: set[RunKey] = set()
         self._refused = 0
@@ -74,6 +74,7 @@ class Router:
         self._forgotten.add(key)
 
     def route(self, events: list[Event], at: float | None = None) -> Changes:
+        """Fold decoded events into their runs. Those without a time of their own get `at`."""
         if self.closed or not events:
             return {}
         if self._one_run or self.decoder.holds_one_run:
@@ -82,7 +83,7 @@ class Router:
         else:
             self._sort(events, at)
             if self._strays.count:
-                self._tell_all([], at)
+                self._advance_all([], at)
                 self._strays = _StrayLines()
         changes, self._changes = self._changes, {}
         return changes
@@ -127,7 +128,7 @@ class Router:
             self._deliver_other(refusal, at)
 
     def _deliver_other(self, event: Event, at: float | None) -> None:
-        """Anything but a known event. It opens no run, except to report a source that had none."""
+        """Deliver anything but a known event. It opens no run, except to report a source that had none."""
         if self.closed:
             return
         if not self.has_runs:
@@ -138,16 +139,16 @@ class Router:
         elif isinstance(event.data, EndOfInput):
             if not self._open and self.names_its_runs:
                 self.end_between_runs = event.data
-            self._tell_all([event], at)
+            self._advance_all([event], at)
             self.closed = True
         elif isinstance(event.data, Warned):
-            self._tell_all([event], at)
+            self._advance_all([event], at)
         elif event.run is not None and (event.run in self._open or self.has_ended(event.run)):
             self._deliver(event.run, [event], at)
         elif isinstance(event.data, Rejected) and self._open:
             self._strays.add(event.data)
 
-    def _tell_all(self, events: list[Event], at: float | None) -> None:
+    def _advance_all(self, events: list[Event], at: float | None) -> None:
         for key in list(self._open):
             self._advance(key, events, at)
 
@@ -164,7 +165,7 @@ class Router:
 
 
 def _is_signal_for_one_run(event: Event) -> bool:
-    """A source that holds many runs can end one by name."""
+    """Whether it is a note, or the end of one run's input in a source that holds many."""
     return isinstance(event.data, Note) or (isinstance(event.data, EndOfInput) and event.run is not None)
 
 

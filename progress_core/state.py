@@ -171,6 +171,7 @@ def freeze(run: Accumulator) -> RunState[Any]:
 
 
 def names(option: str, given: Iterable[str]) -> list[str]:
+    """An option's names, each once. Raises `TypeError` for a bare string."""
     if isinstance(given, str):
         raise TypeError(f"{option} takes a list of names, not one string.")
     return list(dict.fromkeys(given))

@@ -28,7 +28,7 @@ _Whole = BeforeValidator(
 
 
 def result_as_json(result: Any) -> Any:
-    """A validated result may be of any type. Aliases are used, so that the JSON validates again."""
+    """A validated result of any type as JSON values. Aliases are used, so that it validates again."""
     return to_jsonable_python(result, by_alias=True, inf_nan_mode="null", serialize_unknown=True)
 
 

@@ -7,7 +7,7 @@ from progress_core.json_values import fix_surrogates
 
 @dataclass(slots=True)
 class TextBlocks:
-    """Each block is over twice as long as the next, so a character is copied about log n times."""
+    """Text in blocks, each over twice as long as the next, so a character is copied about log n times."""
 
     blocks: tuple[str, ...] = ()
     half_pair: str = ""  # a high surrogate that waits for the next delta

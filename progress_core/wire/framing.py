@@ -19,7 +19,7 @@ from progress_core.wire.markers import (
 )
 
 # Before the framing is known: the lines that may decide it, or that show another layout.
-_TELLING_LINE = re.compile(
+_DECIDING_LINE = re.compile(
     rb"""^(?:\xef\xbb\xbf)?(?:
         (?P<time>%b)(?=[ \t]*[\[{]|(?:data|event|id|retry):)
       | (?P<array_or_indented>[ \t]*(?:\[[ \t]*\{|[\[{][ \t]*\n))
@@ -44,7 +44,7 @@ _CR, _LF = b"\r\n"
 
 
 class Framer:
-    """`knows` says whether a JSON line belongs to some dialect, which makes the stream JSON Lines."""
+    """Cuts one stream. `knows` says whether a JSON line is of some dialect, which makes it JSON Lines."""
 
     def __init__(self, max_frame: int, knows: Callable[[Frame], bool]) -> None:
         self.framing: Framing | None = None
@@ -152,7 +152,7 @@ class Framer:
     def _skip_preamble(self) -> None:
         """Drop whole lines until one decides the framing. Together they are held to the frame limit."""
         buffer, position = self._buffer, 0
-        while (found := _TELLING_LINE.search(buffer, position)) and self._skipped <= self._max_frame:
+        while (found := _DECIDING_LINE.search(buffer, position)) and self._skipped <= self._max_frame:
             kind, position = found.lastgroup or "", found.end()
             start = found.start(kind)
             if kind == "field" or (kind == "line" and self._knows(Frame(1, None, None, found[kind], 0))):

@@ -66,7 +66,7 @@ def is_native(line: Frame) -> bool:
 
 
 def read_envelope(envelope: Any, number: int = 0, size: int = 0) -> Event:
-    """`number` is that of the frame which held it, if one did."""
+    """The event in a decoded envelope. `number` is that of the frame which held it, if one did."""
     if type(envelope) is not dict:
         if isinstance(envelope, Unreadable) and not (envelope.whole and (labels := _labels(envelope))):
             return Event("", _invalid(number, f"it {envelope.reason}"), size=size)

@@ -16,7 +16,7 @@ from progress_core.wire.framing import Framer
 from progress_core.wire.parsing import is_native, read_frame
 
 # How long a live SSE stream is read past its ending. Some servers never close one.
-AFTERWORD_SECONDS = 1
+PAST_ENDING_SECONDS = 1
 
 # Endings that a sound producer may send. Any other error code is a fault of the stream.
 _SOUND_ENDINGS = frozenset({"remote_error", "needs_input", "cancelled", "truncated"})
@@ -64,7 +64,7 @@ class Inspector:
     def next_timeout(self) -> tuple[float | None, EndOfInput]:
         if self.is_live and self.settled and self.framer.framing == "sse":
             self._ended_at = self._ended_at or time.monotonic()
-            return self._ended_at + AFTERWORD_SECONDS - time.monotonic(), EndOfInput()
+            return self._ended_at + PAST_ENDING_SECONDS - time.monotonic(), EndOfInput()
         return self._feed.next_timeout()
 
     def take(self, delivery: Delivery) -> list[Update]:
@@ -128,7 +128,7 @@ class Inspector:
             self._note(stops_short if code == "no_result" else code, view.error.message, view.run_id)
 
     def _fault_in_error(self) -> str | None:
-        """Readers make the best of any error, so that none is lost. A producer should still send it right."""
+        """What is wrong with an error's data. Readers accept any, but a producer should send it right."""
         if self.dialect != "native":
             return None
         frames = self._frames or filter(None, [self._as_sent.close()[1]])  # an array may be all on one line

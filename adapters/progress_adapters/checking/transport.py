@@ -12,7 +12,7 @@ _FEWEST_FRAMES = 3  # fewer may well have been made in one moment
 
 
 class Arrivals:
-    """Counts only the time spent waiting, so that a slow reader does not make a burst look like a stream."""
+    """Times the waits for chunks. The reader's own time is left out, or a burst might look like a stream."""
 
     def __init__(self) -> None:
         self._first_wait: float | None = None

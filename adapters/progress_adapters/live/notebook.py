@@ -38,7 +38,7 @@ class Notebook(Renderer):
 
     def finish(self, session: Session) -> None:
         self._publish(session.runs)
-        self._draw_no_second_time([run.view for run in session.runs])
+        self._hide_as_cell_value([run.view for run in session.runs])
 
     def _publish(self, runs: list[WatchedRun]) -> None:
         shown = sorted(runs, key=lambda run: run.view.status == "succeeded")[:_MOST_RUNS]
@@ -52,8 +52,8 @@ class Notebook(Renderer):
             self._shell.display_pub.publish(output, transient=place, update=self._shown is not None)
             self._shown = output
 
-    def _draw_no_second_time(self, views: list[RunView]) -> None:
-        """The call is often its cell's last line, which makes the view that it returns the cell's value."""
+    def _hide_as_cell_value(self, views: list[RunView]) -> None:
+        """Keep IPython from drawing the returned view again, when the call is its cell's last line."""
         printers = self._shell.display_formatter.ipython_display_formatter.singleton_printers
         printers.update({id(view): lambda _: None for view in views})
 

@@ -118,7 +118,7 @@ class Exchange:
 
 
 def _add_cookies(request: httpx2.Request, cookies: httpx2.Cookies) -> None:
-    """A sticky load balancer finds the same server by the cookies that it set. The user's own stay."""
+    """Add the cookies that the server set, which a sticky load balancer needs, to the user's own."""
     own = request.headers.pop("cookie", "")
     cookies.set_cookie_header(request)
     pairs = [pair.strip() for pair in f"{own};{request.headers.get('cookie', '')}".split(";")]

@@ -22,7 +22,7 @@ _Inbox = asyncio.Queue[Delivery]
 
 
 class SharedReader:
-    """For a store that is known to work, and one event loop. It polls while any of its sources is read."""
+    """Polls a store that is known to work, on one event loop, while any of its sources is read."""
 
     def __init__(self, address: Address) -> None:
         self._inboxes: dict[str, _Inbox] = {}  # of the runs that are wanted
@@ -61,7 +61,7 @@ class SharedReader:
                     news = await worker.call(reader.poll_each, _WAIT_SECONDS)
                 except Exception as error:
                     reader.interrupted()
-                    self._tell_all(served, error, is_overdue=time.monotonic() >= deadline)
+                    self._report_error(served, error, is_overdue=time.monotonic() >= deadline)
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
                 deadline = time.monotonic() + address.wait
@@ -76,7 +76,7 @@ class SharedReader:
                         served[run].put_nowait(delivery)
                 await asyncio.sleep(_PAUSE_SECONDS)
 
-    def _tell_all(self, served: dict[str, _Inbox], error: Exception, *, is_overdue: bool) -> None:
+    def _report_error(self, served: dict[str, _Inbox], error: Exception, *, is_overdue: bool) -> None:
         for inbox in served.values():
             if not isinstance(error, StoreError):
                 inbox.put_nowait(Raised(error))

@@ -73,7 +73,7 @@ def assert_stored_view(view: RunView, path: str | os.PathLike[str], *, update: b
 
 
 def _without_newer_keys(view: dict[str, Any], stored: Any) -> dict[str, Any]:
-    """A view may gain keys. One that the stored file is too old to have is not compared."""
+    """The view without the keys that the stored file is too old to have."""
     match stored:
         case {"stages": [*stored_stages]}:
             in_a_stage = {key for stage in stored_stages if isinstance(stage, dict) for key in stage}

@@ -65,7 +65,7 @@ def _split(whole: bytes, places: Iterable[int]) -> tuple[bytes, ...]:
 
 
 def _inside_last_line(frame: bytes) -> int:
-    """Comments or a banner may come first, so the middle of all the bytes may lie before the frame."""
+    """The middle of a frame's last line. The middle of all its bytes may lie in a comment before it."""
     content = frame.rstrip()
     return len(content) - max(len(content.splitlines()[-1]) // 2, 1)
 

@@ -115,7 +115,7 @@ class ProgressApp(App[None], Renderer):
         self._paint_bars(run)
 
     def notify(self, message: str, *, timeout: float | None = None, **_: Any) -> None:
-        """In the footer, since a toast would cover the verdict."""
+        """Show a message in the footer, since a toast would cover the verdict."""
         self._message = shown = Text(message)
         self.paint(self.session)
         self.set_timer(timeout or 2, lambda: self._withdraw(shown))

@@ -16,7 +16,7 @@ class Answerable(Protocol):
 
 @runtime_checkable
 class Stoppable(Answerable, Protocol):
-    """Its runs go on when nobody watches them."""
+    """A source whose runs go on when nobody watches them, and so have to be asked to stop."""
 
     async def stop(self, run_id: str) -> bool:
         """Ask the run's worker to stop. False if there is none left to ask."""

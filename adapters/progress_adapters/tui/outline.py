@@ -114,7 +114,7 @@ class Outline:
         return sum(stop - start for _, start, stop in self._shown())
 
     def update(self, stages: tuple[Stage, ...]) -> None:
-        """Stages are only ever added or replaced, and the rest keep their identity."""
+        """Take a view's stages. They are only added or replaced, and the rest keep their identity."""
         old, self.stages, added = self.stages, stages, 0
         for start in range(0, len(stages) if stages is not old else 0, _BLOCK):
             block = stages[start : start + _BLOCK]
@@ -127,7 +127,7 @@ class Outline:
         self._spans = self._rows = None
 
     def rows(self, room: int | None = None) -> list[Node | Streak]:
-        """Where room is short, streaks give way first, the oldest first. Other rows never do."""
+        """The rows to draw. Where room is short, streaks collapse, the oldest first. Other rows never do."""
         if self._rows is None or self._rows[0] != room:
             self._rows = room, self._squeezed(self.length if room is None else room)
         return self._rows[1]

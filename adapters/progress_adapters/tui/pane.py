@@ -21,7 +21,7 @@ _WHEEL_LINES = 3
 
 
 class Pane(Widget, can_focus=True):
-    """Its first line is a heading. It is no `ScrollView`, which lays the screen out whenever it grows."""
+    """Scrolling lines under a heading. Not a `ScrollView`, which lays the screen out whenever it grows."""
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -34,7 +34,7 @@ class Pane(Widget, can_focus=True):
     ]
 
     class Moved(Message):
-        """The user has been looking around."""
+        """The user has scrolled, or moved the cursor or the focus."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class Pane(Widget, can_focus=True):
             self.refresh(*(Region(0, y, self.line_width + MARGINS, 1) for y in changed))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """A pane has no border or padding, and going round the code for them halves the cost of a frame."""
+        """Draw without Textual's code for borders and padding, which halves the cost of a frame."""
         look, width, filters = self.visual_style, self.size.width, self.get_line_filters()
         strips = []
         for y in crop.line_range:
@@ -129,6 +129,6 @@ class Pane(Widget, can_focus=True):
 
 @lru_cache(maxsize=512)
 def _strip(line: tuple[Segment, ...], style: Style, width: int) -> Strip:
-    """Kept, since a line that has only scrolled is the same line."""
+    """A line as Textual draws it. Cached, since scrolling shows the same lines again."""
     segments = Segment.apply_style((segment for segment in line if segment.text), style)
     return Strip(segments).adjust_cell_length(width, style)

@@ -39,7 +39,7 @@ class _Prompt:
 
 
 class QuestionBox(Container):
-    """It keeps its controls' messages from the app around it."""
+    """The controls that answer a question. Their messages do not reach the app around it."""
 
     DEFAULT_CSS = """
     QuestionBox { display: none; padding: 0 2; overflow-y: auto; scrollbar-size-vertical: 1; }
@@ -74,7 +74,7 @@ class QuestionBox(Container):
 
     @property
     def default_control(self) -> Widget | None:
-        """Of a yes and a no it is the no, so that a stray Enter approves nothing."""
+        """The control to focus first. For a yes or no it is No, so that a stray Enter approves nothing."""
         controls = [control for control, prompt in self._controls.items() if prompt is self._prompt]
         if not (self._prompt and controls and controls[-1].is_mounted):
             return None

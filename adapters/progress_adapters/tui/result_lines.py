@@ -21,7 +21,7 @@ _HEADER = QUIET + Style(underline=True)
 
 
 def result_lines(view: RunView, width: int) -> list[Line]:
-    """Nothing until the run has succeeded, nor when the result only repeats the text."""
+    """The result's lines. There are none until the run has succeeded, or if it only repeats the text."""
     if not wording.result_adds_to_text(view):
         return []
     title = [Segment("Result", STRONG), Segment(f"  {one_line(wording.validation(view))}", GOOD)]

@@ -24,7 +24,7 @@ _RUNS_SUMMED_A_SECOND = 5000
 
 
 class RunList(Pane):
-    """Beside the panel a run has two lines. Above it, on a narrow screen, one."""
+    """The list of runs: two lines each beside the panel, or one each above it on a narrow screen."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class RunList(Pane):
         return self.runs[self.selected]
 
     def set_runs(self, runs: list[WatchedRun]) -> None:
-        """The selection stays on its run, though new ones may have appeared above it."""
+        """Replace the runs. The selection stays on its run, though new ones may have appeared above it."""
         if self.runs and len(runs) != len(self.runs):
             selected = self.selected_run
             self.selected = runs.index(selected) if selected in runs else 0
@@ -93,7 +93,7 @@ class RunList(Pane):
 
 
 def run_line(run: WatchedRun, width: int, *, priced: bool) -> Line:
-    """With `priced`, it has a column for the cost."""
+    """One run on one line. With `priced`, it has a column for the cost."""
     name_width = min(width * 2 // 5, 28)
     name, step, figures = _parts(run, name_width)
     if priced and width >= _ROOM_FOR_COST:
@@ -115,7 +115,7 @@ def _ending_in(line: Line, last: Segment, width: int) -> Line:
 
 
 def _name(run: WatchedRun, width: int) -> str:
-    """Paths differ at their ends, so a long one loses its folders first."""
+    """A run's name, shortened. Paths differ at their ends, so a long one loses its folders first."""
     name = one_line(run.name or run.source.name)
     while cell_len(name) > width and (rest := name.removeprefix("…/").partition("/")[2]):
         name = f"…/{rest}"

@@ -60,7 +60,7 @@ def columns_for(
 
 
 def elapsed(view: RunView, now: float) -> float | None:
-    """None for a run that took no time, as when a file without times is read."""
+    """A run's duration. None if it took no time, as when a file without times is read."""
     if view.started_at is None:
         return None
     seconds = min(

@@ -65,7 +65,7 @@ class StageTree(Pane):
             self._select_row(row)
 
     def select(self, node: Node) -> None:
-        """Its ancestors stay open from now on, so that nothing folds away under the cursor."""
+        """Put the cursor on a stage. Its ancestors stay open, so that nothing folds away under it."""
         is_hidden = node not in self.outline.rows()
         for ancestor in node.lineage[:-1]:
             if is_hidden or not ancestor.folded:

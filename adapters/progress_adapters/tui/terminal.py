@@ -49,7 +49,7 @@ class _Screen(FileIO):
 
 @contextmanager
 def screen() -> Iterator[None]:
-    """Textual writes from a thread, and waits for ever once an error has ended that thread."""
+    """Guard the screen's writes: Textual waits for ever once an error has ended its writer thread."""
     if sys.platform == "win32":
         yield
         return
@@ -90,7 +90,7 @@ def _own_signals(stop: Callable[[int], None]) -> Iterator[None]:
 
 @contextmanager
 def _no_signals() -> Iterator[None]:
-    """Textual's driver sets handlers, which raises off the main thread, and it has no option not to."""
+    """Keep Textual's driver from setting signal handlers, which raises off the main thread."""
     if sys.platform == "win32":
         yield
         return

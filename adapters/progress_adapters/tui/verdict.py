@@ -42,7 +42,7 @@ class Verdict(Pane):
             self.lines += footnotes
 
     def wanted_rows(self, roomy: bool) -> int:
-        """On a small screen, usage is left to be scrolled to."""
+        """The lines that it could use. On a small screen, usage is left to be scrolled to."""
         return len(self.lines) if roomy else self._essential
 
     def allow_focus(self) -> bool:

@@ -102,7 +102,7 @@ def warnings(view: RunView, width: int) -> Iterator[Line]:
 
 
 def footnotes(view: RunView, width: int) -> Iterator[Line]:
-    """A line breaks between two notes if it can, so that a session's id can be copied in one piece."""
+    """Usage and ids. Lines break between notes, so that a session's id can be copied in one piece."""
     rows: list[str] = []
     for note in map(one_line, filter(None, [wording.setbacks(view), *wording.footnotes(view)])):
         if rows and cell_len(joined := f"{rows[-1]} · {note}") <= width - 2:

@@ -118,7 +118,7 @@ def _view_if_due(run: WatchedRun, outcomes: list[Outcome], due: dict[WatchedRun,
 
 
 def missing_run(feed: Feed) -> Iterator[RunView]:
-    """A source that broke between runs may have held another. One more view says so, lest success be last."""
+    """An `incomplete` view if the source broke off between runs, so that success is not the last view."""
     loss = feed.names_its_runs and feed.possible_loss
     if loss and all(run.view.status == "succeeded" for run in feed.runs.values()):
         tracker = Tracker()

@@ -6,7 +6,7 @@ from typing import Any
 
 
 async def events_of(run: Any) -> AsyncGenerator[object, None]:
-    """Its events, with its usage so far between them: they tell that only if the run ends with a result."""
+    """A run's events, with its usage so far between them. Without a result, no event reports usage."""
     async with aclosing(run):  # this cancels the run
         try:
             async for event in run:
