@@ -16,8 +16,8 @@ MODULES = {
     "progress_core": "Board Counts Dialect EndOfInput ErrorCode Event Frame Limits Question RunError "
     "RunState RunStatus RunView RunWarning Stage StageStatus Tracker Transcript parse_event reduce",
     "progress_core.events": "Error Progress Result Stop Text Usage",
-    "progress_adapters": "DeliveryError Emitter OpenStage PublicError Runs StoppedError ashow awatch "
-    "run_live show watch",
+    "progress_adapters": "DeliveryError Emitter OpenStage PublicError RunSummary Runs StoppedError ashow "
+    "awatch run_live show watch",
     "progress_adapters.otel": "export",
     "progress_adapters.testing": "Variant assert_run assert_stored_view cut duplicated rechunked replay",
     "progress_adapters.tui": "RunHandle RunPanel",
@@ -51,6 +51,7 @@ MEMBERS = {
     "text truncated",
     "progress_adapters.OpenStage": "fail finish key update",
     "progress_adapters.PublicError": "code",
+    "progress_adapters.RunSummary": "ended_at run_id started_at status usage",
     "progress_adapters.Runs": "answer answer_async app list list_async response shutdown shutdown_async "
     "start start_async stop stop_async view view_async",
     "progress_adapters.testing.Variant": "chunks name",
