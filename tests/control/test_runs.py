@@ -12,6 +12,7 @@ import pytest
 
 from progress_adapters import PublicError, Runs, watch
 from tests.control.works import asks, asks_async, ended, endless, endless_async, question, running
+from tests.redis_streams.processes import RedisServer
 from tests.support import ROOT, wait_until
 
 
@@ -184,3 +185,11 @@ for call in lambda: runs.response(run_id), lambda: runs.app(authorize=print):
         call()
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True, timeout=60)
+
+
+@pytest.mark.parametrize("work", [asks, asks_async])
+def test_a_question_stops_waiting_when_its_store_is_gone_for_good(work, tmp_path, caplog):
+    with RedisServer(tmp_path) as server:
+        runs = Runs(f"{server.url}?wait=0.5&silence=2")
+        question(runs, runs.start(work))
+    wait_until(lambda: "DeliveryError" in caplog.text)

@@ -134,6 +134,9 @@ class _KeptRun:
     def answered(self, stage_key: str, value: Any) -> None:
         """Never called: the store is given no question to answer."""
 
+    def delivery_failed(self, error: Exception) -> None:
+        """The next write, or closing, raises it again."""
+
     def write(self, outcomes: list[Outcome]) -> None:
         if self._failure:
             return

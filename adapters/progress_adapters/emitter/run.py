@@ -119,6 +119,10 @@ class OutgoingRun:
     def answered(self, stage_key: str, value: Any) -> None:
         self.questions.deliver(stage_key, value)
 
+    def delivery_failed(self, error: Exception) -> None:
+        self.sender.note_failure(error)
+        self.questions.interrupt_all()
+
     def stop_requested(self) -> None:
         self.sender.stop_requested = True
         self.questions.interrupt_all()

@@ -70,6 +70,10 @@ class Sender:
                 raise RuntimeError("The run has ended, so nothing more can be sent.")
             yield
 
+    def note_failure(self, error: Exception) -> None:
+        """For a sink's thread, which must not wait for the lock."""
+        self._failure = self._failure or error
+
     def raise_failure(self) -> None:
         if self._failure:
             raise DeliveryError(f"Events could not be delivered: {self._failure}") from self._failure

@@ -14,6 +14,9 @@ class Listener(Protocol):
     def answered(self, stage_key: str, value: Any) -> None:
         """The one valid answer to a question that the sink was given, as a stage's `question`."""
 
+    def delivery_failed(self, error: Exception) -> None:
+        """The sink has given up, so no stop or answer will come."""
+
 
 class Sink(ABC):
     """Is handed valid events in order, one at a time, from any thread, and is then closed once.

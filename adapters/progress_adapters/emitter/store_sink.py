@@ -157,6 +157,8 @@ class StoreSink(Sink):
                 self._deliver(subscription)
         except Exception as error:
             self._failure = error
+            if self._listener:
+                self._listener.delivery_failed(error)
 
     def _deliver(self, subscription: ExitStack) -> None:
         store, sent, is_subscribed = self._store, 0, False
