@@ -84,7 +84,7 @@ class A2A(JsonDialect):
             self._end(state, note, hold=hold and outcome_of(state) == "needs_input")
 
     def _end(self, state: str, message: str = "", *, hold: bool = False) -> None:
-        conclude(self.run, {}, state, message=message, result=self._result(), assembled=True, hold=hold)
+        conclude(self.run, state, message=message, result=self._result(), assembled=True, hold=hold)
 
     def _result(self) -> object:
         """Data if there is any, else the text (None stands for it), else the files."""

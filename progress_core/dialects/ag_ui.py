@@ -2,7 +2,14 @@
 
 from itertools import takewhile
 
-from progress_core.dialects.json_dialect import OUTPUT_ACCEPTED, Json, TypedDialect, fields, text_of
+from progress_core.dialects.json_dialect import (
+    JOINED_LATE,
+    OUTPUT_ACCEPTED,
+    Json,
+    TypedDialect,
+    fields,
+    text_of,
+)
 from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
@@ -131,11 +138,10 @@ class AgUi(TypedDialect):
         if not self._has_text or (self._lacks_beginning and any(self._snapshot_text)):
             self.run.replace_text(self._snapshot_text)
         elif self._lacks_beginning:
-            self.run.lose("The stream was joined after its text had begun.")
+            self.run.lose(JOINED_LATE)
         pending = outcome.get("pendingToolCallIds") or filter(self.run.is_open, self._calls)
         conclude(
             self.run,
-            {},
             outcome["type"],
             message="\n".join(
                 asked["message"] for asked in outcome.get("interrupts") or () if asked.get("message")

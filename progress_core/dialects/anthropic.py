@@ -120,7 +120,6 @@ class Anthropic(TypedDialect):
             self.run.lose("The start of the message did not arrive.")
         conclude(
             self.run,
-            {},
             self._stop.get("stop_reason"),
             message=fields(self._stop.get("stop_details")).get("explanation"),
             unanswered=self._for_the_client.values(),

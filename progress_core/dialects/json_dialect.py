@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 # Pydantic AI's UI adapters send a typed output as a tool call's arguments, and answer that call with this.
 OUTPUT_ACCEPTED = "Final result processed."
+JOINED_LATE = "The stream was joined after its text had begun."
 
 
 class JsonDialect(Dialect):

@@ -62,7 +62,7 @@ class Mcp(JsonDialect):
             status = quote(task["status"], 60)
             self.run.stop("unknown", f"The call became a task ({status}), but no result came.", hold=True)
         else:
-            conclude(self.run, {}, task["status"], message=message, hold=outcome == "needs_input")
+            conclude(self.run, task["status"], message=message, hold=outcome == "needs_input")
 
     def _result(self, result: Json) -> None:
         content = result.get("content") or []
@@ -79,7 +79,7 @@ class Mcp(JsonDialect):
             self.run.succeed(unstructured if structured is None else structured)
         else:
             questions = map(_question, fields(result.get("inputRequests")).values())
-            conclude(self.run, _RESULT_TYPES, kind, message="\n".join(questions))
+            conclude(self.run, kind, _RESULT_TYPES, message="\n".join(questions))
 
 
 def _answers_a_call(result: Json) -> bool:

@@ -26,7 +26,7 @@ class Message:
 
     def clear(self, *, is_thinking: bool = False) -> None:
         self._place: _Place = "thinking" if is_thinking else "start" if self._hides_thinking else "text"
-        self._text = StringIO(newline="")
+        self._text = StringIO()
         self._undecided = ""  # it may turn out to be part of a tag
         self._tail = "\n" if self._place == "start" else None  # None once no lone closing tag can count
 
@@ -83,6 +83,6 @@ class Message:
         thought, rest = _LONE_CLOSING.split(self.text, maxsplit=1)
         if "<think>" in thought or thought.count("```") % 2:  # an answer about the tag
             return False
-        self._place, self._text = "after thinking", StringIO(newline="")
+        self._place, self._text = "after thinking", StringIO()
         self.add(rest)
         return True

@@ -68,7 +68,6 @@ class OpenAIChat(JsonDialect):
         """Held: usage follows, and so may an error."""
         conclude(
             self.run,
-            {},
             "refusal" if self._refusal else reason,
             message="".join(self._refusal),
             unanswered=self.run.open_calls.values(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from progress_core.dialects.json_dialect import Json, TypedDialect, fields, report_error, text_of
+from progress_core.dialects.json_dialect import JOINED_LATE, Json, TypedDialect, fields, report_error, text_of
 from progress_core.dialects.reasons import conclude, outcome_of
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
@@ -176,7 +176,7 @@ class OpenAIResponses(TypedDialect):
         else:
             texts = answers = ["".join(deltas) for deltas in self._deltas.values()]
             if not self._began:
-                self.run.lose("The stream was joined after its text had begun.")
+                self.run.lose(JOINED_LATE)
         is_all_the_text = len(answers) == len(texts) and not self._earlier_texts
         self._earlier_texts += texts
         unanswered, self._ended = self.run.open_calls.values(), True
@@ -184,7 +184,7 @@ class OpenAIResponses(TypedDialect):
             self.run.stop("unknown", "The response holds only commentary, and no answer.")
             return
         result = None if is_all_the_text else "\n\n".join(answers)
-        conclude(self.run, {}, reason, message=refusal, unanswered=unanswered, result=result, assembled=True)
+        conclude(self.run, reason, message=refusal, unanswered=unanswered, result=result, assembled=True)
 
     def _messages(self, output: list[Json]) -> list[Json]:
         """The main agent's messages in their last form. ChatGPT's backend leaves `output` empty."""
@@ -228,7 +228,12 @@ def _label(item: Json) -> str | None:
     kind: str = item["type"]
     if not kind.endswith("_call") and kind not in ("mcp_list_tools", "mcp_approval_request"):
         return None
-    return item.get("name") or _LABELS.get(kind) or kind.removesuffix("_call").replace("_", " ").capitalize()
+    return item.get("name") or built_in_tool(kind)
+
+
+def built_in_tool(item_type: str) -> str:
+    """The label for a call that names no tool."""
+    return _LABELS.get(item_type) or item_type.removesuffix("_call").replace("_", " ").capitalize()
 
 
 def _needs_output(item: Json) -> bool:

@@ -53,8 +53,8 @@ def asks_for_a_tool(reason: str | None) -> bool:
 
 def conclude(
     run: Transcript,
-    reasons: Reasons,
     reason: str | None,
+    reasons: Reasons = REASONS,
     *,
     message: Any = None,
     unanswered: Collection[str] = (),

@@ -1,6 +1,13 @@
 """The Vercel AI SDK's UI message stream."""
 
-from progress_core.dialects.json_dialect import OUTPUT_ACCEPTED, Json, TypedDialect, fields, report_error
+from progress_core.dialects.json_dialect import (
+    JOINED_LATE,
+    OUTPUT_ACCEPTED,
+    Json,
+    TypedDialect,
+    fields,
+    report_error,
+)
 from progress_core.dialects.reasons import asks_for_a_tool, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
@@ -88,7 +95,7 @@ class Vercel(TypedDialect):
     def _unannounced(self) -> object:
         """The part of a delta that had no `text-start`. Some servers send none, or a new id each time."""
         if not (self._began or self._step_parts):
-            self.run.lose("The stream was joined after its text had begun.")
+            self.run.lose(JOINED_LATE)
         if self._unnamed not in self._step_parts[-1:]:
             self._unnamed = self._begin_part()
         return self._unnamed
@@ -121,4 +128,4 @@ class Vercel(TypedDialect):
                 return
             reason = None
         # The reason is optional, and version 5 sends none.
-        conclude(self.run, {None: "success"}, reason, unanswered=unanswered, result=self._output, hold=True)
+        conclude(self.run, reason, {None: "success"}, unanswered=unanswered, result=self._output, hold=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 
-from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Call, Todos, Tokens
+from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Todos, Tokens, ToolUse
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.anthropic import CALL_BLOCKS, finish_call
@@ -41,7 +41,7 @@ class ClaudeCode(TypedDialect):
         self._said: dict[Hashable, Piece] = {}  # each `assistant` line's text, by its uuid
         self._streamed: list[Piece] = []  # deltas that no such line has repeated yet
         self._message_id: str | None = None
-        self._calls: dict[str | None, Call] = {}  # those without a result, by id
+        self._calls: dict[str | None, ToolUse] = {}  # those without a result, by id
         self._denied: set[str | None] = set()
         self._cwd = ""
         self._model: str | None = None
@@ -168,7 +168,7 @@ class ClaudeCode(TypedDialect):
     def _tool_use(self, block: Json, parent: str | None) -> None:
         call_id, name, arguments = block["id"], block["name"], block.get("input")
         subject = start_tool(self.run, call_id, name, arguments, parent=parent, cwd=self._cwd)
-        call = self._calls[call_id] = Call(name, fields(arguments), subject)
+        call = self._calls[call_id] = ToolUse(name, fields(arguments), subject)
         if not parent:
             self._text.new_message()
         if name in _STOPPING_TOOLS:
@@ -203,7 +203,7 @@ class ClaudeCode(TypedDialect):
         if reason == "tool_use" and (structured is not None or text):  # structured output comes by a call
             reason = None
         if cause in _STOPS or subtype in _STOPS:
-            conclude(self.run, _STOPS, cause if cause in _STOPS else subtype)
+            conclude(self.run, cause if cause in _STOPS else subtype, _STOPS)
         elif event.get("is_error") or subtype.startswith("error"):
             message = "\n".join(map(str, event.get("errors") or ())) or text
             if cause in _TOKEN_LIMITS or self._api_error in _TOKEN_LIMITS:
@@ -212,11 +212,11 @@ class ClaudeCode(TypedDialect):
                 self.run.fail(message, cause if subtype == "success" else subtype)
         elif subtype != "success" or cause not in (None, "completed"):
             unknown = cause if subtype == "success" else subtype
-            conclude(self.run, {unknown: "unknown"}, unknown)
+            conclude(self.run, unknown, {unknown: "unknown"})
         elif self._blocked:
             self.run.fail(self._blocked, "blocked_by_hook")
         elif outcome_of(reason, _REASONS) != "success":
-            conclude(self.run, _REASONS, reason)
+            conclude(self.run, reason, _REASONS)
         elif self._background.awaited or event.get("queued_turn_count"):
             message = "A result came while work went on in the background, and no final one followed."
             self.run.stop("unknown", message, hold=True)

@@ -25,7 +25,7 @@ _COUNTS = {
 }
 
 
-class Call(NamedTuple):
+class ToolUse(NamedTuple):
     tool: str
     arguments: Json
     subject: str | None
@@ -38,7 +38,7 @@ class Todos:
         self._run = run
         self._steps: dict[str, tuple[str, str]] = {}  # label and status, by number
 
-    def follow(self, call: Call, reply: str, outcome: Json, parent: str | None) -> None:
+    def follow(self, call: ToolUse, reply: str, outcome: Json, parent: str | None) -> None:
         """Apply a call that has succeeded. `reply` is its text for the model, and `outcome` its data."""
         arguments = call.arguments
         match call.tool, arguments:
@@ -76,7 +76,7 @@ class BackgroundTasks:
         self.abandoned: list[str] = []
         self.were_used = False
 
-    def started(self, event: Json, call: Call | None) -> None:
+    def started(self, event: Json, call: ToolUse | None) -> None:
         task_id, call_id = event["task_id"], event.get("tool_use_id") or ""
         if not self._run.is_open(call_id):
             self.were_used = True

@@ -88,11 +88,11 @@ class GeminiCli(TypedDialect):
     def _end(self, event: Json) -> None:
         error = fields(event.get("error"))
         if error.get("type") in _ERRORS:
-            conclude(self.run, _ERRORS, error["type"], message=error.get("message"))
+            conclude(self.run, error["type"], _ERRORS, message=error.get("message"))
         elif not error and _LIMIT.search(str(self._error)):
             self.run.stop("truncated", self._error)
         elif event["status"] == "error" or self._error:
             message, code = message_and_code(error or self._error)
             self.run.fail(message, code)
         else:
-            conclude(self.run, {"success": "success"}, event["status"])
+            conclude(self.run, event["status"])

@@ -104,4 +104,4 @@ class Gemini(JsonDialect):
         if reason := candidate.get("finishReason"):
             unanswered = self.run.open_calls.values()
             message = candidate.get("finishMessage") if reason != "STOP" else None
-            conclude(self.run, _REASONS, reason, message=message, unanswered=unanswered, hold=True)
+            conclude(self.run, reason, _REASONS, message=message, unanswered=unanswered, hold=True)

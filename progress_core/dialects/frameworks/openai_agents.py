@@ -8,6 +8,7 @@ from typing import Any, get_args
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.frameworks.objects import fields_of, is_a
 from progress_core.dialects.json_dialect import text_of
+from progress_core.dialects.openai_responses import built_in_tool
 from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
@@ -78,7 +79,7 @@ class OpenAIAgents(Dialect):
         elif checked := _GUARDRAILS.get(type(error).__name__):
             self.run.fail(f"A guardrail rejected {checked}.", type(error).__name__)
         elif self._cut_short:
-            conclude(self.run, {}, self._cut_short)
+            conclude(self.run, self._cut_short)
 
     def _hand_to(self, agent: str | None) -> None:
         if self._agent is not None:
@@ -111,7 +112,7 @@ class OpenAIAgents(Dialect):
                 self.run.new_message()
                 self.run.text(text_of([fields_of(part) for part in raw["content"]]))
             case "tool_called" | "tool_search_called" | "handoff_requested":
-                label = raw.get("name") or raw["type"].removesuffix("_call").replace("_", " ").capitalize()
+                label = raw.get("name") or built_in_tool(raw["type"])
                 kind = "handoff" if name == "handoff_requested" else "tool"
                 self.run.start(call_id, label, parent=self._agent, details=raw.get("arguments"), kind=kind)
                 if "call_id" not in raw or raw.get("execution") == "server":  # the provider has run it

@@ -102,10 +102,10 @@ class PydanticAI(Dialect):
         self.run.identify(model=result.response.model_name, session_id=result.conversation_id)
         output, reason = result.output, result.response.finish_reason
         if is_a(output, "DeferredToolRequests"):
-            tools = ", ".join(dict.fromkeys(call.tool_name for call in [*output.approvals, *output.calls]))
-            self.run.stop("needs_input", f"Waiting for the client to run or approve: {tools}.")
+            tools = [call.tool_name for call in [*output.approvals, *output.calls]]
+            conclude(self.run, "input_required", unanswered=tools)
         elif outcome_of(reason) in ("truncated", "failed"):  # such text is returned like any other
-            conclude(self.run, {}, reason)
+            conclude(self.run, reason)
         elif output is None:
             self.run.stop("unknown", "The run has no output: the agent gave None.")
         else:

@@ -121,7 +121,7 @@ class LangGraph(Dialect):
         if graph.is_mid_step or graph.stages.running_nodes:
             self.run.stop("unknown", "The stream ended in the middle of a step.")
         elif outcome_of(reason) in ("truncated", "failed"):  # LangGraph takes such a message like any other
-            conclude(self.run, {}, reason)
+            conclude(self.run, reason)
         elif (state := graph.final_state()) is not None:
             self.run.succeed(_as_json(state), assembled=True)
         elif graph.messages.has_text:

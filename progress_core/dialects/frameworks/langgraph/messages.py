@@ -15,7 +15,7 @@ _REASON_FIELDS = "finish_reason", "stop_reason", "stopReason", "done_reason"
 
 @dataclass(eq=False)
 class _Message:
-    text: StringIO = field(default_factory=lambda: StringIO(newline=""))
+    text: StringIO = field(default_factory=StringIO)
     usage: Counter[str] = field(default_factory=Counter)
 
 
