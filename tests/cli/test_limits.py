@@ -11,6 +11,8 @@ import pytest
 from tests.sources.conftest import serve  # noqa: F401
 from tests.support import COMMAND, sse
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource", reason="capping memory needs Unix")
 
 START = sse(("text", {"delta": "kept"}))

@@ -3,6 +3,7 @@
 import re
 
 import httpx2
+import pytest
 import trustme
 
 from progress_adapters import Emitter, watch
@@ -10,6 +11,8 @@ from tests.nginx import nginx
 from tests.redis_streams.processes import RedisServer, RelayServer
 from tests.redis_streams.test_writing import final, write
 from tests.support import ROOT, free_port
+
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs/redis.md").read_text("utf-8")
 

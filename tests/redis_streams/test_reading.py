@@ -11,6 +11,8 @@ from tests.redis_streams.processes import RedisServer, Worker
 from tests.redis_streams.test_writing import final, write
 from tests.support import command, free_port, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_run_stored_in_format_1_opens_whole(server):
     key = "agent-progress:v1:events:a"

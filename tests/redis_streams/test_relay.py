@@ -12,6 +12,8 @@ from tests.redis_streams.processes import RelayServer, Worker
 from tests.redis_streams.test_writing import final, write
 from tests.support import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def http():

@@ -1,8 +1,12 @@
 """The client's `stop` and `answer`, against `agent-progress serve --allow-control`."""
 
+import pytest
+
 from progress_adapters import Runs
 from tests.control.works import asks, ended, question
 from tests.web.serving import serve_command
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_client_answers_one_run_and_stops_another(ask, tmp_path):

@@ -10,6 +10,8 @@ from progress_adapters.sources.scenarios import ALL_SCENARIOS
 from tests.support import FIXTURES, command
 from tests.typescript.client import PACKAGE, as_json, comparable
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = PACKAGE / "examples" / "watch.ts"
 QUESTION = {"input": "数一数 these words"}
 

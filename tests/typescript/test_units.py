@@ -7,6 +7,8 @@ import pytest
 
 from tests.typescript.client import HERE, PACKAGE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["reducer", "watch"])
 def test_in_node(node, name):

@@ -143,7 +143,10 @@ def test_every_route_of_a_mounted_app_asks_authorize(store):
         for route in routes:
             path = route.path_format.format(id="old", scenario="normal").removeprefix("/")
             response = client.request("POST" if "POST" in route.methods else "GET", path)
-            is_for_demos = route.path in ("/page/demos/{scenario}", "/page/runs/{id:run_id}/stop")
+            is_for_demos = route.path in (
+                "/page/demos/{scenario}",
+                *(f"/page/runs/{{id:run_id}}/{way}" for way in ("stop", "answer")),
+            )
             assert response.status_code == (404 if is_for_demos else 403), path
 
 
