@@ -4,6 +4,7 @@ import signal
 from hypothesis import HealthCheck, settings
 
 os.environ.pop("GITHUB_ACTIONS", None)  # it changes what `plain` prints
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test starts compiles anew
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
 
 settings.register_profile(
