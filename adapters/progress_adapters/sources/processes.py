@@ -12,12 +12,11 @@ from typing import cast
 
 import psutil
 
-from progress_adapters.sources.files import CHUNK_BYTES
-
 GRACE_SECONDS = 2
 TAIL_BYTES = 2000
 _POLL_SECONDS = 0.02
 _CENSUS_SECONDS = 1  # between two looks for descendants
+_UNREAD_BYTES = 64 * 1024
 _MOST_FINAL_BYTES = 4 * 2**20
 
 
@@ -30,7 +29,7 @@ class Child(asyncio.SubprocessProtocol):
         self.error_tail = b""
         self.error_at = self.output_at = 0.0  # when it last wrote to each
         self._unread = bytearray()
-        self._most_unread = CHUNK_BYTES
+        self._most_unread = _UNREAD_BYTES
         self._open_pipes = {1, 2}
         self._changed = asyncio.Event()
         self._descendants: set[psutil.Process] = set()
