@@ -32,6 +32,15 @@ def result_as_json(result: Any) -> Any:
     return to_jsonable_python(result, by_alias=True, inf_nan_mode="null", serialize_unknown=True)
 
 
+def repeats_text(result: Any, text: str) -> bool:
+    """Whether a result is only the text's last lines again. "safe" does not repeat "It is not safe"."""
+    if not isinstance(result, str):
+        return False
+    text, result = text.rstrip(), result.strip()
+    before = text.removesuffix(result).rstrip(" \t")
+    return not result or (text.endswith(result) and before[-1:] in ("", "\n"))
+
+
 def _keep_tuple(stages: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     """The reducer's tuple is kept, not copied: stages that did not change cost a view nothing."""
     is_built = type(stages) is tuple and (not stages or isinstance(stages[0], Stage))
@@ -129,4 +138,4 @@ class RunView(_Frozen, Generic[T]):
         """How a notebook draws the view."""
         from progress_core.view_html import view_html
 
-        return view_html(self.model_dump(mode="json"))
+        return view_html(self.model_dump(mode="json"), with_result=not repeats_text(self.result, self.text))

@@ -21,15 +21,14 @@ _SYMBOLS = {
 }
 
 
-def view_html(view: Json) -> str:
+def view_html(view: Json, *, with_result: bool) -> str:
     """The stages, the text and the result, and last the verdict."""
-    result = "" if view["result"] is None else view["result"]
+    result = view["result"] if with_result and view["result"] is not None else ""
     if not isinstance(result, str):
         result = json.dumps(result, ensure_ascii=False, indent=2)
-    answers = [view["text"]] if view["text"].rstrip().endswith(result.rstrip()) else [view["text"], result]
     blocks = [
         _stages(view["stages"]),
-        *(_span(answer) for answer in answers if answer.strip()),
+        *(_span(answer) for answer in (view["text"], result) if answer.strip()),
         _ending(view),
     ]
     # In a <pre>, a notebook leaves dollar signs alone instead of setting them as mathematics.

@@ -28,11 +28,11 @@ def test_footnotes_name_the_model_and_the_session():
 
 def test_totals_say_when_the_cost_is_partial():
     priced, unpriced = spent(input_tokens=900, output_tokens=5, cost_usd=0.75), spent(input_tokens=200)
-    assert wording.totals([priced, priced]) == "tokens 1,800 in, 10 out · $1.50"
-    assert wording.totals([priced, unpriced]) == (
+    assert wording.totals([priced.usage, priced.usage]) == "tokens 1,800 in, 10 out · $1.50"
+    assert wording.totals([priced.usage, unpriced.usage]) == (
         "tokens 1,100 in, 5 out · $0.7500 for the 1 of 2 runs with a known cost"
     )
-    assert wording.totals([view_of(sse(("result", 1)))]) is None
+    assert wording.totals([None]) is None
 
 
 def test_a_success_counts_its_failed_stages_instead_of_repeating_them():
@@ -56,3 +56,19 @@ def test_a_success_counts_its_failed_stages_instead_of_repeating_them():
 def test_a_subject_that_the_detail_starts_with_is_shown_once(subject, detail, shown):
     stage = Stage(key="k", label="Tool", status="failed", subject=subject, detail=detail)
     assert wording.subject_and_detail(stage) == shown
+
+
+@pytest.mark.parametrize(
+    ("text", "result", "is_shown"),
+    [
+        ("It is not safe", "safe", True),
+        ("15", "5", True),
+        ("15", 5, True),
+        ("safe\n", "safe", False),
+        ("Checking.\n\nIt is safe", "It is safe", False),
+    ],
+)
+def test_a_result_is_left_out_only_if_it_is_the_last_lines_of_the_text(text, result, is_shown):
+    view = view_of(sse(("text", {"delta": text}), ("result", result)))
+    assert wording.result_adds_to_text(view) == is_shown
+    assert view._repr_html_().count("<pre") == 2 + is_shown

@@ -11,7 +11,7 @@ from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Place
 from progress_core import RunStatus, RunView, Stage, StageStatus
-from progress_core.view import Usage, result_as_json
+from progress_core.view import Usage, repeats_text, result_as_json
 
 LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
 RUN_SYMBOLS: dict[RunStatus, str] = {
@@ -67,8 +67,7 @@ def validation(view: RunView) -> str:
 
 def result_adds_to_text(view: RunView) -> bool:
     """Whether there is a result, and it is more than the end of the text again."""
-    repeats = isinstance(view.result, str) and view.text.rstrip().endswith(view.result.rstrip())
-    return view.status == "succeeded" and not repeats
+    return view.status == "succeeded" and not repeats_text(view.result, view.text)
 
 
 def result_text(view: RunView) -> str:
@@ -139,10 +138,13 @@ class Tally:
     def add(self, view: RunView, place: Place = (0, 0)) -> None:
         self.statuses[view.status] += 1
         self._first_places[view.status] = min(place, self._first_places.get(view.status, place))
-        if view.usage:
+        self.add_usage(view.usage)
+
+    def add_usage(self, usage: Usage | None) -> None:
+        if usage:
             self._with_usage += 1
-            self._with_cost += view.usage.cost_usd is not None
-            for field, amount in view.usage.model_dump(exclude_none=True).items():
+            self._with_cost += usage.cost_usd is not None
+            for field, amount in usage.model_dump(exclude_none=True).items():
                 self._sums[field] = self._sums.get(field, 0) + amount
 
     @property
@@ -161,11 +163,11 @@ class Tally:
         return " · ".join(filter(None, [tokens(total), price])) or None
 
 
-def totals(views: Iterable[RunView]) -> str | None:
+def totals(usages: Iterable[Usage | None]) -> str | None:
     """Tokens and cost, summed over several runs. It says so if some that used tokens gave no cost."""
     tally = Tally()
-    for view in views:
-        tally.add(view)
+    for usage in usages:
+        tally.add_usage(usage)
     return tally.totals
 
 

@@ -102,7 +102,7 @@ def run_line(run: WatchedRun, width: int, *, priced: bool) -> Line:
 
 
 def total_lines(runs: Sequence[WatchedRun], width: int) -> list[Line]:
-    totals = wording.totals(run.view for run in runs)
+    totals = wording.totals(run.view.usage for run in runs)
     if not totals:
         return []
     if len(words := f"Total: {totals}") > width - 2:

@@ -1,7 +1,6 @@
 """What the page's list of runs shows, served or saved."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 from progress_adapters.renderers import wording
 from progress_adapters.stores.summary import RunSummary
@@ -28,4 +27,4 @@ def listing(summaries: Sequence[RunSummary], runs: Mapping[str, WatchedRun]) -> 
             if has_several_sources and not summary.run_id.startswith(run.source.name):
                 entry["source"] = run.source.name
         entries.append(entry)
-    return {"runs": entries, "totals": wording.totals(cast(Sequence[RunView], summaries))}  # it reads `usage`
+    return {"runs": entries, "totals": wording.totals(summary.usage for summary in summaries)}

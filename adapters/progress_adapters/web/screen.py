@@ -11,7 +11,7 @@ from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
 from progress_adapters.web.markdown import GrowingText
 from progress_core import RunView, Stage
 from progress_core.dialects.agents.tools import maintains_plan
-from progress_core.view import result_as_json
+from progress_core.view import repeats_text, result_as_json
 
 _WIDEST_TABLE = 72  # characters; wider records are shown as cards
 _MOST_COLUMNS = 20
@@ -97,8 +97,7 @@ def _result(view: RunView) -> Json | None:
     """The result in parts, all as strings: JavaScript would round long numbers and reorder keys."""
     result = result_as_json(view.result)
     if isinstance(result, str):
-        is_told = result.strip() and view.text.rstrip().endswith(result.rstrip())
-        if is_told:
+        if result.strip() and repeats_text(result, view.text):
             return None
         is_styled = wording.is_prose(view) and len(result) <= _LONGEST_STYLED_RESULT
         return {
