@@ -15,7 +15,7 @@ import click
 
 from progress_adapters.cli.errors import CallError, ClosedPipeError
 from progress_adapters.cli.outputs import check_raw, outputs_from, recording_from
-from progress_adapters.renderers import FORMATS, github
+from progress_adapters.renderers import FORMATS, github, has_screen
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import Settings
@@ -27,12 +27,10 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 def chosen_format(given: dict[str, Any]) -> str:
     if sys.stdout is None:
         raise CallError("Standard output is closed.")
-    # Textual paints on standard error.
-    has_screen = sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     if given["format"] == "tui" and not sys.stdout.isatty():
         raise CallError("--format tui needs a terminal. Use --format plain.")
     chosen: str = given["format"] or "tui"
-    return "plain" if chosen == "tui" and not has_screen else chosen
+    return "plain" if chosen == "tui" and not has_screen() else chosen
 
 
 def show(

@@ -1,10 +1,10 @@
 """Draw a plan on whatever this process has: a notebook's cell, a terminal, or a plain stream."""
 
 import asyncio
-import os
 import sys
 
 from progress_adapters.live.notebook import Notebook, kernel_shell
+from progress_adapters.renderers import has_screen
 from progress_adapters.renderers.plain import Plain
 from progress_adapters.watching.session import Plan, Session
 
@@ -33,9 +33,7 @@ async def present(plan: Plan, *, stay: bool) -> Session:
 
 def has_terminal() -> bool:
     """Whether there is a screen to draw on, and a keyboard to read."""
-    # Textual paints on standard error.
-    has_screen = all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
-    if kernel_shell() or not has_screen or os.environ.get("TERM") == "dumb":
+    if kernel_shell() or not has_screen():
         return False
     from progress_adapters.tui.terminal import keyboard
 
