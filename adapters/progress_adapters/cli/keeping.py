@@ -32,7 +32,7 @@ from progress_core.reducer import Outcome
 from progress_core.view import RunError
 
 _MOST_CLOSING = 16  # each has a thread, and files are read faster than they are stored
-_PATIENCE_SECONDS = 5  # for the store, once the user has quit
+_LONGEST_WAIT_SECONDS = 5  # for the store, once the user has quit
 _SUFFIX_BYTES = 4
 
 
@@ -91,7 +91,7 @@ class Keeper(Renderer):
         if not (self._has_begun or self._address.is_pattern or len(session.plan.sources) > 1):
             self._keep(session, session.runs[0])  # its id is known, so it can be stopped before it speaks
         if session.cancelled:
-            self._gives_up_at = min(self._gives_up_at, time.monotonic() + _PATIENCE_SECONDS)
+            self._gives_up_at = min(self._gives_up_at, time.monotonic() + _LONGEST_WAIT_SECONDS)
         for run, kept in list(self._kept.items()):
             if kept.is_to_stop and not run.ended:
                 session.cancel_source(run.source)

@@ -111,7 +111,11 @@ class Runs:
             raise ValueError(f"status must be None, or one of: {', '.join(get_args(RunStatus))}.")
         if not (isinstance(limit, int) and limit >= 0):
             raise ValueError("limit must be a whole number, 0 or more.")
-        return control.briefly(self._store, lambda: self._store.summaries(status, limit)) if limit else []
+        return (
+            control.with_short_retries(self._store, lambda: self._store.summaries(status, limit))
+            if limit
+            else []
+        )
 
     async def list_async(self, status: RunStatus | None = None, limit: int = 50) -> builtins.list[RunSummary]:
         """`list`, for async code."""

@@ -15,8 +15,8 @@ from progress_adapters.emitter.sink import Listener, Sink
 from progress_adapters.stores.address import Address, address_of
 from progress_adapters.stores.base import CLOSING, LISTENING, PAGE_ENTRIES, Asked, Batch, Receipt
 from progress_adapters.stores.bell import subscribed
-from progress_adapters.stores.control import briefly
-from progress_adapters.stores.errors import RETRY_SECONDS, StoreError, patiently
+from progress_adapters.stores.control import with_short_retries
+from progress_adapters.stores.errors import RETRY_SECONDS, StoreError, with_retries
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.summary import RunSummary, Summariser
 from progress_core import Event
@@ -48,7 +48,7 @@ def claimed_sink(url: str, run_id: str) -> Sink | None:
     """
     first = _first_batch(url, run_id, is_owner=True)
     with open_store(url) as store:
-        if briefly(store, partial(store.append, first)) != "ok":
+        if with_short_retries(store, partial(store.append, first)) != "ok":
             return None
         return StoreSink(store.address, first)
 
@@ -212,7 +212,7 @@ class StoreSink(Sink):
         )
 
     def _append(self, batch: Batch) -> Receipt:
-        receipt = self._patiently(partial(self._store.append, batch))
+        receipt = self._with_retries(partial(self._store.append, batch))
         if receipt == "ended" and not batch.is_owner:
             self._look()
             if self._was_stopped:  # the owner heard it first, and no one misses the last words of a part
@@ -221,7 +221,7 @@ class StoreSink(Sink):
             raise RuntimeError(_REFUSALS[receipt].format(dump(batch.run_id)))
         return receipt
 
-    def _patiently(self, call: Callable[[], T]) -> T:
+    def _with_retries(self, call: Callable[[], T]) -> T:
         def attempt() -> T:
             try:
                 outcome = call()
@@ -231,7 +231,7 @@ class StoreSink(Sink):
             self._is_store_away = False
             return outcome
 
-        return patiently(attempt, self._store.address.wait)
+        return with_retries(attempt, self._store.address.wait)
 
     def _ring(self, run_id: str | None) -> None:
         with self._changed:
@@ -294,9 +294,9 @@ class KeepingSink(StoreSink):
 
     def _claim(self, first: Batch) -> bool:
         # A run that has only parts so far would accept us as its owner.
-        if self._patiently(partial(self._store.states, [first.run_id])):
+        if self._with_retries(partial(self._store.states, [first.run_id])):
             return False
-        return self._patiently(partial(self._store.append, first)) == "ok"
+        return self._with_retries(partial(self._store.append, first)) == "ok"
 
     def _questions_in(self, event: Event) -> tuple[tuple[str, Asked | None], ...]:
         return ()

@@ -11,26 +11,26 @@ from progress_adapters.stores.errors import (
     CannotHearError,
     InvalidAnswerError,
     NotOpenError,
-    patiently,
+    with_retries,
 )
 from progress_core.json_values import InvalidValueError, checked_copy, dump, quote
 
 T = TypeVar("T")
 
 MAX_ANSWER_BYTES = 64 * 1024
-_PATIENCE_SECONDS = 5  # outlasts a failover, but someone is waiting
+_LONGEST_WAIT_SECONDS = 5  # outlasts a failover, but someone is waiting
 
 
-def briefly(store: Store, call: Callable[[], T]) -> T:
+def with_short_retries(store: Store, call: Callable[[], T]) -> T:
     """Make a call for a caller who waits, riding out a short absence of the store."""
-    return patiently(call, min(store.address.wait, _PATIENCE_SECONDS))
+    return with_retries(call, min(store.address.wait, _LONGEST_WAIT_SECONDS))
 
 
 def state_of(store: Store, run_id: str) -> State:
     """Raises `KeyError` for a run that the store does not have, or that its address does not cover."""
     if not store.address.covers(run_id):
         raise KeyError(run_id)
-    return briefly(store, lambda: store.states([run_id]))[run_id]
+    return with_short_retries(store, lambda: store.states([run_id]))[run_id]
 
 
 def stop(store: Store, run_id: str) -> bool:
@@ -45,7 +45,7 @@ def stop(store: Store, run_id: str) -> bool:
             "Upgrade it, or end its process."
         )
     if state.hears and not state.is_closed:  # a silent worker may be only frozen, and stops when it wakes
-        briefly(store, lambda: store.put_stop(run_id))
+        with_short_retries(store, lambda: store.put_stop(run_id))
     return state.is_live
 
 
@@ -75,7 +75,7 @@ def answer(store: Store, run_id: str, stage: str | None, value: Any) -> None:
     """
     stage, question = open_question(store, run_id, stage)
     given = Answer(question.id, secrets.token_hex(8), checked_answer(value, question))
-    if not briefly(store, lambda: store.put_answer(run_id, stage, given)):
+    if not with_short_retries(store, lambda: store.put_answer(run_id, stage, given)):
         raise NotOpenError(f"The question {dump(stage)} has been answered already, or waits no longer.")
 
 

@@ -37,7 +37,7 @@ class AnswerTooLargeError(InvalidAnswerError):
     """The answer is over the limit on its size."""
 
 
-def patiently(call: Callable[[], T], seconds: float) -> T:
+def with_retries(call: Callable[[], T], seconds: float) -> T:
     """Repeat a call that is safe to repeat, for as long as its failure may pass and `seconds` last."""
     deadline = time.monotonic() + seconds
     while True:

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from progress_adapters.stores.base import NO_INDEX, PAGE_ENTRIES, Place, Store
-from progress_adapters.stores.control import briefly, state_of
+from progress_adapters.stores.control import state_of, with_short_retries
 from progress_adapters.stores.cursor import Cursor, Piece
 
 _CHECK_SECONDS = 1
@@ -20,7 +20,9 @@ def stored_so_far(store: Store, run_id: str) -> list[Piece]:
     pieces: list[Piece] = []
     with type(store)(replace(store.address, run=run_id)) as own:
         while not cursor.finished:
-            entries = briefly(own, lambda: own.read({run_id: cursor.place}, None, 0)).entries.get(run_id, [])
+            entries = with_short_retries(own, lambda: own.read({run_id: cursor.place}, None, 0)).entries.get(
+                run_id, []
+            )
             pieces += cursor.advance(entries)
             if len(entries) < PAGE_ENTRIES or cursor.count > state.count:
                 break

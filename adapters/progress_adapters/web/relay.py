@@ -67,7 +67,7 @@ class Relay(Catalog):
     async def _refresh(self) -> list[RunSummary] | None:
         newest = partial(self._store.summaries, limit=_LISTED, among=_LISTED)
         try:
-            return await in_thread(control.briefly, self._store, newest)
+            return await in_thread(control.with_short_retries, self._store, newest)
         except StoreError:
             return None
         finally:
