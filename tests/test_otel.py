@@ -44,7 +44,7 @@ def spans_of(view, **options):
     return {span.name: span for span in memory.get_finished_spans()}
 
 
-def test_a_run_is_a_tree_of_spans_with_the_conventions_names():
+def test_a_run_is_a_tree_of_spans():
     view = replay(sse(*WORK, ("result", "secret"))).model_copy(update={"model": "m", "session_id": "s"})
     spans = spans_of(view)
     names = {span.context.span_id: name for name, span in spans.items()}
@@ -61,9 +61,14 @@ def test_a_run_is_a_tree_of_spans_with_the_conventions_names():
         "gen_ai.usage.input_tokens": 9,
         "gen_ai.usage.output_tokens": 0,
     }
-    used = {key for span in spans.values() for key in span.attributes if key.startswith("gen_ai")}
-    assert used <= {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI")}
     assert [span.status.status_code.name for span in spans.values()] == ["UNSET", "ERROR", "UNSET", "OK"]
+
+
+def test_the_names_are_in_the_current_conventions():
+    view = replay(sse(*WORK, ("result", 1))).model_copy(update={"model": "m", "session_id": "s"})
+    used = {key for span in spans_of(view).values() for key in span.attributes if key.startswith("gen_ai")}
+    assert {"gen_ai.conversation.id", "gen_ai.tool.name"} <= used
+    assert used <= {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI")}
 
 
 @pytest.mark.parametrize(
