@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 os.environ.pop("GITHUB_ACTIONS", None)  # it changes what `plain` prints
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test starts compiles anew
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and this one under nohup
 
 settings.register_profile(
     "quick",
