@@ -113,7 +113,8 @@ class LiveRun:
                 yield b"".join(map(self._timed_frame, range(first, cursor + 1)))
             else:
                 yield bytes(self._log[start : self._ends[cursor]])
-            await asyncio.sleep(0)  # a viewer who is far behind must hold up no other
+            if cursor < self.last_id:  # a viewer who is far behind must hold up no other
+                await asyncio.sleep(0)
 
     async def snapshots(self, serialise: Serialiser) -> AsyncGenerator[bytes, None]:
         """The run as it stands, and again when it has changed. A slow viewer skips to the latest."""

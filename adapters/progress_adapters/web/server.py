@@ -1,5 +1,6 @@
 """Run the app on a socket."""
 
+import gc
 import logging
 import socket
 import sys
@@ -19,6 +20,7 @@ from progress_adapters.web.demo_runs import DemoRuns
 
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _OPEN_FILES = 65536
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a busy relay spends a tenth of its time collecting
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -43,6 +45,7 @@ def serve(listener: socket.socket, runs: Catalog, access: Access) -> None:
         with suppress(ValueError):
             wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     server_for(runs, access).run([listener])
 
 

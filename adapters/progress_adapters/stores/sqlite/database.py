@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -66,6 +66,15 @@ class Database:
         """A file that no writer has made yet has no rows."""
         with self._using(self._reader) as connection:
             return connection.execute(sql, arguments).fetchall() if connection else []
+
+    def query_each(self, sql: str, arguments: Iterable[Sequence[object]]) -> list[list[sqlite3.Row]]:
+        """`query` for each set of arguments, with the file locked once for them all."""
+        with self._using(self._reader) as connection:
+            if not connection:
+                return [[] for _ in arguments]
+            with connection:
+                connection.execute("BEGIN")
+                return [connection.execute(sql, each).fetchall() for each in arguments]
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

@@ -63,8 +63,8 @@ class SqliteStore(Store):
             "SELECT runs.*, stage, questions.id AS question_id, schema, answer_id, answer"
             f" FROM runs LEFT JOIN questions ON run = runs.id WHERE runs.id = ?2 AND {_UNEXPIRED}"
         )
-        found = {run_id: self._database.query(sql, now, run_id) for run_id in run_ids}
-        return {run_id: _state(rows[0], now, rows) for run_id, rows in found.items() if rows}
+        found = self._database.query_each(sql, [(now, run_id) for run_id in run_ids])
+        return {rows[0]["id"]: _state(rows[0], now, rows) for rows in found if rows}
 
     def read(self, places: Mapping[str, Place], index: Place, wait: float) -> News:
         self._read_to_the_end.intersection_update(places if wait else ())
@@ -75,7 +75,7 @@ class SqliteStore(Store):
         self._rung.clear()
         unread = [run_id for run_id in places if run_id not in self._read_to_the_end]
         self._read_to_the_end.update(unread)
-        entries = {run_id: self._entries(run_id, places[run_id]) for run_id in unread}
+        entries = self._entries({run_id: places[run_id] for run_id in unread})
         self._read_to_the_end -= {run_id for run_id in unread if len(entries[run_id]) == PAGE_ENTRIES}
         sql = "SELECT place, id FROM runs WHERE place > ? ORDER BY place LIMIT ?"
         arrivals = self._database.query(sql, index or 0, PAGE_ENTRIES) if self._wants_arrivals(index) else []
@@ -94,13 +94,17 @@ class SqliteStore(Store):
         self._subscription.enter_context(subscribed(self, SqliteStore._written, run, ring))
         ring(None)
 
-    def _entries(self, run_id: str, after: Place) -> list[Entry]:
-        rows = self._database.query(
+    def _entries(self, places: Mapping[str, Place]) -> dict[str, list[Entry]]:
+        now = time.time()
+        pages = self._database.query_each(
             "SELECT n, CAST(event AS BLOB), last FROM runs JOIN events ON run = id"
             f" WHERE id = ?2 AND {_UNEXPIRED} AND n > ?3 ORDER BY n LIMIT ?4",
-            *(time.time(), run_id, after or 0, PAGE_ENTRIES),
+            [(now, run_id, after or 0, PAGE_ENTRIES) for run_id, after in places.items()],
         )
-        return [Entry(n, n, event, bool(last)) for n, event, last in rows]
+        return {
+            run_id: [Entry(n, n, event, bool(last)) for n, event, last in rows]
+            for run_id, rows in zip(places, pages, strict=True)
+        }
 
     def summaries(
         self, status: RunStatus | None = None, limit: int = 50, *, among: int | None = None
