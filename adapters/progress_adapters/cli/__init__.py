@@ -1,7 +1,5 @@
 """The `agent-progress` command."""
 
-import gc
-
 import click
 
 from progress_adapters.cli.check import check
@@ -33,4 +31,3 @@ def main() -> None:
       0 succeeded   1 failed      2 wrong call   3 incomplete
       4 needs input 5 cancelled   130 Ctrl-C
     """
-    gc.freeze()  # the modules live to the end: searching them for garbage takes a tenth of a short run
