@@ -87,6 +87,12 @@ async def watch_all(url, relay, load):
     return whole, delays, memory
 
 
+def spread(delays):
+    """The median and the 99th percentile."""
+    percentiles = quantiles(delays, n=100)
+    return ", ".join(f"{percentiles[index] * 1000:,.0f} ms" for index in (49, 98))
+
+
 def cpu_seconds(server):
     return sum(psutil.Process(server.process.pid).cpu_times()[:2])
 
@@ -101,12 +107,10 @@ def rows(load=Load()):
         whole, delays, memory = asyncio.run(watch_all(server.url, relay, load))
         relay_cpu, redis_cpu = cpu_seconds(relay) - idle_cpu, cpu_seconds(server)
         stored = sum(server.client.memory_usage(key, samples=0) for key in server.client.scan_iter())
-    events, percentiles = load.runs * (load.deltas + 1), quantiles(delays, n=100)
+    events = load.runs * (load.deltas + 1)
     yield f"One relay, {load}: viewers who got every event once", "all", f"{whole:,}", whole == load.viewers
     for what, measured in {
-        "Delay from emit to view: median, 99th percentile": ", ".join(
-            f"{percentiles[index] * 1000:,.0f} ms" for index in (49, 98)
-        ),
+        "Delay from emit to view: median, 99th percentile": spread(delays),
         "The relay's memory: idle, under this load": f"{idle_memory / 1e6:.0f} MB, {memory / 1e6:.0f} MB",
         "The relay's CPU time for each event sent to a viewer": f"{relay_cpu / len(delays) * 1e6:.0f} µs",
         "Redis, an event: memory, CPU time": f"{stored / events:.0f} B, {redis_cpu / events * 1e6:.0f} µs",

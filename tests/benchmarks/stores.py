@@ -7,7 +7,8 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from statistics import median, quantiles
+from dataclasses import replace
+from statistics import median
 
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
@@ -16,7 +17,7 @@ from progress_adapters.stores.base import LISTENING, Batch
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.summary import RunSummary
 from tests.benchmarks.measure import at_most, ratio
-from tests.benchmarks.relay import Load, cpu_seconds, watch_all
+from tests.benchmarks.relay import Load, cpu_seconds, spread, watch_all
 from tests.redis_streams.processes import RedisServer, RelayServer
 from tests.stores.cluster import redis_cluster
 from tests.stores.runs import state_when
@@ -69,18 +70,17 @@ def control_rows(name, url, live_runs):
         )
 
 
-def sqlite_relay_rows(url, load):
+def sqlite_relay_rows(url, load, lighter_url):
     with RelayServer(url) as relay:
         whole, delays, _ = asyncio.run(watch_all(url, relay, load))
     work = f"SQLite, {load.worker_processes} worker processes, {load}"
     yield f"{work}: viewers who got every event once", "all", f"{whole:,}", whole == load.viewers
-    measured = f"{median(delays) * 1000:,.0f} ms, {quantiles(delays, n=100)[98] * 1000:,.0f} ms"
-    yield (
-        "Its delay from emit to view: median, 99th percentile",
-        "median under 100 ms",
-        measured,
-        median(delays) < 0.1,
-    )
+    work = "Its delay from emit to view: median, 99th percentile"
+    yield work, "median under 100 ms", spread(delays), median(delays) < 0.1
+    lighter = replace(load, runs=load.runs // 2, viewers=load.viewers // 2)
+    with RelayServer(lighter_url) as relay:
+        _, delays, _ = asyncio.run(watch_all(lighter_url, relay, lighter))
+    yield "The same with half the runs and half the viewers", "", spread(delays), None
 
 
 def listing_row(name, long_url, short_url, kept):
@@ -121,10 +121,10 @@ def cluster_row(folder, events):
 
 def rows(live_runs=200, load=SQLITE_LOAD, kept=100_000, cluster_events=40_000):
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
-        sqlite = [f"sqlite:///{folder}/{number}.db" for number in range(4)]
+        sqlite = [f"sqlite:///{folder}/{number}.db" for number in range(5)]
         redis = [f"{server.url.removesuffix('0')}{number}" for number in range(3)]
         for name, urls in {"SQLite": sqlite, "Redis": redis}.items():
             yield from control_rows(name, urls[0], live_runs)
             yield listing_row(name, urls[1], urls[2], kept)
-        yield from sqlite_relay_rows(sqlite[3], load)
+        yield from sqlite_relay_rows(sqlite[3], load, sqlite[4])
         yield cluster_row(folder, cluster_events)
