@@ -20,7 +20,7 @@ class Limits:
     frame_bytes: int = 32 * 2**20
     run_bytes: int = 2**30
     events: int = 5_000_000
-    bad_frames: int = 100_000
+    bad_frames: int = 50_000
     stages: int = 100_000
     depth: int = 32
     open_runs: int = 10_000

@@ -16,7 +16,7 @@ const DEFAULTS: Limits = {
   frameBytes: 32 * 2 ** 20,
   runBytes: 2 ** 30,
   events: 5_000_000,
-  badFrames: 100_000,
+  badFrames: 50_000,
   stages: 100_000,
   depth: 32,
 };
