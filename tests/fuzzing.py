@@ -18,21 +18,21 @@ from tests.dialects.stand_ins import STAND_INS, revived
 from tests.dialects.streams import ANSWERS, as_lines, as_sse, on_the_wire
 from tests.support import FIXTURES
 
-TYPED = rb'("type": ?"|event: )%b["\r\n]'
+TYPED = rb'("type"\s*:\s*"|event: )%b["\r\n]'
 NEVER = rb"(?!)"
 # Written apart from the dialects, so that it can catch one that succeeds without its protocol's ending.
 ENDINGS = {
-    "native": rb'event"?: ?"?result',
-    "minagent": rb'event"?: ?"?final',
+    "native": rb'event"?\s*:\s*"?result',
+    "minagent": rb'event"?\s*:\s*"?final',
     "ag-ui": TYPED % rb"RUN_FINISHED",
     "vercel": TYPED % rb"finish",
-    "openai-chat": rb'"finish_reason": ?"',
+    "openai-chat": rb'"finish_reason"\s*:\s*"',
     "openai-responses": TYPED % rb"response\.completed",
     "anthropic": TYPED % rb"message_stop",
     "claude-code": TYPED % rb"result",
     "codex": TYPED % rb"turn\.completed",
     "gemini-cli": TYPED % rb"result",
-    "gemini": rb'"finishReason": ?"',
+    "gemini": rb'"finishReason"\s*:\s*"',
     "langgraph": rb"agent-progress\.run-status",
     "openai-agents": NEVER,
     "pydantic-ai": NEVER,
