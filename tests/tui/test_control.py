@@ -10,6 +10,7 @@ import pytest
 
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
+from progress_adapters.tui.run_display import RunDisplay
 from tests.support import COMMAND, wait_until
 from tests.tui.screens import Script, stage
 from tests.tui.terminal import Terminal
@@ -97,6 +98,19 @@ async def test_questions_are_put_one_after_another(watching):
         ui.source.send(stage("second", "done"))
         await ui.sees("Running")
         assert [request[1:] for request in ui.source.requests] == [("q", True), ("second", "red")]
+
+
+async def test_escape_leaves_the_field_even_if_a_frame_is_painted_at_once(watching, monkeypatch):
+    def leave_and_paint(display, leave=RunDisplay.action_follow):
+        leave(display)
+        display.app.paint(display.app.session)
+
+    monkeypatch.setattr(RunDisplay, "action_follow", leave_and_paint)
+    async with watching(Stored(), run_id="r1") as ui:
+        ui.source.send(asks({"type": "string"}))
+        await ui.sees("leave the field")
+        await ui.press("escape")
+        await ui.sees("q leave")
 
 
 async def test_without_a_way_back_a_question_is_only_shown(watching):

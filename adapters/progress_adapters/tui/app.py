@@ -91,7 +91,9 @@ class ProgressApp(App[None], Renderer):
         self.paint(self.session)
 
     def on_key(self, event: events.Key) -> None:
-        self._touched |= event.key in ("tab", "shift+tab") and not self._question.has_focus_within
+        # Noted before the key moves the focus, or the next frame would move it back.
+        leaving_keys = ["escape"] if self._question.has_focus_within else ["tab", "shift+tab"]
+        self._touched |= event.key in leaving_keys
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
