@@ -5,6 +5,8 @@ import io
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from functools import partial
+from importlib import import_module
 
 import pytest
 from starlette.applications import Starlette
@@ -21,21 +23,23 @@ from tests.support import require_module, sse
 STREAM = sse(("text", {"delta": "Hi"}), ("result", "Hi"))
 
 
-def langgraph():
-    graphs = require_module("tests.frameworks.graphs")
+def langgraph(graphs):
     return graphs.shop().astream(graphs.CHAT, stream_mode=graphs.ALL_MODES, subgraphs=True, version="v2")
 
 
-def openai_agents():
-    tests = require_module("tests.frameworks.test_openai_agents")
-    return tests.run(tests.shop())
+# By package: the module with its agent, and how to start that.
+SHOPS = {
+    "langgraph": ("graphs", langgraph),
+    "agents": ("test_openai_agents", lambda tests: tests.run(tests.shop())),
+    "pydantic_ai": ("test_pydantic_ai", lambda tests: tests.shop().run_stream_events("PROMPT")),
+}
 
 
-def pydantic_ai():
-    return require_module("tests.frameworks.test_pydantic_ai").shop().run_stream_events("PROMPT")
-
-
-each_framework = pytest.mark.parametrize("start", [langgraph, openai_agents, pydantic_ai])
+@pytest.fixture(params=SHOPS)
+def start(request):
+    require_module(request.param)
+    module, start_in = SHOPS[request.param]
+    return partial(start_in, import_module(f"tests.frameworks.{module}"))
 
 
 def assert_is_the_shop(view):
@@ -46,13 +50,11 @@ def assert_is_the_shop(view):
     assert view.usage.output_tokens
 
 
-@each_framework
 async def test_show(start, capsys):
     assert_is_the_shop(await ashow(start()))
     assert "One lamp." in capsys.readouterr().out
 
 
-@each_framework
 def test_a_response_relays_the_run(start):
     async def endpoint(request):
         return ProgressResponse(start())
@@ -61,14 +63,12 @@ def test_a_response_relays_the_run(start):
         assert_is_the_shop(replay(client.get("/")))
 
 
-@each_framework
 async def test_follow(start):
     with Emitter(wire := io.StringIO()) as emit:
         emit.result((await emit.follow(start(), steps=True)).result)
     assert_is_the_shop(replay(wire.getvalue().encode()))
 
 
-@each_framework
 async def test_a_panel(start):
     ended = asyncio.Queue()
 
