@@ -7,6 +7,8 @@ from progress_adapters.sources.scenarios import SCENARIOS, chunks
 from progress_adapters.web.server import demo_server
 from tests.support import command
 
+pytestmark = pytest.mark.slow
+
 ENDINGS = {
     "normal": (0, None),
     "tool-failure": (1, "remote_error"),

@@ -22,6 +22,8 @@ from tests.stores.runs import present_view, state_when, statuses, write
 from tests.support import COMMAND, FIXTURES, command, sse, wait_until
 from tests.test_fixtures import STREAMS
 
+pytestmark = pytest.mark.slow
+
 SAME = ["status", "error", "warnings", "stages", "text", "result", "usage", "model", "session_id"]
 NORMAL = FIXTURES / "normal.sse"
 
@@ -90,7 +92,6 @@ def status_without_notes(store, run_id):
     return tracker.view.status
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -232,7 +233,6 @@ def test_a_store_is_not_kept_in_itself(url):
     assert b"kept again" in done.stderr
 
 
-@pytest.mark.slow
 def test_a_store_that_fails_later_changes_no_verdict(tmp_path):
     with RedisServer(tmp_path) as server, open_store(server.url) as store:
         keep = ["--keep", f"{server.url}?run=a&wait=1"]
@@ -246,7 +246,6 @@ def test_a_store_that_fails_later_changes_no_verdict(tmp_path):
         assert command("run", *keep, "true").returncode == 2
 
 
-@pytest.mark.slow
 def test_a_store_that_comes_back_gets_the_whole_run(tmp_path):
     durable = ["--appendonly", "yes", "--appendfsync", "always"]
     with RedisServer(tmp_path, *durable) as server, open_store(server.url) as store:

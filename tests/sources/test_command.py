@@ -15,6 +15,8 @@ from progress_adapters.sources.processes import Child
 from tests.cli.agents import claude, codex, lines, result, says
 from tests.support import COMMAND, command, sse, view_of, wait_until
 
+pytestmark = pytest.mark.slow
+
 TEXT = '{"id":1,"event":"text","data":{"delta":"so far"}}'
 RESULT = '{"id":2,"event":"result","data":1}'
 # It ignores SIGTERM, has a child, and tells both process ids as its text.
@@ -155,14 +157,12 @@ def test_the_exit_code_of_a_run_that_did_not_succeed_is_its_own():
     assert (done.returncode, done.stderr) == (3, b"")
 
 
-@pytest.mark.slow
 def test_wait_lets_a_command_go_on_to_another_run():
     done = shell(f"{prints(codex())} && sleep 2.6 && {prints(claude(result()))}", "--wait", "-f", "json")
     assert [json.loads(line)["dialect"] for line in done.stdout.splitlines()] == ["codex", "claude-code"]
     assert (done.returncode, done.stderr) == (0, b"")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("options", "status"), [(["--timeout", "3"], "incomplete"), ([], "cancelled")])
 def test_a_stopped_agent_reports_its_cost_and_leaves_no_tool_behind(options, status, tmp_path):
     program = f"""
@@ -222,7 +222,6 @@ def test_a_grandchild_that_floods_standard_error_is_not_kept():
     assert (view["status"], done.returncode, done.stderr) == ("succeeded", 0, b"")
 
 
-@pytest.mark.slow
 def test_a_silent_command_shows_its_last_line_of_standard_error():
     done = shell("echo starting >&2; echo Reading from stdin... >&2; exec sleep 100", "--timeout", 6.5)
     waiting, verdict, _ = done.stdout.decode().splitlines()

@@ -14,6 +14,8 @@ from tests.support import COMMAND, FIXTURES, ROOT, command, sse, wait_until
 from tests.tui.screens import stage, text
 from tests.tui.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 BEGUN = sse(stage("fetch", "running", label="Fetching 商品"), text("So far so good."))
 COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:3[0-8]|4[0-8]|9\d|10\d)[;\d]*m")
 
