@@ -1,7 +1,9 @@
 import json
 
 import pytest
+from textual.events import MouseDown
 
+from progress_adapters.tui.search_box import SearchBox
 from progress_adapters.watching.recording import Recording
 from tests.support import sse
 from tests.tui.screens import Script, stage, text
@@ -88,6 +90,28 @@ async def test_search_finds_folded_stages_and_text(tree):
         await ui.sees("No match", "Running")
         await ui.press("slash", "h", "escape")
         await ui.loses("▌")
+
+
+async def test_a_frame_right_after_the_slash_leaves_the_search_open(tree, monkeypatch):
+    def open_and_paint(box, open_box=SearchBox.open):
+        open_box(box)
+        box.app.paint(box.app.session)
+
+    monkeypatch.setattr(SearchBox, "open", open_and_paint)
+    async with tree as ui:
+        await ui.sees("Research")
+        await ui.press("slash", *"a needle", "enter")
+        await ui.sees("Match 1 of 2")
+
+
+async def test_a_frame_in_the_middle_of_a_click_leaves_the_focus_on_the_pane(tree):
+    async with tree as ui:
+        await ui.sees("hay")
+        answer = ui.app.query_one("OutputPane")
+        x, y = answer.region.x + 5, answer.region.y + 3
+        await ui.app.on_event(MouseDown(None, x, y, 0, 0, 1, False, False, False))  # as a terminal sends it
+        ui.app.paint(ui.app.session)
+        assert ui.app.focused is answer
 
 
 async def test_f_jumps_to_the_failure_and_gives_its_whole_reason(tree):

@@ -93,7 +93,12 @@ class ProgressApp(App[None], Renderer):
     def on_key(self, event: events.Key) -> None:
         # Noted before the key moves the focus, or the next frame would move it back.
         leaving_keys = ["escape"] if self._question.has_focus_within else ["tab", "shift+tab"]
-        self._touched |= event.key in leaving_keys
+        self._touched |= event.key in (*leaving_keys, "slash", "f")
+
+    async def on_event(self, event: events.Event) -> None:
+        await super().on_event(event)
+        # The same for the mouse, which moves the focus as its button goes down, long before the click.
+        self._touched |= isinstance(event, events.MouseDown) and isinstance(self.focused, Pane)
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
