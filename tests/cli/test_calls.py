@@ -138,6 +138,20 @@ def test_ctrl_c_prints_the_view_so_far(output_format, last_words):
         assert (watcher.wait(), watcher.stderr.read()) == (130, b"")
 
 
+def test_ctrl_c_casts_no_doubt_on_a_run_that_its_server_had_cancelled(tmp_path):
+    envelopes = [
+        {"run": "open", "event": "progress", "data": {"stage": "a", "status": "running"}, "id": 1},
+        {"run": "ended", "event": "stop", "data": {"reason": "cancelled"}, "id": 1},
+    ]
+    call = [*COMMAND, "watch", "-", "-f", "json", "-o", f"html={tmp_path / 'runs.html'}"]
+    with subprocess.Popen(call, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as watcher:
+        watcher.stdin.write("".join(f"{json.dumps(each)}\n" for each in envelopes).encode())
+        assert json.loads(watcher.stdout.readline())["run_id"] == "ended"
+        watcher.send_signal(signal.SIGINT)
+        assert watcher.wait(30) == 130
+    assert (tmp_path / "runs.html").read_text().count("may still be working") == 1
+
+
 def test_the_schemas_accept_what_the_command_prints_and_no_less():
     views, events = (json.loads(command("schema", subject).stdout) for subject in ("view", "events"))
     view = json.loads(command("demo", "-f", "json").stdout)

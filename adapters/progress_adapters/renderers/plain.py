@@ -39,7 +39,7 @@ class Plain(StreamRenderer):
             log.close()
         self._write_progress(run, log)
         if run.ended:
-            self._write_ending(run, log, session.place_of(run), cancelled_here=session.cancelled)
+            self._write_ending(run, log, session.place_of(run))
             del self._logs[run]
 
     def paint(self, session: Session) -> None:
@@ -88,7 +88,7 @@ class Plain(StreamRenderer):
                 lines.append(line)
         self._write_lines(lines, run.name)
 
-    def _write_ending(self, run: WatchedRun, log: RunLog, place: Place, *, cancelled_here: bool) -> None:
+    def _write_ending(self, run: WatchedRun, log: RunLog, place: Place) -> None:
         view, name = run.view, run.name or run.source.name
         result = log.result_lines(even_if_shown=self._in_group)
         self._start_group(f"Result of {name}" if len(result) > _UNFOLDED_RESULT_LINES else None)
@@ -99,7 +99,7 @@ class Plain(StreamRenderer):
             title = f"{one_line(name)}: {wording.RUN_WORDS[view.status]}"
             self.write(github.error(title, literal(wording.cause(view) or "")) + "\n")
         verdict = verdict_lines(view)
-        advice = wording.advice(view, run.source, cancelled_here=cancelled_here)
+        advice = wording.advice(view, run.source, cancelled_here=run.cancelled_here)
         self._write_lines([*verdict, advice] if advice else verdict, run.name)
         self._tally.add(view, place)
         if view.error:

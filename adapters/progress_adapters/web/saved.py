@@ -39,7 +39,7 @@ class Html(StreamRenderer):
         runs: dict[str, WatchedRun] = {}
         stories = []
         for number, run in enumerate(session.runs, 1):
-            ending = screen(run, cancelled_here=session.cancelled)
+            ending = screen(run, cancelled_here=run.cancelled_here)
             run_id = ending["title"]
             while run_id in runs:
                 run_id += f" ({number})"
