@@ -55,6 +55,8 @@ def asks(schema, key="q", message="Buy the lamp?"):
             ["up", "enter"],
             "a long choice, number 29",
         ),
+        ({"const": "go on", "type": "string"}, "go on", ["enter"], "go on"),
+        ({"enum": [True, "ask later"]}, "Yes", ["enter"], True),
         ({"type": "string"}, "your answer", [*"qx42", "enter"], "qx42"),
         ({"type": "string"}, "your answer", [*"42", "enter"], "42"),
         ({"type": "integer"}, "a whole number", [*"42", "enter"], 42),

@@ -205,6 +205,20 @@ def subject_and_detail(stage: Stage) -> tuple[str, str]:
     return "" if detail.startswith(f"{subject} ") else subject, detail  # `pytest`, and `pytest -q`
 
 
+def choices(schema: dict[str, Any]) -> list[tuple[str, Any]]:
+    """The label and value of each answer that a question lists. Its schema may have any shape."""
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    if values is None and schema.get("type") == "boolean":
+        values = [True, False]
+    return [(_choice_label(value), value) for value in values] if isinstance(values, list) else []
+
+
+def _choice_label(value: Any) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+
+
 def counter(stage: Stage) -> str | None:
     """`2/5`, or just `2`. Only what was sent."""
     if stage.completed is None:

@@ -15,11 +15,12 @@ from textual.widget import Widget
 from textual.widgets import Button, Input
 
 from progress_adapters.literal import one_line
+from progress_adapters.renderers import wording
 from progress_adapters.tui.control import REFUSALS, Answerable, refusal
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import Stage
 
-_YES_OR_NO: list[tuple[str, Any]] = [("Yes", True), ("No", False)]
+_YES_OR_NO = wording.choices({"type": "boolean"})
 _MOST_BUTTONS = 50
 _AROUND_A_LABEL = 3  # a button's padding and margin
 _PLACEHOLDERS = {"string": "your answer", "integer": "a whole number", "number": "a number"}
@@ -78,7 +79,7 @@ class QuestionBox(Container):
         controls = [control for control, prompt in self._controls.items() if prompt is self._prompt]
         if not (self._prompt and controls and controls[-1].is_mounted):
             return None
-        return controls[-1 if self._prompt.choices is _YES_OR_NO else 0]
+        return controls[-1 if self._prompt.choices == _YES_OR_NO else 0]
 
     def offer(self, run: WatchedRun, stage: Stage | None, width: int, most_rows: int) -> None:
         """Show the controls for a stage's question, if its source can take an answer."""
@@ -113,7 +114,7 @@ class QuestionBox(Container):
 
     def action_yes_or_no(self, yes: bool) -> None:
         prompt = next(iter(self._controls.values()), None)
-        if prompt and prompt.choices is _YES_OR_NO:
+        if prompt and prompt.choices == _YES_OR_NO:
             self._send(prompt, yes)
 
     @on(Button.Pressed)
@@ -152,13 +153,11 @@ def _is_same_question(one: Stage, other: Stage) -> bool:
 
 
 def _choices(schema: dict[str, Any]) -> list[tuple[str, Any]]:
-    """Each button's label and value. The schema comes from the stream, so it may have any shape."""
-    values = schema.get("enum")
-    if isinstance(values, list) and 0 < len(values) <= _MOST_BUTTONS:
-        return [
-            ((isinstance(value, str) and one_line(value)) or json.dumps(value), value) for value in values
-        ]
-    return _YES_OR_NO if schema.get("type") == "boolean" else []
+    """Each button's label and value."""
+    choices = wording.choices(schema)
+    if len(choices) > _MOST_BUTTONS:
+        return []
+    return [(one_line(label) or json.dumps(value), value) for label, value in choices]
 
 
 def _placeholder(schema: dict[str, Any]) -> str:

@@ -70,14 +70,8 @@ def stage_fields(stage: Stage, is_timed: bool) -> Json:
 
 def _answer_form(schema: Json) -> Json:
     """Buttons, each with a label and the JSON that it sends, or else a field for text or for JSON."""
-    choices = [schema["const"]] if "const" in schema else schema.get("enum")
-    if choices is None and schema.get("type") == "boolean":
-        choices = [True, False]
-    if isinstance(choices, list) and choices:
-        labels = [
-            ("Yes" if choice else "No") if type(choice) is bool else _cell(choice) for choice in choices
-        ]
-        return {"choices": list(zip(labels, map(json.dumps, choices), strict=True))}
+    if choices := wording.choices(schema):
+        return {"choices": [(label, json.dumps(value)) for label, value in choices]}
     kind = schema.get("type", None if schema else "string")
     if kind == "string":
         return {"field": "text"}
