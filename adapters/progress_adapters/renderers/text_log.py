@@ -1,7 +1,6 @@
 """A run's text as the lines of a log, which can be added to but never changed."""
 
 import time
-from bisect import bisect_left
 from io import StringIO
 
 from progress_adapters.literal import literal
@@ -55,7 +54,7 @@ class TextLog:
     def _take_back(self, new: str) -> tuple[list[str], str]:
         """The lines that say what no longer holds, and the part of the new text that is still to be shown."""
         old, self._whole = self._whole.getvalue(), StringIO(newline="")
-        kept = _common_length(old, new)
+        kept = shared_length(old, new)
         if kept == len(old):
             return [], new[kept:]
         start = kept if kept == len(new) else _line_or_word_start(new, kept)
@@ -66,11 +65,15 @@ class TextLog:
         return [*lines, f"(taken back: the last {count:,} character{'s' * (count > 1)})"], new[start:]
 
 
-def _common_length(old: str, new: str) -> int:
-    """The length of the start that they share. A loop over the characters would be a hundred times slower."""
-    if old.startswith(new) or new.startswith(old):
-        return min(len(old), len(new))
-    return bisect_left(range(len(new)), True, key=lambda index: not old.startswith(new[: index + 1]))
+def shared_length(one: str, other: str) -> int:
+    """The length of what both begin with. A loop over the characters would be a hundred times slower."""
+    if one.startswith(other) or other.startswith(one):
+        return min(len(one), len(other))
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if other.startswith(one[low:middle], low) else (low, middle - 1)
+    return low
 
 
 def _line_or_word_start(text: str, index: int) -> int:

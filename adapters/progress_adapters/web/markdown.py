@@ -11,6 +11,8 @@ from zlib import crc32
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from progress_adapters.renderers.text_log import shared_length
+
 PIECE_LENGTH = 4000
 _DEEPEST = 24
 # The page has h1 to h3 of its own.
@@ -79,17 +81,6 @@ class GrowingText:
             content = _content(last.reopening, source)
             self._settled.append(_Piece(last.end + len(source), mark, reopening, content))
         return True
-
-
-def shared_length(one: str, other: str) -> int:
-    """The length of what both begin with."""
-    if other.startswith(one):
-        return len(one)
-    low, high = 0, min(len(one), len(other))
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if other.startswith(one[low:middle], low) else (low, middle - 1)
-    return low
 
 
 def _cut(reopening: _Reopening, window: str) -> tuple[str, _Reopening]:

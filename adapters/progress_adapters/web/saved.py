@@ -4,11 +4,12 @@ from itertools import accumulate, pairwise
 from typing import TextIO
 
 from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.renderers.text_log import shared_length
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
 from progress_adapters.web.document import document
 from progress_adapters.web.listing import listing, summary_of
-from progress_adapters.web.markdown import GrowingText, shared_length
+from progress_adapters.web.markdown import GrowingText
 from progress_adapters.web.screen import Json, has_real_times, screen, stage_fields
 from progress_core import RunState, Stage
 from progress_core.events import Text
