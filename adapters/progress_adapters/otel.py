@@ -67,7 +67,10 @@ class _Exporter(OTLPSpanExporter):
     has_failed = False
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        result = super().export(spans)
+        try:
+            result = super().export(spans)
+        except OSError:  # as older SDKs do when they cannot connect
+            result = SpanExportResult.FAILURE
         self.has_failed |= result is not SpanExportResult.SUCCESS
         return result
 
