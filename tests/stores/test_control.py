@@ -1,5 +1,6 @@
 """Stops and answers, on every store."""
 
+import asyncio
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +12,15 @@ import pytest
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.emitter.store_sink import store_sink
+from progress_adapters.sources.shared_store import SharedReader
 from progress_adapters.sources.store import store_source
 from progress_adapters.stores import control
+from progress_adapters.stores.address import address_of
 from progress_adapters.stores.base import Answer, Asked, Batch
 from progress_adapters.stores.errors import AnswerTooLargeError, InvalidAnswerError, NotOpenError
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.reader import stored_so_far
+from progress_adapters.stores.sqlite.store import SqliteStore
 from progress_core import Event, Question
 from progress_core.events import Progress
 from tests.stores.runs import final, state_when, statuses, write
@@ -181,6 +185,27 @@ def test_a_process_listens_with_one_thread_which_ends_with_its_last_run(url, sto
             heard.get(timeout=SOON)
         assert len(bells()) == 1
     wait_until(lambda: not bells())
+
+
+def test_a_relay_that_shuts_down_in_the_middle_of_a_poll_leaves_no_thread_listening(tmp_path, monkeypatch):
+    is_polling, has_shut_down, has_subscribed = threading.Event(), threading.Event(), threading.Event()
+
+    def subscribe_late(store, subscribe=SqliteStore._subscribe):
+        is_polling.set()
+        has_shut_down.wait(30)
+        subscribe(store)
+        has_subscribed.set()
+
+    async def serve_briefly():
+        SharedReader(address_of(f"sqlite:///{tmp_path}/runs.db")).join("a")
+        assert await asyncio.to_thread(is_polling.wait, 30)
+
+    monkeypatch.setattr(SqliteStore, "_subscribe", subscribe_late)
+    before = set(threading.enumerate())
+    asyncio.run(serve_briefly())
+    has_shut_down.set()
+    assert has_subscribed.wait(30)
+    wait_until(lambda: set(threading.enumerate()) <= before)
 
 
 def test_a_schema_is_never_fetched_and_a_broken_one_takes_no_answer():

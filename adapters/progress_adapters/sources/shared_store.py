@@ -48,7 +48,8 @@ class SharedReader:
 
     async def _poll_while_wanted(self) -> None:
         address = self._address
-        with open_store(replace(address, run=None)) as store, Worker() as worker:
+        store = open_store(replace(address, run=None))
+        with Worker(afterwards=store.close) as worker:
             reader, deadline = Reader(store, of_the_address=False), time.monotonic() + address.wait
             served: dict[str, _Inbox] = {}
             while self._inboxes:

@@ -13,9 +13,13 @@ T = TypeVar("T")
 
 
 class Worker:
-    """One thread for a series of calls. Unlike an executor's, it never keeps the program from exiting."""
+    """One thread for a series of calls. Unlike an executor's, it never keeps the program from exiting.
 
-    def __init__(self) -> None:
+    It calls `afterwards` when its last call has returned, which may be after that call was cancelled.
+    """
+
+    def __init__(self, afterwards: Callable[[], object] = lambda: None) -> None:
+        self._afterwards = afterwards
         self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
 
     def __enter__(self) -> Self:
@@ -37,6 +41,7 @@ class Worker:
                 future.set_result(call())
             except BaseException as error:
                 future.set_exception(error)
+        self._afterwards()
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
