@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Generator
-from contextlib import suppress
 from typing import Any
 
 from progress_adapters.sources.base import Delivery, Notice, Position, Source
@@ -47,28 +46,16 @@ class StoreSource(Source):
         await in_thread(control.answer, self._for_control, run_id, stage, value)
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        polls, is_wanted = self._polls(), True
-
-        def next_poll() -> _Poll | None:
-            poll = next(polls, None)
-            if not is_wanted:
-                polls.close()
-            return poll
-
-        try:
-            with Worker() as worker:
-                while self.is_endless or not position.settled:
-                    if (poll := await worker.call(next_poll)) is None:
-                        return
-                    deliveries, is_caught_up = poll
-                    for delivery in deliveries:
-                        yield delivery
-                    if is_caught_up:
-                        self.caught_up.set()
-        finally:
-            is_wanted = False
-            with suppress(ValueError):  # still waiting in its thread, which will close it
-                polls.close()
+        polls = self._polls()
+        with Worker(afterwards=polls.close) as worker:
+            while self.is_endless or not position.settled:
+                if (poll := await worker.call(next, polls, None)) is None:
+                    return
+                deliveries, is_caught_up = poll
+                for delivery in deliveries:
+                    yield delivery
+                if is_caught_up:
+                    self.caught_up.set()
 
     def _polls(self) -> Generator[_Poll, None, None]:
         address, was_reached = self._address, self._known_to_work
