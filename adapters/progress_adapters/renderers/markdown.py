@@ -56,7 +56,7 @@ class Markdown(StreamRenderer):
         place = session.place_of(run)
         self._tally.add(view, place)
         if len(kept := self._bad if view.error else self._good) < _MOST_RUNS:
-            advice = wording.advice(view, run.source, cancelled_here=run.cancelled_here)
+            advice = wording.advice(run)
             kept.append(_Summary(place, name, _verdict(view), _row(name, view), list(_section(view, advice))))
 
     def finish(self, session: Session) -> None:

@@ -99,7 +99,7 @@ class Plain(StreamRenderer):
             title = f"{one_line(name)}: {wording.RUN_WORDS[view.status]}"
             self.write(github.error(title, literal(wording.cause(view) or "")) + "\n")
         verdict = verdict_lines(view)
-        advice = wording.advice(view, run.source, cancelled_here=run.cancelled_here)
+        advice = wording.advice(run)
         self._write_lines([*verdict, advice] if advice else verdict, run.name)
         self._tally.add(view, place)
         if view.error:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from progress_adapters.literal import escaped, one_line
-from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Place
 from progress_core import RunStatus, RunView, Stage, StageStatus
@@ -92,11 +91,12 @@ def cause(view: RunView) -> str | None:
     return view.error.message + (f" ({view.error.remote_code})" if view.error.remote_code else "")
 
 
-def advice(view: RunView, source: Source, *, cancelled_here: bool = False) -> str | None:
+def advice(run: WatchedRun) -> str | None:
     """What the user does not know, and can do about it."""
+    view, source = run.view, run.source
     if view.error and view.status == "incomplete" and view.error.code != "truncated":
         return f"The outcome is unknown. {source.advice}"
-    if view.status == "cancelled" and cancelled_here:
+    if view.status == "cancelled" and run.cancelled_here:
         if source.reports_when_stopped:  # a command, which has really been stopped
             return source.advice
         return "Only the watching stopped for certain: the server may still be working."

@@ -78,7 +78,7 @@ def verdict(run: WatchedRun, width: int) -> Iterator[Line]:
         line = [Segment("  ") if number else symbol(view.status), Segment(words, style)]
         yield [*line, took] if not number and len(words) + 2 + len(took.text) <= width else line
     yield from _indented(wording.cause(view), PLAIN, width)
-    yield from _indented(wording.advice(view, run.source, cancelled_here=run.cancelled_here), QUIET, width)
+    yield from _indented(wording.advice(run), QUIET, width)
 
 
 def failures(outline: Outline, width: int, already_shown: str = "") -> Iterator[Line]:

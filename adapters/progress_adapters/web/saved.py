@@ -40,7 +40,7 @@ class Html(StreamRenderer):
         runs: dict[str, WatchedRun] = {}
         stories = []
         for number, run in enumerate(session.runs, 1):
-            ending = screen(run, cancelled_here=run.cancelled_here)
+            ending = screen(run)
             run_id = ending["title"]
             while run_id in runs:
                 run_id += f" ({number})"

@@ -23,7 +23,7 @@ _ADVICE_FOR_FILES = " If an editor trimmed a saved file"
 Json = dict[str, Any]
 
 
-def screen(run: WatchedRun, *, cancelled_here: bool = False) -> Json:
+def screen(run: WatchedRun) -> Json:
     """All but the text, which goes in pieces."""
     view, is_timed = run.view, has_real_times(run)
     times = {"started_at": view.started_at, "ended_at": view.ended_at} if is_timed else {}
@@ -33,7 +33,7 @@ def screen(run: WatchedRun, *, cancelled_here: bool = False) -> Json:
         "title": view.run_id or run.source.name,
         "headline": wording.headline(view),
         "cause": wording.cause(view),
-        "advice": wording.advice(view, run.source, cancelled_here=cancelled_here),
+        "advice": wording.advice(run),
         "setbacks": wording.setbacks(view),
         "warnings": _warnings(run),
         "footnotes": wording.footnotes(view),
@@ -44,6 +44,7 @@ def screen(run: WatchedRun, *, cancelled_here: bool = False) -> Json:
 def live_screen(run: WatchedRun) -> Json:
     """With what only a watcher knows. `clock_shift` leads from the monotonic clock to the view's."""
     return screen(run) | {
+        **({"advice": None} if run.cancelled_here else {}),  # a demo, which has really been stopped
         "notice": run.notice,
         "clock_shift": run.now - time.monotonic(),
         "progressed_at": run.progressed_at,
