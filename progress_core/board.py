@@ -32,6 +32,7 @@ class Board(Generic[T]):
         run_id: str | None = None,
         dialect: str | type[Dialect] | None = None,
         tool_details: bool = False,
+        text_from: Iterable[str] | None = None,
     ) -> None:
         self._router = Router(
             result_type=result_type,
@@ -42,6 +43,7 @@ class Board(Generic[T]):
             run_id=run_id,
             dialect=dialect,
             tool_details=tool_details,
+            text_from=text_from,
         )
         self._decoder = self._router.decoder
         self._blank = self._router.new_tracker()

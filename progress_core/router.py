@@ -28,6 +28,7 @@ class Router:
         *,
         dialect: str | type[Dialect] | None = None,
         tool_details: bool = False,
+        text_from: Iterable[str] | None = None,
         stages: Iterable[str] | None = None,
         allow: Iterable[str] = (),
         **options: Any,
@@ -39,7 +40,7 @@ class Router:
         self.options: dict[str, Any] = options | listed
         self._limits = options.get("limits") or Limits()
         self._one_run = options.get("run_id") is not None
-        self.decoder = Decoder(self._limits, dialect, tool_details)
+        self.decoder = Decoder(self._limits, dialect, tool_details, text_from)
         self.first = self.new_tracker()
         self.trackers: dict[RunKey, Tracker] = {}  # in order of appearance
         self.has_runs = self.names_its_runs = self.closed = False

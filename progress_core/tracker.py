@@ -20,6 +20,7 @@ class Tracker(Generic[T]):
 
     The first six options are those of `RunState`. `dialect` names a protocol, or gives a `Dialect` subclass,
     in place of recognising one. `tool_details` puts tools' arguments and output in their stages' `detail`.
+    `text_from` names the nodes or agents of a framework whose text counts.
 
     The tracker has no clock: pass `at`, in seconds, to have times in the view.
     """
@@ -35,9 +36,10 @@ class Tracker(Generic[T]):
         run_id: str | None = None,
         dialect: str | type[Dialect] | None = None,
         tool_details: bool = False,
+        text_from: Iterable[str] | None = None,
     ) -> None:
         self._run = Accumulator.start(result_type, stages, strict, allow, limits, run_id)
-        self._decoder = Decoder(self._run.limits, dialect, tool_details)
+        self._decoder = Decoder(self._run.limits, dialect, tool_details, text_from)
         self._view: RunView[T] | None = None
         self._clock_shift = 0.0  # from the caller's clock to the stream's, once that has given a time
         advance(self, self._decoder.opening)

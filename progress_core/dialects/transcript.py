@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from progress_core.dialects.calls import DETAIL_LENGTH, one_line
 from progress_core.dialects.outbox import Outbox
 from progress_core.dialects.plans import Plan
-from progress_core.events import MAX_DETAIL, EndOfInput, Error, Note, Result, Stop, Usage, Warned
+from progress_core.events import MAX_DETAIL, EndOfInput, Error, Note, Progress, Result, Stop, Usage, Warned
 from progress_core.json_values import quote
 
 
@@ -22,10 +22,17 @@ class Transcript:
     """
 
     def __init__(
-        self, _outbox: Outbox | None = None, /, *, tool_details: bool = False, hides_thinking: bool = True
+        self,
+        _outbox: Outbox | None = None,
+        /,
+        *,
+        tool_details: bool = False,
+        text_from: frozenset[str] | None = None,
+        hides_thinking: bool = True,
     ) -> None:
         self._outbox = _outbox or Outbox(hides_thinking)
-        self._tool_details = tool_details
+        self.tool_details = tool_details
+        self.text_from = text_from  # the nodes or agents whose text counts, if the user named them
         self._events = self._outbox.events
         self._calls = self._outbox.calls
         self._usage: dict[str, Any] = {}
@@ -83,7 +90,7 @@ class Transcript:
         self._outbox.go_on()
         call = self._calls.opened(call_id, label, parent)
         call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
-        if details and self._tool_details:
+        if details and self.tool_details:
             call.arguments = one_line(details)
         if call.parent is None:
             self.new_message()
@@ -130,9 +137,14 @@ class Transcript:
         call.status, call.kind, call.subject = "running", kind or call.kind, subject or call.subject
         self._events.append(call.report(completed, total))
 
+    def report(self, progress: Progress, *, parent: str | None = None) -> None:
+        """Pass on a stage that the agent's own code sent. If it names no parent, it is under this call."""
+        above = self._calls.latest.get(parent) if parent and not progress.parent else None
+        self._events.append(progress.model_copy(update={"parent": above.key}) if above else progress)
+
     def add_details(self, call_id: str, piece: str = "", *, last: bool = False) -> None:
         """Collect an open call's arguments. They are shown after the `last` piece, or when it ends."""
-        if self._tool_details and (call := self._calls.open.get(call_id)):
+        if self.tool_details and (call := self._calls.open.get(call_id)):
             call.arguments = (call.arguments + piece)[: 2 * DETAIL_LENGTH]
             if last and call.has_new_detail:
                 self._events.append(call.report())
@@ -155,7 +167,7 @@ class Transcript:
         call = known or self._calls.opened(call_id, label)
         self._calls.open.pop(call_id, None)
         call.status, call.kind, call.subject = status, kind or call.kind, subject or call.subject
-        if details and self._tool_details:
+        if details and self.tool_details:
             call.output = one_line(details)
         self._events.append(call.report())
 

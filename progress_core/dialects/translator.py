@@ -49,9 +49,11 @@ def _is_bug_in_recognises(dialect: type[Dialect], frame: Frame, error: Exception
 class Translator:
     """Gives each frame to a dialect, and numbers the events that it has written to the outbox."""
 
-    def __init__(self, dialect: type[Dialect], *, tool_details: bool, limits: Limits) -> None:
+    def __init__(
+        self, dialect: type[Dialect], *, tool_details: bool, text_from: frozenset[str] | None, limits: Limits
+    ) -> None:
         self._outbox = Outbox(dialect.hides_thinking)
-        self._run = Transcript(self._outbox, tool_details=tool_details)
+        self._run = Transcript(self._outbox, tool_details=tool_details, text_from=text_from)
         self._dialect = dialect(self._run)
         self._event_id = None if dialect.event_id is Dialect.event_id else self._dialect.event_id
         self._replays = Replays()

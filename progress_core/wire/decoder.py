@@ -1,7 +1,7 @@
 """From bytes or pushed objects to events: find the framing, recognise the dialect, notice a torn end."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from progress_core.dialects import DIALECTS, NAMES
@@ -22,13 +22,22 @@ _ERROR_START = re.compile(rb'\s*\{\s*(?:"type"\s*:\s*)?"error"')
 class Decoder:
     """Each method gives the events that follow from its input."""
 
-    def __init__(self, limits: Limits, dialect: str | type[Dialect] | None, tool_details: bool) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        dialect: str | type[Dialect] | None,
+        tool_details: bool,
+        text_from: Iterable[str] | None,
+    ) -> None:
+        if isinstance(text_from, str):
+            raise TypeError("text_from takes a list of names, not one string.")
         self.framer = Framer(limits.frame_bytes, self._knows)
         self.dialect: str | None = None
         self.torn_line = False
         self.hears_source_end = False  # `source_returned` or `source_raised` will be called
         self._limits = limits
         self._tool_details = tool_details
+        self._text_from = None if text_from is None else frozenset(text_from)
         self._candidates = _candidates(dialect)
         self._translator: Translator | None = None
         self._read: Callable[[Frame], list[Event]] = self._recognise
@@ -172,7 +181,9 @@ class Decoder:
         if dialect is None:
             self.dialect, self._read = "native", read_frame
         else:
-            self._translator = Translator(dialect, tool_details=self._tool_details, limits=self._limits)
+            self._translator = Translator(
+                dialect, tool_details=self._tool_details, text_from=self._text_from, limits=self._limits
+            )
             self.dialect, self._read = dialect.name, self._translate_first
 
     def _translate_first(self, frame: Frame) -> list[Event]:

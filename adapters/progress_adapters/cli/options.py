@@ -56,6 +56,7 @@ stream_options = _together(
     click.option(
         "--stages", metavar="A,B,C", help="Show these from the start, and reject other top-level stages."
     ),
+    click.option("--text-from", metavar="NODE", multiple=True, help="A LangGraph node whose text counts."),
     click.option("--result-schema", metavar="FILE", help="A JSON Schema that the result must satisfy."),
     click.option("--result-model", metavar="MODULE:CLASS", help="A type that the result must satisfy."),
     click.option("--limit", metavar="NAME=VALUE", multiple=True, help=f"Set {', '.join(LIMIT_NAMES)}."),

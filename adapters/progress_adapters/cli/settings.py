@@ -17,6 +17,7 @@ def settings_from(given: dict[str, Any]) -> Settings:
     """From `rule_options` and `clock_options`, or those of them that the command has."""
     options: dict[str, Any] = {name: given.get(name, False) for name in ("strict", "tool_details")}
     options["allow"] = given.get("allow", ())
+    options["text_from"] = given.get("text_from") or None
     options["limits"] = _limits(given.get("limit", ()))
     if given.get("dialect") is not None:
         options["dialect"] = loading.dialect(given["dialect"])

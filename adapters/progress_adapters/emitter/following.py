@@ -4,7 +4,7 @@ The text of a failure may quote a key or a prompt. Only a native stream has chos
 so that of any other goes to the log.
 """
 
-from collections.abc import AsyncIterable, Awaitable, Coroutine, Iterator
+from collections.abc import AsyncIterable, Awaitable, Coroutine, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, closing, contextmanager
 from typing import Any, TypedDict
 
@@ -44,6 +44,7 @@ class FollowOptions(TypedDict, total=False):
     kind: str | None
     subject: str | None
     dialect: str | type[Dialect] | None
+    text_from: Iterable[str] | None
 
 
 def follow(

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVarTuple, overload
 
 from progress_adapters.credentials import is_url
@@ -55,6 +55,7 @@ class ProgressResponse(EventSourceResponse):
         *,
         result_type: Any = ...,
         dialect: str | type[Dialect] | None = ...,
+        text_from: Iterable[str] | None = ...,
         status_code: int = ...,
         headers: Mapping[str, str] | None = ...,
         ping: float = ...,
@@ -68,6 +69,7 @@ class ProgressResponse(EventSourceResponse):
         *arguments: Any,
         result_type: Any = None,
         dialect: str | type[Dialect] | None = None,
+        text_from: Iterable[str] | None = None,
         status_code: int = 200,  # FastAPI reads it here for its OpenAPI schema
         headers: Mapping[str, str] | None = None,
         ping: float = 15,
@@ -75,11 +77,12 @@ class ProgressResponse(EventSourceResponse):
     ) -> None:
         self._stream = None if callable(work) else work
         if callable(work):
-            if dialect is not None:
-                raise TypeError("dialect is for a stream. In a function, give it to emit.follow().")
+            for option, given in ("dialect", dialect), ("text_from", text_from):
+                if given is not None:
+                    raise TypeError(f"{option} is for a stream. In a function, give it to emit.follow().")
             self._work = Work(work, arguments, result_type)
         else:
-            self._work = _relaying(work, arguments, result_type, dialect)
+            self._work = _relaying(work, arguments, result_type, dialect, text_from)
         super().__init__(
             self._work.chunks(max_backlog_bytes),
             status_code,
@@ -118,12 +121,14 @@ async def _discard(stream: object) -> None:
             return
 
 
-def _relaying(stream: Any, arguments: tuple[Any, ...], result_type: Any, dialect: Any) -> Work:
+def _relaying(
+    stream: Any, arguments: tuple[Any, ...], result_type: Any, dialect: Any, text_from: Any
+) -> Work:
     # These are more likely what the function returned than a stream, and must not be read as a path.
     is_a_result = isinstance(stream, dict | None) or (isinstance(stream, str) and not is_url(stream))
     if arguments or is_a_result:
         raise TypeError("Give the function itself, then its arguments. Or give a stream, and no arguments.")
-    feed = feed_for(stream, {"result_type": result_type, "dialect": dialect})
+    feed = feed_for(stream, {"result_type": result_type, "dialect": dialect, "text_from": text_from})
 
     async def work(emit: Emitter) -> None:
         await relay(run_of(emit), feed)

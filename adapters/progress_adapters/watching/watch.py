@@ -36,6 +36,7 @@ class RunOptions(TypedDict, Generic[T], total=False):
     run_id: str | None
     dialect: str | type[Dialect] | None
     tool_details: bool
+    text_from: Iterable[str] | None
 
 
 class WatchOptions(RunOptions[T], total=False):

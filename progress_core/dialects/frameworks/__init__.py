@@ -10,3 +10,6 @@ from progress_core.dialects.frameworks.openai_agents import OpenAIAgents
 from progress_core.dialects.frameworks.pydantic_ai import PydanticAI
 
 FRAMEWORKS: tuple[type[Dialect], ...] = (Gemini, LangGraph, OpenAIAgents, PydanticAI)
+
+# Their `needs_input` is an interrupt or an approval, which stays open until the framework is called again.
+INTERRUPTIBLE = frozenset({LangGraph.name, OpenAIAgents.name, PydanticAI.name})
