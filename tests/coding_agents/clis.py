@@ -1,8 +1,9 @@
-"""The three real CLIs, each with a home of its own, a dummy key and none of this machine's environment."""
+"""The real CLIs, each with a home of its own, a dummy key and none of this machine's environment."""
 
 import json
 import os
 from pathlib import Path
+from typing import ClassVar
 
 from progress_core import RunView
 from tests.coding_agents.mock_model import MockModel
@@ -16,8 +17,8 @@ PROMPT = "Mend the greeting"
 def pinned(program, package):
     """The program's path, if it is the pinned release. Any other is not even asked for its version."""
     path = Path(require(program))
-    manifest = path.resolve().parent.parent / "package.json"
-    if not manifest.exists() or json.loads(manifest.read_bytes()).get("version") != PINS[package]:
+    folder = next((above for above in path.resolve().parents if above.match(f"node_modules/{package}")), None)
+    if not folder or json.loads((folder / "package.json").read_bytes()).get("version") != PINS[package]:
         lacking(f"the {program} on PATH is not {package}@{PINS[package]} from npm")
     return path
 
@@ -119,3 +120,52 @@ class Gemini(Agent):
             "GEMINI_CLI_NO_RELAUNCH": "true",  # it would start Node twice
             "METADATA_SERVER_DETECTION": "none",
         }
+
+
+class Opencode(Agent):
+    program, package = "opencode", "opencode-ai"
+    arguments = "run", "--format", "json", PROMPT
+    settings: ClassVar = {}
+
+    def configure(self, url):
+        settings = {
+            "model": "anthropic/claude-sonnet-4-5",
+            "autoupdate": False,
+            "share": "disabled",
+            "enabled_providers": ["anthropic"],
+            "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}},
+        }
+        (self.home / ".config/opencode").mkdir(parents=True, exist_ok=True)
+        (self.home / ".config/opencode/opencode.json").write_text(json.dumps(settings | self.settings))
+        downloads = "AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"
+        offline = {f"OPENCODE_DISABLE_{download}": 1 for download in downloads}
+        return {"ANTHROPIC_API_KEY": KEY, "npm_config_offline": "true", **offline}
+
+
+class Copilot(Agent):
+    program, package = "copilot", "@github/copilot"
+    arguments = "-p", PROMPT, "--output-format", "json"
+
+    def configure(self, url):
+        return {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": url,
+            "COPILOT_PROVIDER_API_KEY": KEY,
+            "COPILOT_MODEL": "claude-sonnet-4-5",
+        }
+
+
+class Pi(Agent):
+    program, package = "pi", "@earendil-works/pi-coding-agent"
+    arguments = "--provider", "mock", "--model", "m", "--mode", "json", PROMPT
+
+    def configure(self, url):
+        model = {"id": "m", "cost": {"input": 1, "output": 2, "cacheRead": 0, "cacheWrite": 0}}
+        provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": KEY, "models": [model]}
+        folder = self.home / ".pi/agent"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "models.json").write_text(json.dumps({"providers": {"mock": provider}}))
+        (folder / "settings.json").write_text(json.dumps({"retry": {"maxRetries": 2, "baseDelayMs": 10}}))
+        return {"PI_OFFLINE": 1, "PI_TELEMETRY": 0, "PI_SKIP_VERSION_CHECK": 1}
