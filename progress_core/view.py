@@ -20,6 +20,8 @@ from progress_core.lifecycle import ErrorCode, RunStatus, StageStatus
 T = TypeVar("T", default=Any)  # the type of a run's result
 ANY_JSON: Any = None  # as the default `result_type`, it leaves `T` at its own default
 
+PREVIEW = "x-preview"  # the keyword of a question's schema that holds its preview
+
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Whole = BeforeValidator(
@@ -57,6 +59,15 @@ class Question:
 
     message: str
     schema: dict[str, Any] = field(hash=False)
+
+    @property
+    def preview(self) -> str | None:
+        """What is to be approved, whole: a command, a diff. It is shown while the question is open."""
+        return preview if isinstance(preview := self.schema.get(PREVIEW), str) else None
+
+    def without_preview(self) -> "Question":
+        """The question as it may be kept."""
+        return Question(self.message, {key: value for key, value in self.schema.items() if key != PREVIEW})
 
 
 class Stage(_Frozen):
