@@ -163,6 +163,11 @@ class Recognised:
     dialect: str
 
 
+@dataclass(frozen=True, slots=True)
+class NextRun:
+    """The events that follow are those of the source's next run. For the run before, the input has ended."""
+
+
 class Note(BaseModel):
     """Facts about a run that no native event can carry. With an `error`, it ends the run.
 
@@ -177,7 +182,7 @@ class Note(BaseModel):
     error: RunError | None = None
 
 
-Signal = Rejected | Warned | Replayed | Recognised | Note | EndOfInput
+Signal = Rejected | Warned | Replayed | Recognised | NextRun | Note | EndOfInput
 Data = Progress | Text | Usage | Result | Error | Stop | Signal
 EventId = int | str
 

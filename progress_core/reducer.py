@@ -12,6 +12,7 @@ from progress_core.events import (
     EndOfInput,
     Error,
     Event,
+    NextRun,
     Note,
     Progress,
     Recognised,
@@ -205,6 +206,10 @@ def _on_end_of_input(run: Accumulator, event: Event, end: EndOfInput) -> Effect:
     return "noted"
 
 
+def _on_next_run(run: Accumulator, event: Event, next_run: NextRun) -> Effect:
+    return _on_end_of_input(run, event, EndOfInput())
+
+
 def _on_note(run: Accumulator, event: Event, note: Note) -> Effect:
     run.model, run.session_id = note.model or run.model, note.session_id or run.session_id
     for warning in note.warnings:
@@ -261,8 +266,9 @@ _RULES: dict[type, Callable[[Accumulator, Event, Any], Effect]] = {
     Rejected: _on_rejected,
     Replayed: _on_replayed,
     EndOfInput: _on_end_of_input,
+    NextRun: _on_next_run,
     Note: _on_note,
     Warned: _on_warned,
     Recognised: _on_recognised,
 }
-_COUNTED = _RULES.keys() - {EndOfInput, Note, Warned, Recognised}
+_COUNTED = _RULES.keys() - {EndOfInput, NextRun, Note, Warned, Recognised}

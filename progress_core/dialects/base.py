@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -33,6 +33,16 @@ class Dialect(ABC):
     def event_id(self, frame: Frame) -> Hashable | None:
         """The event's own id, if the protocol gives it one. A frame with a known id is dropped."""
         return None
+
+    def begins_run(self, frame: Frame) -> bool:
+        """Whether this JSON line opens the source's next run. A new instance reads from there on."""
+        return False
+
+    def resume(self, earlier: Self) -> None:  # noqa: B027
+        """Take over what outlasts a run, such as a session's id, from the reader of the run before."""
+
+    def input_ended(self) -> None:  # noqa: B027
+        """The run has no more frames, and the input did not break off. Any held ending is released next."""
 
     def source_returned(self) -> None:  # noqa: B027
         """The iterator that gave the frames finished normally. The end of a file is not that."""

@@ -19,6 +19,9 @@ class Outbox:
         self.lost: str | None = None  # why part of the answer may be missing
         self.held: Ending | None = None
         self.ending: list[Data] = []  # once it is released: its warnings, and then itself
+        self.has_ended = False
+        self.at: float | None = None  # the time of the frame that is being read, if it has one
+        self.last_at: float | None = None
         self._is_assembled = False
 
     def go_on(self) -> None:
@@ -39,6 +42,7 @@ class Outbox:
         ending, self.held = self.held, None
         if ending and not self.ending:
             self.ending = self._checked(ending) if isinstance(ending, Result) else [ending]
+            self.has_ended = True
 
     def _checked(self, result: Result) -> list[Data]:
         if self._is_assembled and self.lost:

@@ -9,12 +9,32 @@ from progress_core.json_values import quote
 Outcome = Literal["success", "failed", "needs_input", "truncated", "cancelled", "unknown"]
 Reasons = Mapping[str | None, Outcome]
 
+Limit = Literal["turns", "steps", "tool calls", "requests", "output tokens", "context", "budget", "time"]
+
+_LIMIT_WORDS: dict[Limit, str] = {
+    "output tokens": "length max_tokens max_output_tokens",
+    "context": "model_length model_context_window_exceeded context_length_exceeded",
+    "turns": "max_turns error_max_turns max_messages",
+    "steps": "max_steps",
+    "tool calls": "max_tool_calls too_many_tool_calls",
+    "requests": "max_turn_requests",
+    "budget": "error_max_budget_usd budget_exhausted",
+    "time": "server_timeout reasoning_deadline_exceeded",
+}
+_LIMITS: dict[str | None, Limit] = {
+    word: limit for limit, words in _LIMIT_WORDS.items() for word in words.split()
+}
+_LIMIT_SENTENCES: dict[Limit, str] = {
+    "output tokens": "The answer was cut short by the limit on output tokens",
+    "context": "The model's context window is full",
+    "budget": "The agent used up its budget",
+    "time": "The answer was cut short by a time limit",
+}
 _TOOL_WORDS = "tool_calls tool_call tool_use function_call"
 _WORDS: dict[Outcome, str] = {
     "success": "stop end_turn stop_sequence eos eos_token complete completed success",
     "needs_input": f"{_TOOL_WORDS} interrupt input_required auth_required",
-    "truncated": "length model_length max_tokens max_output_tokens max_messages model_context_window_exceeded"
-    " incomplete pause_turn compaction server_timeout reasoning_deadline_exceeded",
+    "truncated": " ".join(["incomplete pause_turn compaction", *_LIMIT_WORDS.values()]),
     "cancelled": "abort aborted canceled cancelled",
     "failed": "error failed rejected refusal content_filter content_filtered guardrail_intervened"
     " insufficient_system_resource schema_enforcement_failed safety recitation blocklist prohibited_content"
@@ -51,6 +71,12 @@ def asks_for_a_tool(reason: str | None) -> bool:
     return _word(reason) in _TOOL_WORDS.split()
 
 
+def limit_reached(run: Transcript, limit: Limit, amount: object = None, *, hold: bool = False) -> None:
+    """End the run as `truncated`, and say which limit it was. `amount` is its size, or the stream's word."""
+    sentence = _LIMIT_SENTENCES.get(limit, f"The agent reached its limit on {limit}")
+    run.stop("truncated", f"{sentence} ({quote(amount, 60)})." if amount else f"{sentence}.", hold=hold)
+
+
 def conclude(
     run: Transcript,
     reason: str | None,
@@ -74,6 +100,8 @@ def conclude(
         run.succeed(result, assembled=assembled, hold=hold)
     elif outcome == "needs_input" and asks_for_a_tool(reason):
         run.stop("lost_data", "The model stopped to call a tool, but no call arrived.", hold=hold)
+    elif outcome == "truncated" and not message and (limit := _LIMITS.get(_word(reason))):
+        limit_reached(run, limit, reason, hold=hold)
     else:
         message = message or _SENTENCES[outcome].format(quote(reason or "none given", 60))
         if outcome == "failed":

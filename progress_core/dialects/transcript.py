@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
@@ -37,6 +38,20 @@ class Transcript:
         self._calls = self._outbox.calls
         self._usage: dict[str, Any] = {}
         self._identity: dict[str, str] = {}
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether an ending has taken effect. One that is held has not."""
+        return self._outbox.has_ended
+
+    def at(self, time: object) -> None:
+        """Give this frame's time, in RFC 3339 or as epoch seconds or milliseconds. Else it has none."""
+        if (seconds := _seconds(time)) is not None:
+            self._outbox.at = self._outbox.last_at = seconds
+
+    def begin(self) -> None:
+        """The run has started, though there is nothing to show yet."""
+        self._events.append("")
 
     def text(self, delta: str, *, part: Hashable = None, replace: bool = False) -> None:
         """Add to the current message, or to the `part` of this name. With `replace`, it starts afresh.
@@ -230,3 +245,13 @@ class Transcript:
             self._outbox.end(EndOfInput(text, code="no_result" if reason == "unknown" else reason), hold=hold)
         else:
             self._outbox.end(Stop(reason=reason, message=text), hold=hold)
+
+
+def _seconds(time: object) -> float | None:
+    if isinstance(time, str):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(time)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    elif isinstance(time, int | float) and 1 < time < 1e14:
+        return time / 1000 if time > 1e11 else float(time)  # 1e11 seconds would be the year 5138
+    return None

@@ -56,6 +56,7 @@ class Translator:
         self._run = Transcript(self._outbox, tool_details=tool_details, text_from=text_from)
         self._dialect = dialect(self._run)
         self._event_id = None if dialect.event_id is Dialect.event_id else self._dialect.event_id
+        self._has_many_runs = dialect.begins_run is not Dialect.begins_run
         self._replays = Replays()
         self._own_ids: set[Hashable] = set()
         self._last_id = 0
@@ -69,6 +70,32 @@ class Translator:
     def is_silent(self) -> bool:
         return self._last_id == 0
 
+    @property
+    def has_ended(self) -> bool:
+        return self._outbox.has_ended
+
+    @property
+    def last_time(self) -> float | None:
+        """The latest time that the stream has given."""
+        return self._outbox.last_at
+
+    @property
+    def dialect(self) -> type[Dialect]:
+        return type(self._dialect)
+
+    def is_next_runs(self, frame: Frame) -> bool:
+        if self._is_first_frame or not self._has_many_runs:
+            return False
+        try:
+            return self._dialect.begins_run(frame)
+        except Exception as error:  # a frame of the wrong shape is reported when it is read
+            if not bugs.is_built_in(self.dialect) and bugs.is_bug(error):
+                self._warn_of_bug(error)
+            return False
+
+    def resume(self, earlier: "Translator") -> list[Event]:
+        return self._call(lambda: self._dialect.resume(earlier._dialect))
+
     def reconnected(self) -> None:
         self._replays.reconnected()
 
@@ -78,6 +105,7 @@ class Translator:
 
     def read(self, frame: Frame) -> list[Event]:
         outbox = self._outbox
+        outbox.at = None
         self._size += frame.size
         if self._is_first_frame:
             self._check_recognises(frame)
@@ -102,12 +130,14 @@ class Translator:
         """If the input broke off, what did not come may have undone a success. Its cause also says more
         than an ending that is only unknown."""
         outbox, self._waits_for_source = self._outbox, False
+        outbox.at = outbox.last_at
+        events = [] if broke_off or outbox.has_ended else self._call(self._dialect.input_ended)
         if broke_off and isinstance(outbox.held, Result | EndOfInput):
             outbox.held = None
         if broke_off and outbox.ending and isinstance(outbox.ending[-1], Result):
             outbox.ending = []
         outbox.release()
-        return self._events()
+        return events + self._events()
 
     def finish_text(self) -> list[Event]:
         """Write the text that was kept back, and put it in order. No ending is released."""
@@ -144,7 +174,7 @@ class Translator:
         """While an ending waits for the source, frames are passed over, unless one begins another turn."""
         dialect, event = self._dialect, decoded(frame)
         if isinstance(dialect, JsonDialect) and isinstance(event, dict) and dialect.opens_turn(event):
-            self._outbox.ending = []
+            self._outbox.ending, self._outbox.has_ended = [], False
         return not self._outbox.ending
 
     def _rejection(self, frame: Frame, error: Exception) -> Data:
@@ -190,14 +220,14 @@ class Translator:
             if isinstance(written, str):
                 name, data = "text", self._as_text({"delta": written})
             elif isinstance(written, Note):
-                events.append(signal(written))
+                events.append(Event("", written, at=outbox.at))
                 continue
             else:
                 name, data = EVENT_NAMES.get(type(written), ""), written
                 if isinstance(written, Text):  # it is sent again, so it counts towards the run's limit again
                     self._size += len(written.delta.encode(errors="replace"))
             self._last_id += 1
-            events.append(_new(Event, (name, data, self._last_id, None, None, self._size)))
+            events.append(_new(Event, (name, data, self._last_id, None, outbox.at, self._size)))
             self._size = 0
         outbox.events.clear()
         return events

@@ -8,7 +8,7 @@ from progress_core.dialects.json_dialect import (
     fields,
     report_error,
 )
-from progress_core.dialects.reasons import asks_for_a_tool, conclude
+from progress_core.dialects.reasons import asks_for_a_tool, conclude, limit_reached
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
@@ -124,7 +124,7 @@ class Vercel(TypedDialect):
         unanswered = self.run.open_calls.values()
         if asks_for_a_tool(reason) and not unanswered:
             if self._output is None:
-                self.run.stop("truncated", "The agent ran out of steps before it answered.", hold=True)
+                limit_reached(self.run, "steps", hold=True)
                 return
             reason = None
         # The reason is optional, and version 5 sends none.

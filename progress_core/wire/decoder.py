@@ -8,7 +8,7 @@ from progress_core.dialects import DIALECTS, NAMES
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.minagent import TOKEN
 from progress_core.dialects.translator import Translator, recognises
-from progress_core.events import ENDINGS, EndOfInput, Event, Recognised, Rejected, Warned, signal
+from progress_core.events import ENDINGS, EndOfInput, Event, NextRun, Recognised, Rejected, Warned, signal
 from progress_core.frame import Frame, decoded, pushed_frame
 from progress_core.json_values import Unreadable
 from progress_core.limits import Limits, explain
@@ -188,11 +188,32 @@ class Decoder:
 
     def _translate_first(self, frame: Frame) -> list[Event]:
         assert self._translator
-        self._read = self._translator.read
+        is_a_line = frame.name is None and frame.raw
+        self._read = self._translate_line if is_a_line else self._translator.read
         if self.hears_source_end and self._pushed_type:  # bytes may be a connection that is held open
             self._translator.hold_endings()
         lost = [self._translator.lose(self._early_loss, "it could not be read")] if self._early_loss else []
+        self._early_loss = None
         return lost + self._read(frame)
+
+    def _translate_line(self, line: Frame) -> list[Event]:
+        """JSON Lines may hold one run after another, and after an ending even one of another dialect."""
+        earlier = self._translator
+        assert earlier
+        if earlier.is_next_runs(line):
+            return self._next_run(earlier, earlier.dialect, line)
+        if earlier.has_ended and not recognises(earlier.dialect, line) and (other := self._foreign(line)):
+            return self._next_run(earlier, other, line)
+        return earlier.read(line)
+
+    def _next_run(self, earlier: Translator, dialect: type[Dialect], line: Frame) -> list[Event]:
+        events = earlier.close(broke_off=False)
+        events += Event("", NextRun(), at=earlier.last_time), signal(Recognised(dialect.name))
+        self._adopt(dialect)
+        assert self._translator
+        if dialect is earlier.dialect:
+            events += self._translator.resume(earlier)
+        return events + self._read(line)
 
 
 def _is_torn_error(last: Frame | None) -> bool:
