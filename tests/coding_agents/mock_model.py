@@ -17,6 +17,19 @@ class Say:
 
 
 @dataclass
+class Stop:
+    """Text, and then a finish reason in the API's own words. With None, the stream just breaks off."""
+
+    text: str
+    reason: str | None
+
+
+@dataclass
+class Raw:
+    events: list[dict]
+
+
+@dataclass
 class Call:
     tool: str
     arguments: dict | str  # text is for one of Codex's free-form tools
@@ -25,6 +38,8 @@ class Call:
 @dataclass
 class Refuse:
     status: int
+    message: str | None = None
+    code: str | None = None
 
 
 class MockModel(ThreadingHTTPServer):
@@ -59,7 +74,11 @@ class _Handler(BaseHTTPRequestHandler):
         if speak is None or isinstance(reply, Refuse):
             status = reply.status if speak else 404
             error = {"type": "api_error", "code": status, "message": f"The mock says {status}"}
+            if speak:
+                error |= {name: sent for name in ("message", "code") if (sent := getattr(reply, name))}
             self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
+        elif isinstance(reply, Raw):
+            self._send(200, "text/event-stream", "".join(map(_frame, reply.events)))
         else:
             events = speak(reply, next(self.server.numbers), request.get("model"))
             self._send(200, "text/event-stream", "".join(map(_frame, events)))
@@ -89,7 +108,7 @@ def _anthropic(reply, number, model):
         delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}, "tool_use"
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}
-        reason = "max_tokens" if reply.cut else "end_turn"
+        reason = reply.reason if isinstance(reply, Stop) else "max_tokens" if reply.cut else "end_turn"
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
     return [
@@ -103,7 +122,7 @@ def _anthropic(reply, number, model):
             "usage": {"output_tokens": OUTPUT_TOKENS},
         },
         {"type": "message_stop"},
-    ]
+    ][: None if reason else 3]
 
 
 def _responses(reply, number, model):
@@ -116,25 +135,27 @@ def _responses(reply, number, model):
         case Call(tool, arguments):
             item = {"type": "function_call", "call_id": f"call_{number}", "name": tool}
             item["arguments"] = json.dumps(arguments)
-        case Say(text, cut):
+        case Say(text) | Stop(text):
             item = {
                 "type": "message",
                 "role": "assistant",
                 "content": [{"type": "output_text", "text": text}],
             }
-            if cut:
-                details = {"incomplete_details": {"reason": "max_output_tokens"}}
+            if isinstance(reply, Stop) or reply.cut:
+                details = {"incomplete_details": {"reason": getattr(reply, "reason", "max_output_tokens")}}
                 ending = {"type": "response.incomplete", "response": response | details}
     return [
         {"type": "response.created", "response": {"id": response["id"]}},
         {"type": "response.output_item.done", "output_index": 0, "item": item | {"id": f"item_{number}"}},
         ending,
-    ]
+    ][: None if getattr(reply, "reason", True) else 2]
 
 
 def _gemini(reply, number, model):
     if isinstance(reply, Call):
         part, reason = {"functionCall": {"name": reply.tool, "args": reply.arguments}}, "STOP"
+    elif isinstance(reply, Stop):
+        part, reason = {"text": reply.text}, reply.reason
     else:
         part, reason = {"text": reply.text}, "MAX_TOKENS" if reply.cut else "STOP"
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": reason}
