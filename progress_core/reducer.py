@@ -211,6 +211,8 @@ def _on_next_run(run: Accumulator, event: Event, next_run: NextRun) -> Effect:
 
 
 def _on_note(run: Accumulator, event: Event, note: Note) -> Effect:
+    if event.id is not None and not run.seen.add(event.id) and not note.error:  # Rule 2
+        return "noted"
     run.model, run.session_id = note.model or run.model, note.session_id or run.session_id
     for warning in note.warnings:
         run.warn(warning.code, warning.message, warning.count)

@@ -52,6 +52,8 @@ def read_frame(frame: Frame) -> list[Event]:
         event = read_envelope(load(frame.raw) if frame.raw else decoded(frame), frame.number, frame.size)
         if event.name in KEEP_ALIVES:
             return []
+        if frame.at is not None and event.at is None:
+            event = event._replace(at=frame.at)
         return [event._replace(id=read_id(frame.id)) if frame.id and event.id is None else event]
     try:
         data = _VALIDATED_AS_JSON[name].__pydantic_validator__.validate_json(frame.raw)

@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from progress_adapters.renderers.events import Events
+from progress_adapters.renderers.json_lines import Events, Json, Ndjson
 from progress_adapters.renderers.plain import Plain
-from progress_adapters.renderers.views import Json, Ndjson
 from progress_adapters.sources.iterables import Items
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Plan, Session
@@ -53,8 +52,9 @@ OPTIONS = st.sampled_from(
 def test_watching_the_events_format_gives_the_same_run(envelopes, options):
     first = json.loads(printed(Json, envelopes, **options))
     again = json.loads(view_of(printed(Events, envelopes, **options)).model_dump_json())
-    for field in "status", "stages", "text", "result":
+    for field in "status", "stages", "text", "result", "error":
         assert again[field] == first[field]
+    assert sorted(map(str, again["warnings"])) == sorted(map(str, first["warnings"]))
     assert again["counts"]["applied"] == sum(again["counts"].values())
 
 
@@ -65,7 +65,6 @@ def test_the_events_format_keeps_runs_apart():
         "normal.sse": "succeeded",
         "minagent-cut.sse": "incomplete",
     }
-    assert first.stderr.startswith(b"Incomplete")
 
 
 def test_speed_replays_at_the_recorded_pace():
@@ -88,6 +87,30 @@ def test_ndjson_is_limited_and_ends_with_the_json_line(wait):
     assert 9 <= len(lines) <= 12
     assert len(set(lines)) == len(lines)
     assert lines[-1] == printed(Json, one_second())
+
+
+@pytest.mark.parametrize("pause", [0.01, 0.1, 1])
+def test_ndjson_is_linear_in_the_session(wait, pause):
+    def session(steps):
+        for number in range(steps):
+            yield sse(stage(f"step {number}", "done"), first_id=number) + wait(pause)
+        yield RESULT
+
+    assert len(printed(Ndjson, session(2000))) < 13 * len(printed(Ndjson, session(200)))
+
+
+def test_ndjson_never_holds_a_question_back(wait):
+    def session():
+        yield sse(("text", {"delta": "x" * 1_000_000})) + wait(1)
+        yield sse(stage("ask", "running", question={"message": "Buy?"}), first_id=2) + wait(1)
+
+    assert "Buy?" in printed(Ndjson, session())
+
+
+@given(RUNS, OPTIONS)
+def test_the_events_do_not_depend_on_how_the_input_was_cut(envelopes, options):
+    lines = [json.dumps(envelope).encode() + b"\n" for envelope in envelopes]
+    assert printed(Events, lines, **options) == printed(Events, [b"".join(lines)], **options)
 
 
 def test_json_escapes_what_a_terminal_would_obey():

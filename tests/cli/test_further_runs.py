@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from progress_adapters.renderers.views import Json
+from progress_adapters.renderers.json_lines import Json
 from progress_core import EndOfInput
 from tests.cli.agents import calls, claude, codex, lines, result, says, session_over
 from tests.support import sse

@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
+from progress_adapters.renderers.json_lines import Json
 from progress_adapters.renderers.markdown import Markdown
 from progress_adapters.renderers.plain import Plain
 from progress_adapters.renderers.raw import Raw
-from progress_adapters.renderers.views import Json
 from progress_adapters.watching.session import Output, Renderer
 from progress_core import Tracker
 from progress_core.wire.markers import RECONNECTED

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from progress_adapters.renderers.json_lines import Json
 from progress_adapters.renderers.markdown import Markdown
 from progress_adapters.renderers.plain import Plain
-from progress_adapters.renderers.views import Json
 from tests.cli.agents import WORK, call, calls, claude, lines, rendered, result, says, session_over
 from tests.support import sse
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from progress_core import EndOfInput, Limits, RunState, parse_event, reduce
+from progress_core import EndOfInput, Limits, RunState, Tracker, parse_event, reduce
 from tests.support import sse, view_of
 
 
@@ -402,3 +402,11 @@ def test_a_state_follows_one_run():
     assert (state.view.run_id, state.view.text) == ("mine", "ac")
     assert reduce(state, parse_event(event("error", {}, 1, run="other"))) is state
     assert after(text("a") | {"run": "mine"}, run_id="given").text == ""
+
+
+def test_a_note_that_is_sent_again_counts_its_warnings_once():
+    tracker = Tracker()
+    note = {"warnings": [{"code": "slow", "message": "Slow.", "count": 2}]}
+    for _ in range(2):
+        tracker.push({"id": 1, "event": "ping", "agent-progress": note})
+    assert [warning.count for warning in tracker.view.warnings] == [2]

@@ -1,11 +1,11 @@
 """`follow` and `ProgressResponse`, given a framework's own object."""
 
 import pytest
+from tests.emitter.test_relay import relayed
 
 from progress_adapters import Emitter
 from progress_adapters.testing import assert_run
 from progress_core import Tracker
-from tests.emitter.test_relay import relayed
 from tests.frameworks import conftest, graphs, test_openai_agents  # noqa: F401  # conftest turns tracing off
 from tests.frameworks.looking import last_view, rows
 from tests.support import view_of

@@ -23,7 +23,7 @@ def test_every_fixture_comes_through_the_bridge_with_its_verdict():
             direct = view_of(path.read_bytes())
             address = f"/runs/{quote(run_id, safe='')}"
             bridged = view_of(client.get(f"{address}/events").content)
-            for field in ("status", "text", "result"):
+            for field in ("status", "text", "result", "error", "warnings", "model", "session_id"):
                 assert getattr(bridged, field) == getattr(direct, field), path.name
             assert bridged.stages == direct.stages, path.name
             assert client.get(f"{address}/view").json()["status"] == direct.status
@@ -50,8 +50,8 @@ def test_views_and_events_arrive_while_the_run_goes_on():
 
 
 def test_events_carry_their_times_on_request():
-    text = '{"event": "text", "data": {"delta": "a"}, "at": 5}\n'
-    result = '{"event": "result", "data": 1, "at": 7.5}\n'
+    text = '{"id": 1, "event": "text", "data": {"delta": "a"}, "at": 5}\n'
+    result = '{"id": 2, "event": "result", "data": 1, "at": 7.5}\n'
     with serving(tap_with(text, result)) as client:
         plain, timed = (list(frames(client.get(f"/runs/1/events{query}"))) for query in ("", "?times=1"))
     assert [frame.pop("at") for frame in timed] == ["5.0", "7.5"]

@@ -16,9 +16,9 @@ import click
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.emitter.store_sink import KeepingSink
+from progress_adapters.encoder import Encoder
 from progress_adapters.literal import one_line
 from progress_adapters.renderers import github
-from progress_adapters.renderers.kept_events import KeptEvents
 from progress_adapters.sources.base import Source
 from progress_adapters.stores import is_store_url
 from progress_adapters.stores.address import Address, address_of
@@ -110,7 +110,7 @@ class Keeper(Renderer):
         is_first_of_one_source = not self._has_begun and len(session.plan.sources) == 1
         self._has_begun = True
         run_ids = _run_ids(self._address, run, takes_the_urls_id=is_first_of_one_source)
-        events = KeptEvents(run, session.plan.settings.options.get("stages"))
+        events = Encoder(run, session.plan.settings.options.get("stages"), previews=True)
         self._kept[run] = _KeptRun(run, events, self._address, run_ids)
         return self._kept[run]
 
@@ -118,7 +118,7 @@ class Keeper(Renderer):
 class _KeptRun:
     """One run on its way to the store, and what the user has been told of it."""
 
-    def __init__(self, run: WatchedRun, events: KeptEvents, address: Address, run_ids: Iterator[str]) -> None:
+    def __init__(self, run: WatchedRun, events: Encoder, address: Address, run_ids: Iterator[str]) -> None:
         self.sink = KeepingSink(address, run_ids)
         self.is_to_stop = False
         self._run = run

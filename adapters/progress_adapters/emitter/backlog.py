@@ -4,7 +4,7 @@ import asyncio
 import threading
 
 from progress_adapters.emitter.sink import Sink
-from progress_adapters.sse import sse_frame
+from progress_adapters.sse import sse_event
 from progress_core import Event
 from progress_core.events import ENDINGS, Note
 
@@ -24,7 +24,8 @@ class Backlog(Sink):
         self._ended = False
 
     def write(self, event: Event) -> None:
-        frame = _frame(event)
+        # Text is most of a stream, and a view takes a time from it only if it starts the run.
+        frame = sse_event(event, timed=event.name != "text" or event.id == 1)
         is_ending = event.name in ENDINGS or (isinstance(event.data, Note) and event.data.error is not None)
         with self._lock:
             if len(self._frames) > self._max_bytes and not is_ending:
@@ -43,13 +44,3 @@ class Backlog(Sink):
             chunk = bytes(self._frames)
             self._frames.clear()
         return chunk
-
-
-def _frame(event: Event) -> bytes:
-    if isinstance(event.data, Note):  # only an envelope can carry it
-        return sse_frame("message", event.envelope(), event.id)
-    frame = sse_frame(event.name, event.envelope()["data"], event.id)
-    # The time is an SSE field of its own, which the standard has other readers ignore. Text is most of a
-    # stream, and a view takes a time from it only if it starts the run.
-    is_timed = event.at is not None and (event.name != "text" or event.id == 1)
-    return frame[:-1] + f"at: {event.at}\n\n".encode() if is_timed else frame

@@ -1,4 +1,4 @@
-"""Pass another stream on: as one stage of a run (`follow`), or as the whole run (`relay`).
+"""Read another stream as one stage of a run.
 
 The text of a failure may quote a key or a prompt. Only a native stream has chosen what its users may read,
 so that of any other goes to the log.
@@ -10,18 +10,17 @@ from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
-from progress_adapters.emitter.errors import ending_for, logger, public_message
+from progress_adapters.emitter.errors import logger
 from progress_adapters.emitter.run import OutgoingRun
-from progress_adapters.emitter.sender import Ending
 from progress_adapters.emitter.stage_keys import StageNode
 from progress_adapters.emitter.stages import OpenStage, StageBlock
-from progress_adapters.sources.base import BlockingSource, Delivery, Raised
+from progress_adapters.sources.base import BlockingSource
 from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.watching.feed import Feed, Update
 from progress_adapters.watching.reading import read, read_blocking
 from progress_adapters.watching.watch import feed_for
-from progress_core import Dialect, RunError, RunStatus, RunView, Stage, StageStatus
-from progress_core.events import Error, Note, Progress, Result, Stop, Text, Usage
+from progress_core import Dialect, RunStatus, RunView, Stage, StageStatus
+from progress_core.events import Progress, Text
 from progress_core.reducer import Outcome
 
 AsyncStream = AsyncIterable[Any] | Awaitable[Any] | AbstractAsyncContextManager[Any] | StreamedRun
@@ -34,7 +33,6 @@ _STAGE_ENDINGS: dict[RunStatus, StageStatus] = {
     "incomplete": "unfinished",
     "cancelled": "unfinished",
 }
-_SEE_THE_LOG = "The cause is in its log."
 
 
 class FollowOptions(TypedDict, total=False):
@@ -164,40 +162,6 @@ class _FollowedCall:
             self._run.stages.end(self._stage, status, view.error.code)
 
 
-async def relay(run: OutgoingRun, feed: Feed) -> None:
-    """Send the stream's first run as this run, with its own keys and its verdict."""
-    raised: list[BaseException] = []
-    outcomes: list[Outcome] = []
-
-    def note_exception(delivery: Delivery) -> None:
-        if isinstance(delivery, Raised):
-            raised.append(delivery.error)
-
-    async with aclosing(read(feed, note_exception)) as batches:
-        async for updates in batches:
-            outcomes = _outcomes(feed, updates)
-            with run.sender.while_open():
-                for event, effect, stages, _ in outcomes:
-                    if effect == "applied" and isinstance(event.data, Text | Usage):
-                        run.sender.send(event.data)
-                    for stage in stages:
-                        run.sender.send(_progress(feed, stage, stage.key, stage.parent))
-            if feed.first_run.ended:
-                break
-    view = feed.first_run.view
-    with run.sender.while_open():
-        if view.model or view.session_id or view.warnings:
-            run.sender.send(_note_of(view))
-    if view.error:
-        exception = next(iter(raised), None)
-        logger.warning("The relayed run is %s: %r", view.status, view.error.message, exc_info=exception)
-        run.give_ending(_ending_of(view, view.error, exception))
-    else:
-        sent = next(event.data.value for event, *_ in outcomes if isinstance(event.data, Result))
-        # Text that was read as JSON to satisfy a type must be sent as that JSON.
-        run.give_result(view.result if isinstance(sent, str) else sent)
-
-
 def _outcomes(feed: Feed, updates: list[Update]) -> list[Outcome]:
     return dict(updates).get(feed.first_run, [])
 
@@ -216,24 +180,3 @@ def _progress(feed: Feed, stage: Stage, key: str, parent: str | None) -> Progres
         kind=stage.kind,
         subject=stage.subject,
     )
-
-
-def _note_of(view: RunView) -> Note:
-    warnings = view.warnings
-    if warnings and view.dialect != "native":
-        logger.warning("The relayed run has warnings: %r", warnings)
-        hidden = {"message": f"The agent gave a warning. {_SEE_THE_LOG}"}
-        warnings = tuple(warning.model_copy(update=hidden) for warning in warnings)
-    return Note(model=view.model, session_id=view.session_id, warnings=warnings)
-
-
-def _ending_of(view: RunView, error: RunError, raised: BaseException | None) -> Ending:
-    if error.code in ("cancelled", "needs_input", "truncated"):
-        return Stop(reason=error.code, message=public_message(raised) if raised else error.message)
-    if view.status == "incomplete":  # no event of the protocol says so
-        return Note(error=RunError(code=error.code, message=f"The agent's stream broke off. {_SEE_THE_LOG}"))
-    if raised:
-        return ending_for(raised)
-    is_public = view.dialect == "native" and error.code == "remote_error"
-    message = error.message if is_public else f"The agent failed. {_SEE_THE_LOG}"
-    return Error(message=message, code=error.remote_code if error.code == "remote_error" else error.code)

@@ -2,17 +2,19 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from contextlib import aclosing
 from typing import Any, TypeVarTuple, overload
 
 from progress_adapters.credentials import is_url
 from progress_adapters.emitter.backlog import DEFAULT_BYTES
-from progress_adapters.emitter.emitter import Emitter, run_of
+from progress_adapters.emitter.emitter import Emitter
 from progress_adapters.emitter.errors import PublicError, logger
-from progress_adapters.emitter.following import relay
+from progress_adapters.emitter.forwarding import forwarded
 from progress_adapters.emitter.work import Work
 from progress_adapters.extras import needing
 from progress_adapters.sources.choosing import Watchable
+from progress_adapters.watching.feed import Feed
 from progress_adapters.watching.watch import feed_for
 from progress_core import Dialect
 
@@ -30,7 +32,7 @@ class ProgressResponse(EventSourceResponse):
     """Call `work(emit, *arguments)`, and stream its run as server-sent events. What it returns is the result.
 
     `work` may be sync or async, and is cancelled when the client leaves. In its place, give anything that
-    `watch` takes, such as a framework's stream, to relay that run whole. A comment is sent every `ping`
+    `watch` takes, such as a framework's stream, to send that run on whole. A comment is sent every `ping`
     seconds. A client that falls `max_backlog_bytes` behind fails the run.
     """
 
@@ -75,16 +77,25 @@ class ProgressResponse(EventSourceResponse):
         ping: float = 15,
         max_backlog_bytes: int = DEFAULT_BYTES,
     ) -> None:
-        self._stream = None if callable(work) else work
+        self._work: Work | None = None
+        self._unread_stream: object = None
         if callable(work):
             for option, given in ("dialect", dialect), ("text_from", text_from):
                 if given is not None:
                     raise TypeError(f"{option} is for a stream. In a function, give it to emit.follow().")
             self._work = Work(work, arguments, result_type)
+            self._chunks = self._work.chunks(max_backlog_bytes)
         else:
-            self._work = _relaying(work, arguments, result_type, dialect, text_from)
+            _check_is_a_stream(work, arguments)
+            options = {
+                "result_type": result_type,
+                "dialect": dialect,
+                "text_from": text_from,
+                "timings": True,
+            }
+            self._unread_stream, self._chunks = work, self._forwarded(feed_for(work, options))
         super().__init__(
-            self._work.chunks(max_backlog_bytes),
+            self._chunks,
             status_code,
             # The base class adds X-Accel-Buffering, for nginx. no-transform is for proxies that compress.
             {"Cache-Control": "no-store, no-transform", **(headers or {})},
@@ -96,7 +107,7 @@ class ProgressResponse(EventSourceResponse):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if Headers(scope=scope).get("last-event-id"):
             # That run ended with its connection. A new one would repeat its side effects, under the same ids.
-            await _discard(self._stream)
+            await _discard(self._unread_stream)
             return await Response(status_code=204)(scope, receive, send)
         # Background tasks follow the work, which may go on after its ending has been sent.
         background, self.background = self.background, None
@@ -104,12 +115,17 @@ class ProgressResponse(EventSourceResponse):
             await super().__call__(scope, receive, send)
         finally:
             with anyio.CancelScope(shield=True):
-                await self._work.stop()
-                if not self._work.has_streamed:  # as for HEAD
-                    await _discard(self._stream)
-            if self._work.raised and not isinstance(self._work.raised, PublicError):
+                await (self._work.stop() if self._work else self._chunks.aclose())
+                await _discard(self._unread_stream)  # as for HEAD
+            if self._work and self._work.raised and not isinstance(self._work.raised, PublicError):
                 logger.error("The work of %s raised.", scope["path"], exc_info=self._work.raised)
         return await background() if background else None
+
+    async def _forwarded(self, feed: Feed) -> AsyncGenerator[bytes, None]:
+        self._unread_stream = None
+        async with aclosing(forwarded(feed)) as chunks:
+            async for chunk in chunks:
+                yield chunk
 
 
 async def _discard(stream: object) -> None:
@@ -121,16 +137,8 @@ async def _discard(stream: object) -> None:
             return
 
 
-def _relaying(
-    stream: Any, arguments: tuple[Any, ...], result_type: Any, dialect: Any, text_from: Any
-) -> Work:
+def _check_is_a_stream(stream: object, arguments: tuple[Any, ...]) -> None:
     # These are more likely what the function returned than a stream, and must not be read as a path.
     is_a_result = isinstance(stream, dict | None) or (isinstance(stream, str) and not is_url(stream))
     if arguments or is_a_result:
         raise TypeError("Give the function itself, then its arguments. Or give a stream, and no arguments.")
-    feed = feed_for(stream, {"result_type": result_type, "dialect": dialect, "text_from": text_from})
-
-    async def work(emit: Emitter) -> None:
-        await relay(run_of(emit), feed)
-
-    return Work(work, (), result_type)

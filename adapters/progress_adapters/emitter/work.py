@@ -62,11 +62,6 @@ class Work:
         while chunk := await backlog.take():
             yield chunk
 
-    @property
-    def has_streamed(self) -> bool:
-        """Whether `chunks` has started the work."""
-        return self._streaming is not None
-
     def answer(self, stage_key: str, value: Any) -> None:
         """Answer a question seen in `chunks`, with a JSON value, from any thread.
 

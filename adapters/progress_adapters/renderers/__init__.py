@@ -6,9 +6,9 @@ import sys
 # Named, not imported, so that a format costs nothing until it is chosen.
 FORMATS = {
     "plain": "progress_adapters.renderers.plain:Plain",
-    "json": "progress_adapters.renderers.views:Json",
-    "ndjson": "progress_adapters.renderers.views:Ndjson",
-    "events": "progress_adapters.renderers.events:Events",
+    "json": "progress_adapters.renderers.json_lines:Json",
+    "ndjson": "progress_adapters.renderers.json_lines:Ndjson",
+    "events": "progress_adapters.renderers.json_lines:Events",
     "markdown": "progress_adapters.renderers.markdown:Markdown",
     "raw": "progress_adapters.renderers.raw:Raw",
     "html": "progress_adapters.web.saved:Html",

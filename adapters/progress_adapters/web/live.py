@@ -11,14 +11,15 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from math import isnan, nan
 
-from progress_adapters.renderers.events import EventExporter
+from progress_adapters.encoder import Encoder
 from progress_adapters.sources.base import Source
 from progress_adapters.sources.files import File
-from progress_adapters.sse import sse_frame
+from progress_adapters.sse import sse_event
 from progress_adapters.watching.feed import Feed, Settings, WatchedRun
 from progress_adapters.watching.reading import read
 from progress_adapters.watching.session import PAINT_SECONDS
-from progress_core import Event, RunView
+from progress_core import RunView
+from progress_core.reducer import Outcome
 from progress_core.tracker import applied
 
 LAST_SNAPSHOT_ID = "end"
@@ -48,7 +49,7 @@ class LiveRun:
         self.ended = False
         self.edition = secrets.token_hex(8)  # changes whenever the snapshots have become outdated
         self._stamp = stamp  # of its file, from before the reading
-        self._exporter = EventExporter(run, declared_stages)
+        self._encoder = Encoder(run, declared_stages, previews=True)
         self._log = bytearray()
         self._ends = array("Q", [0])  # where in the log each event ends, by its id
         self._times = array("d", [nan])  # of each event, by its id
@@ -75,14 +76,14 @@ class LiveRun:
             return False
         return not isinstance(source, File) or _stamp(source) != self._stamp
 
-    def take(self, events: list[Event]) -> None:
-        """The run has changed, by these events or otherwise."""
+    def take(self, outcomes: list[Outcome]) -> None:
+        """The run has changed, by these outcomes or otherwise."""
         if self.ended:
             return
-        for envelope in self._exporter.envelopes(events):
-            self._log += sse_frame(envelope["event"], envelope["data"], envelope["id"])
+        for event in self._encoder.following(outcomes):
+            self._log += sse_event(event, timed=False)
             self._ends.append(len(self._log))
-            self._times.append(envelope.get("at", nan))
+            self._times.append(nan if event.at is None else event.at)
         self.ended = self.run.ended
         self._changed.ring()
         if self.ended:
@@ -184,8 +185,8 @@ class LiveFeed:
         async with aclosing(read(self._feed)) as batches:
             async for updates in batches:
                 for run, outcomes in updates:
-                    live = self._tell(run, events := applied(outcomes))
-                    if run not in announced and (events or live.ended):
+                    live = self._tell(run, outcomes)
+                    if run not in announced and (live.ended or applied(outcomes)):
                         announced.add(run)
                         appeared(live)
                 if notice != self._feed.notice:
@@ -195,14 +196,14 @@ class LiveFeed:
 
     def abandon(self) -> None:
         """End the open runs as `cancelled`."""
-        for run, _ in self._feed.abandon():
-            self._tell(run, [])
+        for run, outcomes in self._feed.abandon():
+            self._tell(run, outcomes)
 
-    def _tell(self, run: WatchedRun, events: list[Event]) -> LiveRun:
+    def _tell(self, run: WatchedRun, outcomes: list[Outcome]) -> LiveRun:
         if run not in self._open:
             self._open[run] = LiveRun(run, self._declared_stages, self._stamp)
         live = self._open.pop(run) if run.ended else self._open[run]
-        live.take(events)
+        live.take(outcomes)
         self._all_succeeded &= not run.ended or run.view.status == "succeeded"
         return live
 

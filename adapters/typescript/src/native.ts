@@ -27,14 +27,15 @@ export function readNative(frame: Frame, where: string): StreamEvent {
   const isEnvelope = frame.name === null || frame.name === "message";
   if (isEnvelope && !problem) {
     const isRounded = isObject(value) && Number.isInteger(value.id) && !Number.isSafeInteger(value.id);
-    return fromEnvelope(isRounded ? { ...value, id: exactId(text) } : value, id, where);
+    const event = fromEnvelope(isRounded ? { ...value, id: exactId(text) } : value, id, where);
+    return { ...event, at: event.at ?? frame.at ?? null };
   }
   const name = isEnvelope ? (isObject(value) ? value.event : null) : frame.name;
   const payload =
     typeof name === "string" && !(problem && isEventName(name))
       ? parsePayload(name, value, where)
       : badPayload(name, text, `${where} is invalid: ${problem}.`);
-  return { ...payload, id, run: isEnvelope ? runOf(value) : null, at: isEnvelope ? null : (frame.at ?? null) };
+  return { ...payload, id, run: isEnvelope ? runOf(value) : null, at: frame.at ?? null };
 }
 
 function fromEnvelope(value: unknown, frameId: string | null, where: string): StreamEvent {

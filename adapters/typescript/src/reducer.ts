@@ -40,7 +40,11 @@ function receive<T>(state: RunState<T>, event: StreamEvent): RunState<T> {
   const { limits } = state.rules;
   const { applied, duplicate, stale, rejected } = state.counts;
   if (state.bytes > limits.runBytes) return exceed(state, "runBytes", event.at);
-  if (event.type === "note") return note(state, event, event.at);
+  if (event.type === "note") {
+    if (event.id === null) return note(state, event, event.at);
+    if (hasSeen(state.seen, event.id) && !event.error) return state; // 2
+    return note({ ...state, seen: withId(state.seen, event.id) }, event, event.at);
+  }
   if (applied + duplicate + stale + rejected >= limits.events) return exceed(state, "events", event.at);
 
   if (event.type === "rejected") return reject(state, event.code, event.message, event.at); // 6

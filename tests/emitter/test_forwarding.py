@@ -23,7 +23,17 @@ async def relayed(stream, **options):
 def essence(view):
     stages = [(s.key, s.label, s.status, s.parent, s.attempt, s.kind, s.subject) for s in view.stages]
     warnings = [(warning.code, warning.count) for warning in view.warnings]
-    return view.status, stages, view.text, view.result, view.usage, view.model, view.session_id, warnings
+    return (
+        view.status,
+        view.error and view.error.code,
+        stages,
+        view.text,
+        view.result,
+        view.usage,
+        view.model,
+        view.session_id,
+        warnings,
+    )
 
 
 @pytest.mark.parametrize(
