@@ -9,6 +9,7 @@ from progress_core.containers.text import TextBlocks
 from progress_core.events import (
     DATA_MODELS,
     ENDINGS,
+    Data,
     EndOfInput,
     Error,
     Event,
@@ -28,6 +29,7 @@ from progress_core.events import (
 from progress_core.json_values import InvalidValueError, fix_surrogates, quote
 from progress_core.lifecycle import RUN_MOVES, ErrorCode
 from progress_core.limits import explain
+from progress_core.masking import Secrets
 from progress_core.stage_rules import new_entry, settled, updated
 from progress_core.state import Accumulator, RunState, freeze, thaw
 from progress_core.view import RunError, Stage, T, Usage
@@ -66,7 +68,7 @@ def reduce(state: RunState[T], event: Event | EndOfInput) -> RunState[T]:
 
 def fold(run: Accumulator, events: Iterable[Event]) -> list[Outcome]:
     """Apply the rules to `run`, in place. Gives an outcome for each event that the run did not ignore."""
-    outcomes, limits = [], run.limits
+    outcomes, limits, secrets = [], run.limits, run.secrets
     for event in events:
         if run.ended:  # Rule 1: an ended run never changes.
             break
@@ -83,14 +85,36 @@ def fold(run: Accumulator, events: Iterable[Event]) -> list[Outcome]:
         elif run.applied + run.duplicate + run.stale + run.rejected >= limits.events and kind in _COUNTED:
             effect = _exceed(run, event, "events")
         else:
+            if secrets is not None and (masked := _masked(run, secrets, event)) is not data:  # Rule 11
+                event, data = event._replace(data=masked), masked
             effect = _RULES[kind](run, event, data)
         if run.error and kind is Result and effect == "applied":
             event = event._replace(data=RefusedResult(value=data.value, error=run.error))  # type: ignore[union-attr]
         outcomes.append(_new(Outcome, (event, effect, run.changed_stages, run.new_warnings)))
         run.changed_stages = run.new_warnings = ()
+    if secrets and run.ended and run.held_text:
+        outcomes.insert(-1, _release_text(run, secrets))
     if len(run.deltas) > _LOOSE_DELTAS:
         run.join_text()
     return outcomes
+
+
+def _masked(run: Accumulator, secrets: Secrets, event: Event) -> Data:
+    """Rule 11: no secret enters a run. Text that may be the start of one waits for the next delta."""
+    text = event.data
+    if type(text) is not Text:
+        return secrets.masked_data(text)
+    shown, held = secrets.masked_so_far(text.delta if text.reset else run.held_text + text.delta)
+    if held != run.held_text and event.id not in run.seen:
+        run.held_text = held
+    return text if shown == text.delta else Text(delta=shown, reset=text.reset)
+
+
+def _release_text(run: Accumulator, secrets: Secrets) -> Outcome:
+    rest, run.held_text = secrets.masked_rest(run.held_text, is_whole=run.error is None), ""
+    run.deltas.append(rest)
+    run.join_text(final=True)
+    return Outcome(Event("text", Text(delta=rest)), "applied", (), ())
 
 
 def _accept(run: Accumulator, event: Event, *, is_ending: bool = False) -> Effect:

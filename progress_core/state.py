@@ -13,6 +13,7 @@ from progress_core.containers.text import TextBlocks
 from progress_core.events import MAX_NAME, Warned
 from progress_core.lifecycle import RunStatus
 from progress_core.limits import Limits
+from progress_core.masking import Secrets
 from progress_core.results import type_name
 from progress_core.view import ANY_JSON, RunError, RunView, Stage, T, Usage
 
@@ -28,6 +29,7 @@ class Accumulator:
     limits: Limits
     run_id: str | None
     stages: StageTable
+    secrets: Secrets | None = None
     dialect: str | None = None
     model: str | None = None
     session_id: str | None = None
@@ -36,6 +38,7 @@ class Accumulator:
     seen: SeenIds = field(default_factory=SeenIds)
     text: TextBlocks = field(default_factory=TextBlocks)
     deltas: list[str] = field(default_factory=list)  # not yet joined to `text`
+    held_text: str = ""  # not yet shown, since it may be the start of a secret
     usage: Usage | None = None
     result: Any = None
     error: RunError | None = None
