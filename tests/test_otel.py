@@ -3,11 +3,18 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
@@ -45,7 +52,9 @@ def spans_of(view, **options):
 
 
 def test_a_run_is_a_tree_of_spans():
-    view = replay(sse(*WORK, ("result", "secret"))).model_copy(update={"model": "m", "session_id": "s"})
+    view = replay(sse(*WORK, ("result", "secret"))).model_copy(
+        update={"model": "claude-x", "session_id": "s"}
+    )
     spans = spans_of(view)
     names = {span.context.span_id: name for name, span in spans.items()}
     assert {name: span.parent and names[span.parent.span_id] for name, span in spans.items()} == {
@@ -56,8 +65,9 @@ def test_a_run_is_a_tree_of_spans():
     }
     assert {k: v for k, v in spans["invoke_agent"].attributes.items() if k.startswith("gen_ai")} == {
         "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.provider.name": "anthropic",
         "gen_ai.conversation.id": "s",
-        "gen_ai.request.model": "m",
+        "gen_ai.request.model": "claude-x",
         "gen_ai.usage.input_tokens": 9,
         "gen_ai.usage.output_tokens": 0,
     }
@@ -145,3 +155,79 @@ def test_a_collector_that_is_down_changes_no_verdict(serve, how):  # noqa: F811
     assert done.stderr.decode().splitlines() == [
         "The output --otel is not whole: the collector did not take it."
     ]
+
+
+def large_run(stages):
+    return sse(*(("progress", {"stage": str(n), "status": "done"}) for n in range(stages)), ("result", 1))
+
+
+def count_spans(request):
+    return sum(len(scope.spans) for sent in request.resource_spans for scope in sent.scope_spans)
+
+
+@pytest.mark.slow
+def test_a_slow_collector_gets_all_of_a_run_that_is_larger_than_the_queue(serve):  # noqa: F811
+    server = serve(lambda call: time.sleep(0.9) or call.reply(content_type="application/x-protobuf"))
+    env = environment(server.url) | {"OTEL_BSP_MAX_QUEUE_SIZE": "10"}
+    done = command("watch", "-", "--otel", "-f", "json", stdin=large_run(3000), env=env)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert sum(count_spans(ExportTraceServiceRequest.FromString(call.body)) for call in server.calls) == 3001
+
+
+def test_an_applications_own_queue_does_not_overflow():
+    class Slow(InMemorySpanExporter):
+        def export(self, spans):
+            time.sleep(0.2)
+            return super().export(spans)
+
+    provider, memory = TracerProvider(), Slow()
+    provider.add_span_processor(BatchSpanProcessor(memory, max_queue_size=600))
+    export(replay(large_run(2000)), provider)
+    provider.shutdown()
+    assert len(memory.get_finished_spans()) == 2001
+
+
+PARTLY = ExportTraceServiceResponse(partial_success={"rejected_spans": 2, "error_message": "Too old"})
+TOLD = b"the collector rejected 2 of its spans: Too old."
+
+
+def test_a_partial_success_is_told(serve):  # noqa: F811
+    server = serve(lambda call: call.reply(PARTLY.SerializeToString(), content_type="application/x-protobuf"))
+    assert TOLD in command("watch", "-", "--otel", stdin=large_run(3), env=environment(server.url)).stderr
+
+
+def test_grpc_is_used_when_it_is_asked_for():
+    requests = []
+
+    class Receiver(trace_service_pb2_grpc.TraceServiceServicer):
+        def Export(self, request, context):
+            requests.append(request)
+            return PARTLY
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Receiver(), server)
+    url = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        env = environment(url) | {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}
+        assert TOLD in command("watch", "-", "--otel", stdin=large_run(3), env=env).stderr
+    finally:
+        server.stop(None).wait()
+    assert list(map(count_spans, requests)) == [4]
+
+
+@pytest.mark.parametrize(
+    ("setting", "code", "told"),
+    [
+        ({"OTEL_TRACES_EXPORTER": "none"}, 0, b""),
+        ({"OTEL_SDK_DISABLED": "true"}, 0, b""),
+        ({"OTEL_TRACES_EXPORTER": "pigeon"}, 2, b"no such exporter"),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}, 2, b"not one of: http/protobuf, grpc"),
+        ({"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "-1"}, 2, b"max_export_batch_size"),
+    ],
+)
+def test_a_setting_that_sends_nothing(serve, setting, code, told):  # noqa: F811
+    server = serve(lambda call: call.reply())
+    done = command("watch", "-", "--otel", stdin=large_run(1), env=environment(server.url) | setting)
+    assert (done.returncode, server.calls) == (code, [])
+    assert told in done.stderr if told else not done.stderr

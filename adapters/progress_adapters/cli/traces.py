@@ -2,7 +2,9 @@
 
 import logging
 
-from progress_adapters.otel import Collector, export
+from progress_adapters.cli.errors import CallError
+from progress_adapters.otel import record
+from progress_adapters.otel.collector import Collector
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Renderer, Session
 from progress_core.reducer import Outcome
@@ -15,12 +17,15 @@ class Traces(Renderer):
 
     def __init__(self) -> None:
         logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # it would write over the screen
-        self._collector = Collector()
+        try:
+            self._collector = Collector()
+        except ValueError as error:
+            raise CallError(f"--otel: {error}") from error
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
-            export(run.view, self._collector.provider, details=session.plan.settings.options["tool_details"])
+            record(run.view, self._collector.provider, details=session.plan.settings.options["tool_details"])
 
     def finish(self, session: Session) -> None:
-        if not self._collector.close():
-            raise ConnectionError("the collector did not take it")
+        if problem := self._collector.close():
+            raise ConnectionError(problem)

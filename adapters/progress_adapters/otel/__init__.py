@@ -1,9 +1,9 @@
 """Runs as OpenTelemetry traces, named by the GenAI semantic conventions."""
 
+import logging
 import os
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 from progress_adapters.extras import needing
@@ -11,18 +11,25 @@ from progress_core import RunView, Stage
 
 with needing("otel", "OpenTelemetry"):
     from opentelemetry import context, trace
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-    from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+    from progress_adapters.otel.collector import Collector
 
 __all__ = ["export"]
 
-_FLUSH_SECONDS = 3
-_QUEUED_SPANS = 2**17  # all of a run's spans come at once, and the SDK drops what its queue cannot hold
+_BATCH = 512  # the SDK's own
+_STALLED_SECONDS = 3  # a collector that takes longer is not waited for again
 _EPOCH_TIMES = 1e9  # a smaller time counts from the stream's own start
 _OPERATIONS = {"tool": ("execute_tool", "gen_ai.tool.name"), "agent": ("invoke_agent", "gen_ai.agent.name")}
+# By how the model's name starts, or else the dialect's.
+_PROVIDERS = {
+    ("claude", "anthropic"): "anthropic",
+    ("gpt", "o1", "o3", "o4", "codex", "openai"): "openai",
+    ("gemini",): "gcp.gemini",
+    ("deepseek",): "deepseek",
+    ("grok",): "x_ai",
+    ("mistral", "codestral", "devstral"): "mistral_ai",
+}
 
 
 def export(
@@ -39,43 +46,33 @@ def export(
     provider = tracer_provider or trace.get_tracer_provider()
     if isinstance(provider, trace.ProxyTracerProvider):  # the application has set none up
         collector = Collector()
-        _record(view, collector.provider, details)
-        collector.close()
+        record(view, collector.provider, details)
+        if problem := collector.close():
+            logging.getLogger(__name__).warning("The run's trace is not whole: %s.", problem)
     else:
-        _record(view, provider, details)
+        record(view, provider, details, make_room=_flushing(provider))
 
 
-class Collector:
-    """A provider of our own that sends to the collector which the `OTEL_*` variables name."""
+def _flushing(provider: trace.TracerProvider) -> Callable[[], None]:
+    """What to call for each span, so that the queue of an application's provider does not overflow."""
+    size = os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE", "")
+    batch = min(max(int(size) - 1, 1), _BATCH) if size.isdecimal() else _BATCH
+    unflushed, is_stalled = 0, False
 
-    def __init__(self) -> None:
-        resource = Resource.create({"service.name": "agent-progress"}).merge(OTELResourceDetector().detect())
-        queued = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else _QUEUED_SPANS
-        self._exporter = _Exporter()
-        self.provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self.provider.add_span_processor(BatchSpanProcessor(self._exporter, max_queue_size=queued))
+    def make_room() -> None:
+        nonlocal unflushed, is_stalled
+        unflushed += 1
+        if unflushed >= batch and not is_stalled and (flush := getattr(provider, "force_flush", None)):
+            began = time.monotonic()
+            flush()
+            unflushed, is_stalled = 0, time.monotonic() - began > _STALLED_SECONDS
 
-    def close(self) -> bool:
-        """Send what is left, for a few seconds at most, and say whether every span was taken."""
-        flush = threading.Thread(target=self.provider.shutdown, daemon=True)
-        flush.start()
-        flush.join(_FLUSH_SECONDS)
-        return not (flush.is_alive() or self._exporter.has_failed)
-
-
-class _Exporter(OTLPSpanExporter):
-    has_failed = False
-
-    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        try:
-            result = super().export(spans)
-        except OSError:  # as older SDKs do when they cannot connect
-            result = SpanExportResult.FAILURE
-        self.has_failed |= result is not SpanExportResult.SUCCESS
-        return result
+    return make_room
 
 
-def _record(view: RunView, provider: trace.TracerProvider, details: bool) -> None:
+def record(
+    view: RunView, provider: trace.TracerProvider, details: bool, make_room: Callable[[], None] = lambda: None
+) -> None:
     tracer = provider.get_tracer("agent-progress")
     end = max(filter(None, (view.started_at, view.ended_at, *(s.ended_at for s in view.stages))), default=0)
     shift = 0 if _EPOCH_TIMES < end < 10 * _EPOCH_TIMES else time.time() - end
@@ -101,6 +98,7 @@ def _record(view: RunView, provider: trace.TracerProvider, details: bool) -> Non
         if stage.status == "failed":
             span.set_status(trace.StatusCode.ERROR)
         span.end(nanoseconds(stage.ended_at))
+        make_room()
     if view.error is None:
         run.set_status(trace.StatusCode.OK)
     elif view.status in ("failed", "incomplete"):
@@ -120,6 +118,7 @@ def _run_attributes(view: RunView) -> dict[str, Any]:
     usage = view.usage
     return {
         "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.provider.name": _provider_name(view),
         "gen_ai.conversation.id": view.session_id,
         "gen_ai.request.model": view.model,
         "gen_ai.usage.input_tokens": usage and usage.input_tokens,
@@ -147,8 +146,18 @@ def _stage_span(stage: Stage, view: RunView, details: bool) -> tuple[str, dict[s
     operation, name_key = _OPERATIONS[stage.kind]
     return f"{operation} {stage.label}", attributes | {
         "gen_ai.operation.name": operation,
+        "gen_ai.provider.name": _provider_name(view) if stage.kind == "agent" else None,
         name_key: stage.label,
     }
+
+
+def _provider_name(view: RunView) -> str:
+    """The conventions require one."""
+    for name in (view.model or "").rpartition("/")[2].lower(), view.dialect or "":
+        for starts, provider in _PROVIDERS.items():
+            if name.startswith(starts):
+                return provider
+    return "unknown"
 
 
 def _sent(attributes: dict[str, Any]) -> dict[str, Any]:
