@@ -66,8 +66,11 @@ class Question:
         return preview if isinstance(preview := self.schema.get(PREVIEW), str) else None
 
     def without_preview(self) -> "Question":
-        """The question as it may be kept."""
-        return Question(self.message, {key: value for key, value in self.schema.items() if key != PREVIEW})
+        """The question as it may be kept. Its choices go too, since they may quote the preview."""
+        if PREVIEW not in self.schema:
+            return self
+        kept = {key: value for key, value in self.schema.items() if key not in (PREVIEW, "enum")}
+        return Question(self.message, kept)
 
 
 class Stage(_Frozen):

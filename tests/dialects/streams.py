@@ -4,6 +4,8 @@ import json
 
 import httpx2
 
+from tests.acp import messages as acp
+
 DONE = b"data: [DONE]\n\n"
 
 
@@ -192,6 +194,7 @@ def minagent(deltas):
 
 
 ANSWERS = {
+    "acp": acp.answer,
     "ag-ui": ag_ui,
     "vercel": vercel,
     "openai-chat": openai_chat,
@@ -208,7 +211,7 @@ ANSWERS = {
 
 def on_the_wire(dialect, events):
     """The events, framed as that protocol's servers do it."""
-    if dialect in ("claude-code", "codex", "gemini-cli"):
+    if dialect in ("acp", "claude-code", "codex", "gemini-cli"):
         return as_lines(events)
     if dialect == "minagent":
         return "".join(

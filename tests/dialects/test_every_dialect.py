@@ -197,6 +197,7 @@ def test_a_frame_of_any_shape_never_raises(sample, data):
 
 
 BARE_ERRORS = {
+    "acp": {"jsonrpc": "2.0", "id": 1, "error": {}},
     "ag-ui": {"type": "RUN_ERROR"},
     "vercel": {"type": "error"},
     "openai-chat": {"error": {"code": 500}},

@@ -13,6 +13,7 @@ from progress_core.view import Stage
 
 _PLAN_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "write_todos"}
 _WRITING_TOOLS = {"Edit", "MultiEdit", "NotebookEdit", "Write", "File change", "replace", "write_file"}
+_WRITING_TOOLS |= {"Delete", "Move"}
 _AGENT_TOOLS = {"Agent", "Task", "invoke_agent"}
 _PATH_ARGUMENTS = "file_path", "notebook_path", "absolute_path", "dir_path"
 # `https://name:1/2@host` has a slash in its password, so what looks like a port is not trusted before an `@`.
