@@ -2,12 +2,15 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
 
 MAX_DEPTH = 128
+# Legal in JSON, but a terminal would obey them, or a reader of lines would break at them.
+_BETTER_ESCAPED = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,12 @@ def dump(value: Any) -> str:
     """One compact line. Half an emoji is escaped, so that the line can be encoded."""
     line = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     return line.encode(errors="backslashreplace").decode()
+
+
+def escaped(json_text: str) -> str:
+    """JSON that is safe to show and still means the same."""
+    safe = _BETTER_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text)
+    return safe.replace("##[", "##\\u005b")  # GitHub Actions obeys this anywhere in a line of its log
 
 
 def fix_surrogates(text: str) -> str:

@@ -152,4 +152,4 @@ class RunView(_Frozen, Generic[T]):
         """How a notebook draws the view."""
         from progress_core.view_html import view_html
 
-        return view_html(self.model_dump(mode="json"), with_result=not repeats_text(self.result, self.text))
+        return view_html(self)

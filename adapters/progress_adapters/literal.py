@@ -11,8 +11,6 @@ _UNSAFE = re.compile(
     """,
     re.VERBOSE,
 )
-# Legal in JSON, but a terminal would obey them, or a reader of lines would break at them.
-_BETTER_ESCAPED = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def literal(text: str) -> str:
@@ -22,9 +20,3 @@ def literal(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(literal(text).split())
-
-
-def escaped(json_text: str) -> str:
-    """JSON that is safe to show and still means the same."""
-    safe = _BETTER_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text)
-    return safe.replace("##[", "##\\u005b")  # GitHub Actions obeys this anywhere in a line of its log

@@ -1,7 +1,6 @@
 import pytest
 
-from progress_adapters.renderers import wording
-from progress_core import Stage
+from progress_core import Stage, wording
 from tests.support import sse, view_of
 
 

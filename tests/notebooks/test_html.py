@@ -25,7 +25,7 @@ class Page(HTMLParser):
 
 @pytest.mark.parametrize("ending", [("result", HOSTILE + "!"), ("error", {"message": HOSTILE})])
 def test_text_from_the_stream_stays_text(ending):
-    events = stage("a", "done", label=HOSTILE, subject=HOSTILE, detail=HOSTILE), text(HOSTILE), ending
+    events = stage("a", "done", label=HOSTILE, subject=HOSTILE, detail="x" + HOSTILE), text(HOSTILE), ending
     view = view_of(sse(*events)).model_copy(update={"model": HOSTILE, "session_id": HOSTILE})
     page = Page(view)
     assert page.tags == {"pre", "span", "bdi"}

@@ -60,7 +60,7 @@ def asks(schema, key="q", message="Buy the lamp?"):
         ({"type": "string"}, "your answer", [*"qx42", "enter"], "qx42"),
         ({"type": "string"}, "your answer", [*"42", "enter"], "42"),
         ({"type": "integer"}, "a whole number", [*"42", "enter"], 42),
-        ({"properties": {"[/]": {}}}, '"[/]": …', [*"{}", "enter"], {}),
+        ({"properties": {"[/]": {}}}, "JSON", [*"{}", "enter"], {}),
         ({"enum": 5, "type": [], "properties": 1}, "text or JSON", [*"hi", "enter"], "hi"),
     ],
 )
@@ -169,7 +169,7 @@ def test_run_live_asks_in_the_terminal():
         terminal.press("y")
         terminal.wait_for("leave the field")
         terminal.press("\r")
-        terminal.wait_for("does not fit")
+        terminal.wait_for("must be a whole number")
         terminal.press("3\r")
         assert terminal.exit_code() == 0
         assert terminal.scrollback.endswith("bought 3\n")

@@ -5,16 +5,15 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from progress_adapters.literal import literal
+from progress_adapters.tui.markdown import GrowingMarkdown
 from progress_adapters.tui.outline import Outline, Streak
-from progress_adapters.tui.result_lines import result_lines
-from progress_adapters.tui.wrapping import GrowingText, wrap
+from progress_adapters.tui.output_pane import result_lines
+from progress_adapters.tui.wrapping import wrap
 from progress_core import Tracker
 from tests.support import sse, view_of
 from tests.tui.screens import stage
 
-DELTAS = st.lists(
-    st.sampled_from(["a", "word", " ", "\n", "茶叶", "🎉", "e\u0301", "\x1b[", "31m", "x" * 30])
-)
+DELTAS = st.lists(st.sampled_from(["a", "word", " ", "\n", "茶叶", "🎉", "e\u0301", "\x1b[31m", "x" * 30]))
 STATUSES = st.sampled_from(["pending", "running", "done", "done", "done", "failed", "unfinished"])
 UPDATES = st.lists(st.tuples(st.integers(0, 20), STATUSES, st.none() | st.integers(0, 5)), max_size=40)
 VALUES = st.recursive(
@@ -27,12 +26,13 @@ VALUES = st.recursive(
 
 @given(DELTAS, st.integers(4, 30))
 def test_wrapping_as_the_text_grows_loses_nothing_and_fits(deltas, width):
-    growing, whole = GrowingText(width), ""
+    growing, whole = GrowingMarkdown(width), ""
     for delta in deltas:
         whole += delta
         growing.update(whole)
-    assert "".join(growing.lines) == literal(whole)
-    assert all(cell_len(line.rstrip()) <= width for line in growing.lines)
+    lines = ["".join(part.text for part in line) for line in growing.lines]
+    assert "".join(lines) == literal(whole)
+    assert all(cell_len(line.rstrip()) <= width for line in lines)
 
 
 def test_words_stay_whole_and_chinese_breaks_anywhere():

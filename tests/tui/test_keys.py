@@ -3,7 +3,7 @@ import json
 import pytest
 from textual.events import MouseDown
 
-from progress_adapters.tui.search_box import SearchBox
+from progress_adapters.tui.run_display import SearchBox
 from progress_adapters.watching.recording import Recording
 from tests.support import sse
 from tests.tui.screens import Script, stage, text

@@ -3,9 +3,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from progress_adapters.tui import markdown
+from progress_adapters.renderers import markdown_pieces
 from progress_adapters.tui.markdown import GrowingMarkdown, markdown_lines
 from tests.tui.screens import text
 
@@ -42,6 +43,7 @@ def drawn(source, width=40):
         ("# Title\n\none\ntwo", ["Title", "", "one", "two"]),
         ("- a\n  - b\n- c\n\n7. d\n8. e", ["• a", "  • b", "• c", "", "7. d", "8. e"]),
         ("- " + "word " * 8, ["• " + "word " * 6 + "word", "  word"]),
+        ("- [x] a\n- [ ] b", ["• ☑ a", "• ☐ b"]),
         ("> quoted", ["│ quoted"]),
         ("```py\n**a**\n\n- b\n```\n\nafter", ["  **a**", "", "  - b", "", "after"]),
         ("| a | b |\n|---|---|\n| `long` | 2 |", ["a     b", "long  2"]),
@@ -72,9 +74,9 @@ def test_it_fits_is_inert_and_does_not_depend_on_the_cuts(deltas, width):
     for count in range(len(deltas) + 1):
         growing.update("".join(deltas[:count]))
     whole.update("".join(deltas))
-    assert list(growing) == list(whole)
-    assert all(cell_len(line) <= width and line.isprintable() for line in words(whole))
-    assert not any(part.style and part.style.link for line in whole for part in line)
+    assert growing.lines == whole.lines
+    assert all(cell_len(line) <= width and line.isprintable() for line in words(whole.lines))
+    assert not any(part.style and part.style.link for line in whole.lines for part in line)
 
 
 @pytest.mark.parametrize(
@@ -83,20 +85,22 @@ def test_it_fits_is_inert_and_does_not_depend_on_the_cuts(deltas, width):
         ("", "A **bold** line {}.\n\n", "A bold line 599."),
         ("", "- item {} of a list\n", "• item 599 of a list"),
         ("```\n", "a = b**{}**c\n\n", "  a = b**599**c"),
-        ("| number | b |\n|-|-|\n", "| {} | a cell |\n", "599     a cell"),
+        ("| number | b |\n|-|-|\n", "| {} | a cell |\n", "599  a cell"),
+        ("1. Do:\n\n   ```\n", "   __a{}__\n", "     __a599__"),
+        ("- a\n  - > ```\n", "    > *{}*\n", "    │   *599*"),
         ("", "an endless *line* {}, ", "599,"),
     ],
 )
 def test_a_frame_parses_a_bounded_amount_and_loses_nothing(monkeypatch, opening, each, last):
-    sizes, styled_lines = [], markdown.styled_lines
-    monkeypatch.setattr(markdown, "_LONGEST_CHUNK", 300)
-    monkeypatch.setattr(markdown, "styled_lines", lambda s, w: sizes.append(len(s)) or styled_lines(s, w))
+    sizes, parse = [], MarkdownIt.parse
+    monkeypatch.setattr(markdown_pieces, "LONGEST", 300)
+    monkeypatch.setattr(MarkdownIt, "parse", lambda md, text: sizes.append(len(text)) or parse(md, text))
     growing, whole = GrowingMarkdown(40), opening
     for start in range(0, 600, 20):
         whole += "".join(map(each.format, range(start, start + 20)))
         growing.update(whole)
-    shown = "\n".join(words(growing))
-    assert max(sizes) <= 600
+    shown = "\n".join(words(growing.lines))
+    assert max(sizes, default=0) <= 600
     assert shown.rstrip().endswith(last)
     assert all(str(number) in shown for number in range(600))
 

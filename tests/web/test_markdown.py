@@ -1,9 +1,13 @@
+from copy import deepcopy
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
-from progress_adapters.web import markdown
-from progress_adapters.web.markdown import PIECE_LENGTH, GrowingText
+from progress_adapters.renderers import markdown_pieces
+from progress_adapters.renderers.markdown_pieces import LONGEST
+from progress_adapters.web.markdown import GrowingText
 
 HARMLESS = {"p", "h4", "h5", "ul", "ol", "li", "blockquote", "pre", "code", "hr", "em", "strong", "s"}
 HARMLESS |= {"table", "thead", "tbody", "tr", "th", "td", "span", "bdi"}
@@ -36,7 +40,17 @@ OPENINGS = {"code": "```python\n", "table": "| x | y |\n|---|---|\n"}
 
 
 def nodes_of(text):
-    return [node for piece in GrowingText().after(text)["pieces"] for node in piece["nodes"]]
+    """The pieces, joined as the page joins them."""
+    nodes = []
+    for piece in deepcopy(GrowingText().after(text)["pieces"]):
+        join(nodes, piece.get("nodes", [piece["source"]]), piece.get("joins", 0))
+    return nodes
+
+
+def join(holder, nodes, joins):
+    if joins and nodes and holder[-1][0] == nodes[0][0]:
+        join(holder[-1], nodes.pop(0)[2:], joins - 1)
+    holder += nodes
 
 
 def elements(nodes):
@@ -68,7 +82,7 @@ def test_markdown_is_styled():
     assert nodes_of("# Hi\n\n3. a *b*\n\n```sh\n<ls>\n```") == [
         ["h4", {}, "Hi"],
         ["ol", {"start": 3}, ["li", {}, "a ", ["em", {}, "b"]]],
-        ["pre", {}, "<ls>\n"],
+        ["pre", {}, ["code", {}, "<ls>\n"]],
     ]
 
 
@@ -88,10 +102,13 @@ def test_html_links_and_images_are_shown_as_text(sent, shown):
     assert {tag for tag, *_ in elements(nodes_of(sent))} <= {"p", "span", "bdi"}
 
 
-def test_deep_nesting_is_flattened():
-    nodes = nodes_of("*" * 1900 + "deep" + "*" * 1900)
-    assert text_of(nodes) == "deep"
-    assert len(list(elements(nodes))) < 30
+def test_deep_nesting_is_shown_as_sent():
+    assert nodes_of(text := "*" * 1900 + "deep" + "*" * 1900) == [text]
+
+
+def test_a_dunder_name_is_not_bold():
+    assert text_of(nodes := nodes_of("See __init__.py")) == "See __init__.py"
+    assert [tag for tag, *_ in elements(nodes)] == ["p"]
 
 
 @pytest.mark.parametrize(("kind", "tag"), [("code", "pre"), ("table", "table"), ("list", "ol")])
@@ -99,8 +116,18 @@ def test_a_block_that_is_longer_than_a_piece_goes_on_in_the_next(kind, tag):
     nodes = nodes_of(
         OPENINGS.get(kind, "") + LONG[kind] * 1500 + ("```\n" if kind == "code" else "") + "\nEnd"
     )
-    assert len(nodes) > 3
-    assert [node[0] for node in nodes] == [tag] * (len(nodes) - 1) + ["p"]
+    assert [node[0] for node in nodes] == [tag, "p"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "margin"),
+    [("1. Replace it:\n\n   ", "   "), ("- ", "  "), ("> ", "> "), ("- a\n  1. b\n     > ", "     > ")],
+)
+def test_a_long_code_block_within_other_blocks_stays_one(opening, margin):
+    code = [f"def __f{number}__(a, b): return a*b*2\n" for number in range(400)]
+    nodes = nodes_of(f"{opening}```py\n" + "".join(margin + line for line in code) + f"{margin}```\n\nEnd")
+    assert [text_of(node[2:]) for node in elements(nodes) if node[0] == "pre"] == ["".join(code)]
+    assert len(nodes) == 2
 
 
 def test_a_list_that_repeats_its_number_counts_on_across_pieces():
@@ -111,13 +138,13 @@ def test_a_list_that_repeats_its_number_counts_on_across_pieces():
 
 @pytest.mark.parametrize("kind", LONG)
 def test_a_frame_parses_and_sends_no_more_as_the_text_grows(kind, monkeypatch):
-    text = OPENINGS.get(kind, "") + LONG[kind] * (10 * PIECE_LENGTH // len(LONG[kind]))
+    text = OPENINGS.get(kind, "") + LONG[kind] * (10 * LONGEST // len(LONG[kind]))
     server, viewer, parsed = GrowingText(), Viewer(), []
     viewer.catch_up(server, text)
-    parse = markdown.MarkdownIt.parse
-    monkeypatch.setattr(markdown.MarkdownIt, "parse", lambda md, text: parsed.append(text) or parse(md, text))
+    parse = MarkdownIt.parse
+    monkeypatch.setattr(MarkdownIt, "parse", lambda md, text: parsed.append(text) or parse(md, text))
     update = server.after(text + LONG[kind], viewer.count, viewer.mark)
-    assert 0 < sum(map(len, parsed)) < 3 * PIECE_LENGTH
+    assert sum(map(len, parsed)) < 3 * LONGEST
     assert len(update["pieces"]) <= 2
 
 
@@ -127,7 +154,8 @@ def test_a_frame_parses_and_sends_no_more_as_the_text_grows(kind, monkeypatch):
 )
 def test_a_viewer_has_the_same_pieces_however_the_text_came_and_whichever_server_answers(changes):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(markdown, "PIECE_LENGTH", 24)
+        patch.setattr(markdown_pieces, "LONGEST", 24)
+        patch.setattr(markdown_pieces, "_SHORTEST", 4)
         servers, viewer, text = [GrowingText(), GrowingText()], Viewer(), ""
         for taken_back, added, server in changes:
             text = text[: max(len(text) - taken_back, 0)] + "".join(added)

@@ -12,10 +12,10 @@ import click
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.showing import output_errors
-from progress_adapters.literal import escaped, one_line
-from progress_adapters.renderers.wording import duration
+from progress_adapters.literal import one_line
 from progress_core import RunStatus
-from progress_core.json_values import dump
+from progress_core.json_values import dump, escaped, load
+from progress_core.wording import cost, duration
 
 if TYPE_CHECKING:
     from progress_adapters.stores.base import Store
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _STATUSES = [status for status in get_args(RunStatus) if status != "idle"]
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
-_YES_OR_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
 @click.command(short_help="List the runs in a store, or remove old ones.")
@@ -94,19 +93,14 @@ def answer(url: str, value: str, stage: str | None) -> None:
       agent-progress answer "sqlite:///runs.db?run=job-7" yes
       agent-progress answer "redis://localhost/0?run=job-7" '{"colour": "red"}'
     """
+    from progress_adapters.answers import read_answer
     from progress_adapters.stores import control
-    from progress_adapters.stores.errors import InvalidAnswerError
 
     with _one_run(url) as (store, run_id):
         stage, question = control.open_question(store, run_id, stage)
-        readings = _readings(value)
-        for reading in readings:
-            with suppress(InvalidAnswerError):
-                control.checked_answer(reading, question)
-                break
-        else:
-            reading = readings[0]  # to be refused
-        control.answer(store, run_id, stage, reading)
+        quoted = load(value.encode(errors="replace"))  # a script may send a string as JSON
+        meant = quoted if isinstance(quoted, str) else read_answer(value, json.loads(question.schema))
+        control.answer(store, run_id, stage, meant)
     click.echo(one_line(f"Answered the question {dump(stage)} of the run {dump(run_id)}."))
 
 
@@ -150,16 +144,6 @@ def _seconds(age: str) -> float:
     return float(given[1]) * _SECONDS_IN[given[2]]
 
 
-def _readings(typed: str) -> list[Any]:
-    """What a person may mean by what they typed. The first that fits the question is their answer."""
-    readings: list[Any] = [typed]
-    with suppress(ValueError, RecursionError):
-        readings.insert(0, json.loads(typed))
-    if typed.lower() in _YES_OR_NO:
-        readings.append(_YES_OR_NO[typed.lower()])
-    return readings
-
-
 def _as_json(summary: "RunSummary") -> dict[str, Any]:
     return vars(summary) | {"usage": summary.usage and summary.usage.model_dump()}
 
@@ -185,7 +169,6 @@ def _row(run: "RunSummary") -> tuple[str, ...]:
             started = f"{datetime.fromtimestamp(run.started_at):%Y-%m-%d %H:%M:%S}"
         if run.ended_at is not None:
             took = duration(run.ended_at - run.started_at)
-    usage = run.usage.model_dump() if run.usage else {}
-    forms = {"input_tokens": "{:,}", "output_tokens": "{:,}", "cost_usd": "${:,.4f}"}
-    amounts = ["-" if usage.get(name) is None else form.format(usage[name]) for name, form in forms.items()]
+    counts = (run.usage.input_tokens, run.usage.output_tokens) if run.usage else (None, None)
+    amounts = [*("-" if count is None else f"{count:,}" for count in counts), cost(run.usage) or "-"]
     return one_line(run.run_id), run.status, started, took, *amounts

@@ -7,11 +7,10 @@ from typing import Any
 from uuid import uuid4
 
 from progress_adapters.literal import one_line
-from progress_adapters.renderers import wording
+from progress_adapters.renderers import hints
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Renderer, Session
-from progress_core import RunView
-from progress_core.dialects.agents.tools import maintains_plan
+from progress_core import RunView, wording
 
 _UPDATE_SECONDS = 0.25
 _LIVE_TEXT = 2000  # characters. Every update sends the whole output, so an open run shows only its end.
@@ -68,9 +67,8 @@ class Notebook(Renderer):
 def _html(run: WatchedRun, *, named: bool) -> str:
     view = run.view
     text = view.text if view.ended or len(view.text) <= _LIVE_TEXT else f"…{view.text[-_LIVE_TEXT:]}"
-    stages = tuple(stage for stage in view.stages if not maintains_plan(stage))
-    drawn = view.model_copy(update={"text": text, "stages": stages})._repr_html_()
-    return _note(run.name if named else None) + drawn + _note(wording.hint(run))
+    drawn = view.model_copy(update={"text": text})._repr_html_()
+    return _note(run.name if named else None) + drawn + _note(hints.hint(run))
 
 
 def _note(words: str | None) -> str:

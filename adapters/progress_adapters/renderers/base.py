@@ -2,8 +2,8 @@
 
 from typing import TextIO
 
-from progress_adapters.literal import escaped
 from progress_adapters.watching.session import Renderer
+from progress_core.json_values import escaped
 
 
 class StreamRenderer(Renderer):

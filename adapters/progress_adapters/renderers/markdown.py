@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TextIO
 
-from progress_adapters.renderers import github, wording
+from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.markdown_text import block, code, inline
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Place, Session
-from progress_core import RunStatus, RunView, Stage
-from progress_core.dialects.agents.tools import changed_files, maintains_plan
+from progress_core import RunStatus, RunView, Stage, wording
+from progress_core.dialects.agents.tools import changed_files
 from progress_core.reducer import Outcome
 
 _MOST_BYTES = 1_000_000  # GitHub drops a step's whole summary if it is over 1 MiB
@@ -56,7 +56,7 @@ class Markdown(StreamRenderer):
         place = session.place_of(run)
         self._tally.add(view, place)
         if len(kept := self._bad if view.error else self._good) < _MOST_RUNS:
-            advice = wording.advice(run)
+            advice = hints.advice(run)
             kept.append(_Summary(place, name, _verdict(view), _row(name, view), list(_section(view, advice))))
 
     def finish(self, session: Session) -> None:
@@ -98,11 +98,11 @@ class Markdown(StreamRenderer):
 
 
 def _status(status: RunStatus) -> str:
-    return f"{wording.RUN_SYMBOLS[status]} {wording.RUN_WORDS[status]}"
+    return f"{wording.SYMBOLS[status]} {wording.RUN_WORDS[status]}"
 
 
 def _verdict(view: RunView) -> str:
-    return f"{wording.RUN_SYMBOLS[view.status]} {inline(wording.headline(view))}"
+    return f"{wording.SYMBOLS[view.status]} {inline(wording.headline(view))}"
 
 
 def _row(name: str, view: RunView) -> str:
@@ -127,7 +127,7 @@ def _section(view: RunView, advice: str | None) -> Iterator[str]:
 
 
 def _facts(view: RunView) -> str:
-    calls = sum(stage.kind == "tool" and not maintains_plan(stage) for stage in view.stages)
+    calls = sum(stage.kind == "tool" for stage in wording.shown_stages(view))
     facts = [
         wording.time_taken(view),
         wording.cost(view.usage),

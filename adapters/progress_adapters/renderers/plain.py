@@ -5,11 +5,12 @@ from collections import deque
 from typing import TextIO
 
 from progress_adapters.literal import literal, one_line
-from progress_adapters.renderers import github, wording
+from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.run_log import Heading, RunLog, verdict_lines
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Place, Session
+from progress_core import wording
 from progress_core.reducer import Outcome
 
 _MOST_REPEATED = 100  # verdicts, at the end of several runs
@@ -99,7 +100,7 @@ class Plain(StreamRenderer):
             title = f"{one_line(name)}: {wording.RUN_WORDS[view.status]}"
             self.write(github.error(title, literal(wording.cause(view) or "")) + "\n")
         verdict = verdict_lines(view)
-        advice = wording.advice(run)
+        advice = hints.advice(run)
         self._write_lines([*verdict, advice] if advice else verdict, run.name)
         self._tally.add(view, place)
         if view.error:

@@ -4,11 +4,10 @@ import time
 from dataclasses import dataclass
 
 from progress_adapters.literal import literal, one_line
-from progress_adapters.renderers import wording
+from progress_adapters.renderers import hints
 from progress_adapters.renderers.text_log import TextLog, quoted
 from progress_adapters.watching.feed import WatchedRun
-from progress_core import RunView, Stage
-from progress_core.dialects.agents.tools import changed_files, maintains_plan
+from progress_core import RunView, Stage, wording
 from progress_core.events import Progress, Text
 from progress_core.reducer import Outcome
 
@@ -63,15 +62,14 @@ class RunLog:
             self._hinted_at = 0
         elif waiting >= min(2 * self._hinted_at, self._hinted_at + 60):
             self._hinted_at = waiting
-            self._print([one_line(wording.still_waiting(self._run) or "")])
+            self._print([one_line(hints.still_waiting(self._run) or "")])
 
     def close(self) -> None:
         """Print what the run's end has changed, and all that was held."""
         self._print(self._text.interrupt())
-        for stage in self._run.view.stages:
+        for stage in wording.shown_stages(self._run.view):
             known = self._stages.get(stage.key)
-            is_news = known is None or known.status != stage.status or stage.key in self._due_at
-            if is_news and not maintains_plan(stage):
+            if known is None or known.status != stage.status or stage.key in self._due_at:
                 self._print_stage(stage)
 
     def result_lines(self, *, even_if_shown: bool) -> list[str]:
@@ -81,10 +79,8 @@ class RunLog:
 
     def summary_lines(self) -> list[str]:
         """What a reader who skipped the log needs to know, short of the verdict."""
-        view, lines = self._run.view, []
-        if files := changed_files(view.stages):
-            more = f" and {len(files) - _MOST_FILES:,} more" if len(files) > _MOST_FILES else ""
-            lines.append(f"Files changed: {one_line(', '.join(files[:_MOST_FILES]))}{more}")
+        view = self._run.view
+        lines = [one_line(files)] if (files := wording.files_changed(view, _MOST_FILES)) else []
         lines += [f"Warning: {one_line(warning)}" for warning in wording.warnings(view)]
         took = wording.time_taken(view) if view.usage else None
         if notes := list(filter(None, [wording.setbacks(view), took, *wording.footnotes(view)])):
@@ -97,7 +93,7 @@ class RunLog:
     def _add_stage(self, stage: Stage) -> None:
         key = stage.key
         before, self._stages[key] = self._stages.get(key), stage
-        if stage == before or maintains_plan(stage):
+        if stage == before or not wording.is_shown(stage):
             return
         is_new_call = stage.kind == "tool" and stage.status == "running" and key not in self._printed_at
         if is_new_call:  # most end at once, and then one line says it all
@@ -115,8 +111,7 @@ class RunLog:
         self._stages[stage.key] = stage
         self._printed_at[stage.key] = time.monotonic()
         self._due_at.pop(stage.key, None)
-        attempt = f"attempt {stage.attempt}" if stage.attempt > 1 else None
-        facts = filter(None, [stage.status, wording.counter(stage), attempt, wording.time_taken(stage)])
+        facts = [stage.status, *wording.stage_facts(stage)]
         line = f"{self._name(stage)}: {', '.join(facts)}{_detail(stage)}"
         if parent and parent.kind == "plan":  # the plan is listed whole before the work on a step begins
             self._lines.append(line)
@@ -155,4 +150,4 @@ def _milestone(stage: Stage) -> tuple[object, ...]:
 
 def _detail(stage: Stage) -> str:
     _, detail = wording.subject_and_detail(stage)
-    return detail and f" - {detail}"
+    return detail and f" - {one_line(detail)}"

@@ -7,8 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from progress_adapters.renderers import wording
-from progress_core import RunStatus, RunView, StageStatus
+from progress_core import RunStatus, RunView, StageStatus, wording
 from progress_core.view import result_as_json
 
 UPDATE_VARIABLE = "AGENT_PROGRESS_UPDATE"

@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from progress_adapters.renderers.wording import RUN_SYMBOLS, STAGE_SYMBOLS
 from progress_core import RunStatus, StageStatus
+from progress_core.wording import SYMBOLS
 
 Line = list[Segment]
 
@@ -35,14 +35,13 @@ COLOURS: dict[RunStatus | StageStatus, Style] = {
     "cancelled": PLAIN,
     "needs_input": Style(color="magenta"),
 }
-_SYMBOLS = dict((*RUN_SYMBOLS.items(), *STAGE_SYMBOLS.items()))
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 def symbol(status: RunStatus | StageStatus) -> Segment:
     """Two cells. Running work spins."""
     spins = status in ("running", "idle")
-    glyph = _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)] if spins else _SYMBOLS[status]
+    glyph = _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)] if spins else SYMBOLS[status]
     return Segment(f"{glyph} ", COLOURS[status])
 
 

@@ -1,100 +1,145 @@
-"""Style Markdown as it streams in. The text is cut into short chunks, and only the last is parsed again."""
+"""Draw Markdown as it streams in. A link shows its address."""
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.segment import Segment
+from rich.style import Style
 
-from progress_adapters.tui.lines import Line
-from progress_adapters.tui.markdown_blocks import styled_lines
-from progress_adapters.tui.wrapping import GrowingText, safe, unstyled_lines
+from progress_adapters.literal import one_line
+from progress_adapters.renderers.markdown_pieces import Piece, Pieces
+from progress_adapters.tui.lines import ACTIVE, PLAIN, QUIET, STRONG, Line
+from progress_adapters.tui.wrapping import safe, table_lines, unstyled_lines, wrap_styled
 
-_LONGEST_CHUNK = 4000  # characters. A single line that is longer is not styled.
-_MOST_STYLED_AT_ONCE = 50_000  # of a burst, only the end is styled, or the keys would wait for it
-_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
-_LIST_ITEM = re.compile(r"([-*+]|\d{1,9}[.)]) ")
-_TABLE_HEAD = re.compile(r"^.*\|.*\n[ |:]*-[ |:-]*\n", re.MULTILINE)
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
+
+_MARKUP = re.compile(r"[*_`~|\[]|^ *([-+#>]|\d+[.)])", re.MULTILINE)
+_LEAST_WIDTH = 8
+_MOST_STYLED_AT_ONCE = (
+    50_000  # characters. Of a burst, only the end is styled, or the keys would wait for it.
+)
+_UNDERLINED = Style(underline=True)
+_SPANS = {"strong": STRONG, "em": Style(italic=True), "s": Style(strike=True), "link": _UNDERLINED}
+_END = Segment("\n")
 
 
 class GrowingMarkdown:
-    """A sequence of styled lines. They keep their spaces and line ends, so that a search can join them."""
+    """Styled lines. They keep their spaces and line ends, so that a search can join them."""
 
     def __init__(self, width: int) -> None:
         self.width = width
-        self._clear()
-
-    def _clear(self) -> None:
-        self._text = ""
-        self._taken = 0  # characters, up to the end of the last whole line
-        self._chunk = ""  # whole lines that may yet be continued
-        self._fence = ""  # the backticks that opened a code block, until it closes
-        self._settled: list[Line] = []
-        self._open: list[Line] = []
-        self._long_line = GrowingText(self.width)
-
-    def __len__(self) -> int:
-        return len(self._settled) + len(self._open) + len(self._long_line.lines)
-
-    def __getitem__(self, number: int) -> Line:
-        if number < len(self._settled):
-            return self._settled[number]
-        if (number := number - len(self._settled)) < len(self._open):
-            return self._open[number]
-        return [Segment(self._long_line.lines[number - len(self._open)])]
-
-    def __iter__(self) -> Iterator[Line]:
-        return (self[number] for number in range(len(self)))
+        self.lines: list[Line] = []
+        self._pieces = Pieces()
+        self._settled: list[tuple[int, str]] = [
+            (0, "")
+        ]  # after each piece: the whole lines, and the open one
 
     def update(self, text: str) -> None:
-        if text is self._text:
+        if text is self._pieces.text:
             return
-        if not text.startswith(self._text):
-            self._clear()
-        self._text = text
-        if last_line := text.rfind("\n", self._taken) + 1:
-            self._add_lines(safe(text[self._taken : last_line]))
-            self._taken, self._long_line = last_line, GrowingText(self.width)
-        if len(unfinished := text[self._taken :]) > _LONGEST_CHUNK:
-            self._long_line.update(unfinished)
-            unfinished = ""
-        self._open = styled_lines(self._chunk + safe(unfinished), self.width)
+        del self._settled[self._pieces.take(text) + 1 :]
+        del self.lines[self._settled[-1][0] :]
+        while piece := self._pieces.settle():
+            self.lines += self._drawn(piece, is_styled=len(text) - piece.end < _MOST_STYLED_AT_ONCE)
+            is_open = not piece.source.endswith("\n") and len(self.lines) > self._settled[-1][0]
+            open_line = self.lines.pop()[0].text if is_open else ""
+            self._settled.append((len(self.lines), open_line))
+        self.lines += self._drawn(self._pieces.tail, is_styled=True)
 
-    def _add_lines(self, text: str) -> None:
-        remaining = len(text)
-        for line in text.split("\n")[:-1]:
-            remaining -= len(line) + 1
-            is_long = len(line) > _LONGEST_CHUNK
-            if is_long or len(self._chunk) > _LONGEST_CHUNK or self._starts_a_block(line):
-                draw = styled_lines if remaining < _MOST_STYLED_AT_ONCE else unstyled_lines
-                self._settled += draw(self._chunk, self.width)
-                self._chunk = self._continuation(line) if draw is styled_lines or self._fence else ""
-            if is_long:
-                self._settled += unstyled_lines(line + "\n", self.width)
-            else:
-                self._chunk += line + "\n"
-                self._track_fence(line)
-
-    def _starts_a_block(self, line: str) -> bool:
-        after_a_gap = self._chunk.endswith("\n\n") and bool(line[:1].strip())
-        return not self._fence and (after_a_gap or bool(_LIST_ITEM.match(line)))
-
-    def _continuation(self, line: str) -> str:
-        """What the next chunk must start with, if the cut fell inside a code block or a table."""
-        if self._fence:
-            return self._fence + "\n"
-        head = "|" in line and not self._chunk.endswith("\n\n") and _TABLE_HEAD.search(self._chunk)
-        return head[0] if head and len(head[0]) < _LONGEST_CHUNK // 4 else ""
-
-    def _track_fence(self, line: str) -> None:
-        if found := _FENCE.match(line):
-            if not self._fence:
-                self._fence = found[1]
-            elif found[1].startswith(self._fence) and line.strip() == found[1]:
-                self._fence = ""
+    def _drawn(self, piece: Piece, *, is_styled: bool) -> list[Line]:
+        if is_styled and not piece.in_long_line:
+            return styled_lines(piece, self.width)
+        return unstyled_lines(self._settled[-1][1] + safe(piece.source), self.width)
 
 
 def markdown_lines(text: str, width: int) -> list[Line]:
     """The lines of a text that is complete."""
     markdown = GrowingMarkdown(width)
     markdown.update(text.rstrip())
-    return list(markdown)
+    return markdown.lines
+
+
+def styled_lines(piece: Piece, width: int) -> list[Line]:
+    """Line breaks are kept, since agents break lines on purpose."""
+    piece = piece._replace(source=safe(piece.source), lead=safe(piece.lead))
+    if not _MARKUP.search(piece.lead + piece.source) or (tokens := piece.tokens()) is None:
+        return unstyled_lines(piece.source, width)
+    from markdown_it.tree import SyntaxTreeNode
+
+    lines = list(_Blocks(piece.lead + piece.source).children(SyntaxTreeNode(tokens), width))
+    ends_in_code = next((leaf.content for leaf in reversed(tokens) if not leaf.nesting), "").endswith("\n\n")
+    return [*lines, [_END]] if piece.source.endswith("\n\n") and not ends_in_code else lines
+
+
+class _Blocks:
+    def __init__(self, source: str) -> None:
+        self._source_lines = source.split("\n")
+
+    def children(self, parent: "SyntaxTreeNode", width: int) -> Iterator[Line]:
+        for number, node in enumerate(parent.children):
+            if number and node.map and not self._source_lines[node.map[0] - 1].strip(" >"):
+                yield [_END]
+            yield from self._block(node, width)
+
+    def _block(self, node: "SyntaxTreeNode", width: int) -> Iterator[Line]:
+        match node.type:
+            case "paragraph":
+                yield from wrap_styled([*_spans(node, PLAIN), _END], width)
+            case "heading":
+                style = STRONG + _UNDERLINED if node.tag == "h1" else STRONG
+                yield from wrap_styled([*_spans(node, style), _END], width)
+            case "fence" | "code_block":
+                code = wrap_styled([Segment(node.content, ACTIVE)], width - 2)
+                yield from ([Segment("  "), *line] for line in code)
+            case "hr":
+                yield [Segment("┄" * width, QUIET), _END]
+            case "table":
+                yield from _table(node, width)
+            case "blockquote":
+                yield from self._indented(node, "│ ", "│ ", width)
+            case "list_item":
+                marker = f"{node.info}{node.markup} " if node.info else "• "
+                blank = " " * len(marker)
+                yield from self._indented(node, blank if node.meta["continued"] else marker, blank, width)
+            case _:
+                yield from self.children(node, width)
+
+    def _indented(self, node: "SyntaxTreeNode", first: str, rest: str, width: int) -> Iterator[Line]:
+        if width - len(first) < _LEAST_WIDTH:
+            first = rest = ""
+        for number, line in enumerate(list(self.children(node, width - len(first))) or [[_END]]):
+            yield [Segment(rest if number else first, QUIET), *line]
+
+
+def _spans(parent: "SyntaxTreeNode", style: Style) -> Iterator[Segment]:
+    for node in parent.children:
+        if node.type in ("softbreak", "hardbreak"):
+            yield _END
+        elif node.type in ("text", "text_special", "code_inline"):
+            yield Segment(node.content, style + ACTIVE if node.type == "code_inline" else style)
+        else:
+            yield from _spans(node, style + _SPANS.get(node.type, PLAIN))
+            if node.type in ("link", "image"):
+                target = " ".join(str(value) for name, value in node.attrs.items() if name != "alt")
+                yield Segment(f" ({one_line(target)})", QUIET)  # a title may hold entities, decoded
+
+
+def _table(table: "SyntaxTreeNode", width: int) -> Iterator[Line]:
+    rows = [
+        [list(_spans(cell, STRONG if cell.type == "th" else PLAIN)) for cell in row.children]
+        for part in table.children
+        for row in part.children
+    ]
+    if not rows:
+        return
+    on_the_right = [
+        cell.attrs.get("style") == "text-align:right" for cell in table.children[0].children[0].children
+    ]
+    if lines := table_lines(rows, width, on_the_right):
+        yield from ([*line, _END] for line in lines)
+        return
+    for row in rows:  # too narrow for columns
+        parts = [part for cell in row for part in (Segment(" | ", QUIET), *cell)]
+        yield from wrap_styled([*parts[1:], _END], width)

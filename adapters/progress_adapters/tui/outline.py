@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from progress_core import Stage, StageStatus
-from progress_core.dialects.agents.tools import maintains_plan
+from progress_core.wording import is_shown
 
 _BLOCK = 64
 # A node keeps a letter for each child, so that a regular expression can skim thousands of them.
@@ -159,7 +159,7 @@ class Outline:
         is_new = node is None and stage.key not in self._left_out
         self._has_plan |= stage.kind == "plan"
         if node is None:
-            if maintains_plan(stage):
+            if not is_shown(stage):
                 self._left_out.add(stage.key)
                 return is_new
             parent = self.nodes.get(stage.parent or "", self._root)

@@ -14,16 +14,15 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Button, Input
 
+from progress_adapters.answers import HINTS, TypedAnswerError, fields_of, read_answer
 from progress_adapters.literal import one_line
-from progress_adapters.renderers import wording
 from progress_adapters.tui.control import REFUSALS, Answerable, refusal
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import Stage
 
-_YES_OR_NO = wording.choices({"type": "boolean"})
+_YES_OR_NO = fields_of({"type": "boolean"})[0].choices
 _MOST_BUTTONS = 50
 _AROUND_A_LABEL = 3  # a button's padding and margin
-_PLACEHOLDERS = {"string": "your answer", "integer": "a whole number", "number": "a number"}
 
 
 @dataclass
@@ -103,7 +102,12 @@ class QuestionBox(Container):
         self._controls = {}
         if prompt := self._prompt:
             buttons: list[Widget] = [Button(Content(label), compact=True) for label, _ in prompt.choices]
-            controls = buttons or [Input(placeholder=_placeholder(prompt.schema), compact=True)]
+            controls = buttons or [
+                Input(
+                    placeholder=HINTS["json" if (field := fields_of(prompt.schema)[0]).path else field.kind],
+                    compact=True,
+                )
+            ]
             self._controls = dict.fromkeys(controls, prompt)
         yield from self._controls
 
@@ -129,7 +133,11 @@ class QuestionBox(Container):
     def _typed(self, event: Input.Changed | Input.Submitted | Input.Blurred) -> None:
         event.stop()
         if isinstance(event, Input.Submitted) and (prompt := self._controls.get(event.input)):
-            self._send(prompt, _typed_value(event.value, prompt.schema))
+            try:
+                self._send(prompt, read_answer(event.value, prompt.schema))
+            except TypedAnswerError as error:
+                prompt.problem = str(error)
+                self.post_message(self.Changed())
 
     async def _rebuild(self) -> None:
         await self.recompose()
@@ -154,23 +162,8 @@ def _is_same_question(one: Stage, other: Stage) -> bool:
 
 def _choices(schema: dict[str, Any]) -> list[tuple[str, Any]]:
     """Each button's label and value."""
-    choices = wording.choices(schema)
+    field = fields_of(schema)[0]
+    choices = field.choices if field.kind == "choice" and not field.path else []
     if len(choices) > _MOST_BUTTONS:
         return []
     return [(one_line(label) or json.dumps(value), value) for label, value in choices]
-
-
-def _placeholder(schema: dict[str, Any]) -> str:
-    if isinstance(keys := schema.get("properties"), dict) and keys:
-        return one_line("JSON: {" + ", ".join(f'"{key}": …' for key in keys) + "}")
-    return _PLACEHOLDERS.get(str(schema.get("type")), "your answer, as text or JSON")
-
-
-def _typed_value(typed: str, schema: dict[str, Any]) -> Any:
-    """What was typed is JSON, unless a string was asked for or it does not parse."""
-    if schema.get("type") == "string":
-        return typed
-    try:
-        return json.loads(typed)
-    except (ValueError, RecursionError):
-        return typed

@@ -1,27 +1,66 @@
 """One run on the screen: its stages, its answer and its verdict."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
+from textual import on
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Input
+from textual.widgets import Input, Label
 
 from progress_adapters.literal import literal
-from progress_adapters.renderers.wording import result_text
 from progress_adapters.tui.outline import Node
 from progress_adapters.tui.output_pane import OutputPane
 from progress_adapters.tui.pane import MARGINS, Pane
 from progress_adapters.tui.question_box import QuestionBox
-from progress_adapters.tui.search_box import SearchBox
 from progress_adapters.tui.stage_tree import StageTree
 from progress_adapters.tui.verdict import Verdict
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import Stage
+from progress_core.wording import result_text
 
 _ROOMY = 14  # from this height on, a blank line sets the stages apart
+
+
+class SearchBox(Horizontal):
+    """The line in which a search is typed. It keeps its input's messages from the app around it."""
+
+    DEFAULT_CSS = """
+    SearchBox { display: none; height: 1; padding: 0 1; }
+    SearchBox > Input { width: 1fr; }
+    """
+
+    @dataclass
+    class Changed(Message):
+        wanted: re.Pattern[str] | None
+        submitted: bool
+
+    def compose(self) -> ComposeResult:
+        yield Label("/ ")
+        yield Input(placeholder="stages and answer", compact=True)
+
+    def open(self) -> None:
+        self.display = True
+        field = self.query_one(Input)
+        field.clear()
+        self.screen.set_focus(field)
+
+    @on(Input.Changed)
+    @on(Input.Submitted)
+    @on(Input.Blurred)
+    def _forward(self, event: Input.Changed | Input.Submitted | Input.Blurred) -> None:
+        event.stop()
+        if self.display:
+            self.display = not isinstance(event, Input.Blurred)
+            words = r"\s+".join(map(re.escape, event.value.split()))
+            wanted = re.compile(words, re.IGNORECASE) if words else None
+            self.post_message(self.Changed(wanted, isinstance(event, Input.Submitted)))
 
 
 class RunDisplay(Widget):

@@ -8,13 +8,12 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from progress_adapters.literal import one_line
-from progress_adapters.renderers import wording
 from progress_adapters.tui.lines import QUIET, Line, fitted, rule, symbol, tally
 from progress_adapters.tui.pane import MARGINS, Pane
 from progress_adapters.tui.stage_lines import elapsed, stage_title
 from progress_adapters.tui.wrapping import wrap
 from progress_adapters.watching.feed import WatchedRun
-from progress_core import RunStatus
+from progress_core import RunStatus, wording
 
 _ROOM_BESIDE = 100
 _ROOM_FOR_A_GAP = 20

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from rich.segment import Segment
 
 from progress_adapters.literal import one_line
-from progress_adapters.renderers import wording
 from progress_adapters.tui.lines import (
     ACTIVE,
     BAD,
@@ -27,7 +26,7 @@ from progress_adapters.tui.lines import (
     tally,
 )
 from progress_adapters.tui.outline import Node, Outline, Streak
-from progress_core import RunView, Stage
+from progress_core import RunView, Stage, wording
 
 _BAR = 10
 _DURATION = 7

@@ -7,17 +7,16 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 
 from progress_adapters.literal import one_line
-from progress_adapters.renderers import wording
-from progress_adapters.tui import stage_lines, verdict_lines
+from progress_adapters.tui import stage_lines, verdict
 from progress_adapters.tui.lines import QUIET, STRONG, Line, rule, tally, trimmed
 from progress_adapters.tui.markdown import markdown_lines
 from progress_adapters.tui.outline import Outline
-from progress_adapters.tui.output_pane import heading_note
-from progress_adapters.tui.result_lines import result_lines
+from progress_adapters.tui.output_pane import heading_note, result_lines
 from progress_adapters.tui.run_list import run_line, total_lines
 from progress_adapters.tui.wrapping import wrap
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
+from progress_core import wording
 
 _STAGE_ROWS = 40  # beyond these, streaks of finished stages are counted instead of listed
 _WIDEST = 120
@@ -58,9 +57,7 @@ def _run(run: WatchedRun, width: int) -> Iterator[Line]:
         yield stage_lines.heading(Segment("Stages", STRONG), outline, columns)
         yield from (lines := [stage_lines.row_line(row, columns, run.now) for row in rows])
         if not view.error:  # it got past them, so they stay away from its verdict
-            yield from verdict_lines.failures(
-                outline, width, "".join(part.text for line in lines for part in line)
-            )
+            yield from verdict.failures(outline, width, "".join(part.text for line in lines for part in line))
         yield []
     if view.text.strip():
         yield rule([Segment("Answer", STRONG), heading_note(view)], width)
@@ -68,9 +65,9 @@ def _run(run: WatchedRun, width: int) -> Iterator[Line]:
         yield []
     if result := result_lines(view, width):
         yield from (*result, [])
-    yield from verdict_lines.changed_files(view, width)
-    yield from verdict_lines.footnotes(view, width)
-    yield from verdict_lines.warnings(view, width)
+    yield from verdict.changed_files(view, width)
+    yield from verdict.footnotes(view, width)
+    yield from verdict.warnings(view, width)
     if view.error:
-        yield from verdict_lines.failures(outline, width)
-    yield from verdict_lines.verdict(run, width)
+        yield from verdict.failures(outline, width)
+    yield from verdict.verdict(run, width)

@@ -1,16 +1,17 @@
 """Break text into lines of a width. Rich's wrapping takes a second a megabyte, and starts from the top."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 
 from progress_adapters.literal import literal
-from progress_adapters.tui.lines import Line
+from progress_adapters.tui.lines import Line, cells, trimmed
 
 COLUMN_GAP = 2
 LEAST_COLUMN = 12
-_LONGEST_ESCAPE = 256
+_GAP = Segment(" " * COLUMN_GAP)
 
 
 def wrap(text: str, width: int) -> list[str]:
@@ -39,39 +40,28 @@ def wrap_styled(spans: Line, width: int) -> list[Line]:
     return lines
 
 
-def column_widths(wanted: list[int], width: int) -> list[int] | None:
-    """Share a table's width, so that its widest columns wrap. None if they would get too narrow to read."""
-    room = width - COLUMN_GAP * (len(wanted) - 1)
+def table_lines(rows: list[list[Line]], width: int, on_the_right: list[bool]) -> list[Line] | None:
+    """Rows of cells, of which the widest wrap. None if they would get too narrow to read."""
+    sizes = [[cells(cell) for cell in row] for row in rows]
+    wanted, room = list(map(max, zip(*sizes, strict=True))), width - COLUMN_GAP * (len(on_the_right) - 1)
     for limit in range(max(room, LEAST_COLUMN), LEAST_COLUMN - 1, -1):
         if sum(widths := [min(size, limit) for size in wanted]) <= room:
-            return widths
-    return None
-
-
-class GrowingText:
-    """A text that is wrapped as it grows. `lines` keep their spaces and line ends, so they join up again."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self.lines: list[str] = []
-        self._text = ""
-        self._taken = 0  # characters that need no second look
-        self._whole_lines = 0
-        self._open_line = ""
-
-    def update(self, text: str) -> None:
-        if text is self._text:
-            return
-        if not text.startswith(self._text):
-            self._taken, self._whole_lines, self._open_line = 0, 0, ""
-        self._text = text
-        # An escape sequence near the end may be half here, so it is read again with what follows it.
-        escape = text.find("\x1b", max(self._taken, len(text) - _LONGEST_ESCAPE))
-        settled = len(text) if escape < 0 else escape
-        *whole, self._open_line = _pieces(self._open_line + safe(text[self._taken : settled]), self.width)
-        rest = _pieces(self._open_line + safe(text[settled:]), self.width)
-        self.lines[self._whole_lines :] = [*whole, *filter(None, rest)]
-        self._taken, self._whole_lines = settled, self._whole_lines + len(whole)
+            break
+    else:
+        return None
+    lines: list[Line] = []
+    for row, row_sizes in zip(rows, sizes, strict=True):
+        wrapped = (
+            [cell] if size <= most else [trimmed(line) for line in wrap_styled(cell, most)]
+            for cell, size, most in zip(row, row_sizes, widths, strict=True)
+        )
+        for texts in zip_longest(*wrapped):
+            line: Line = []
+            for text, most, is_right in zip(texts, widths, on_the_right, strict=True):
+                padding = Segment(" " * (most - cells(text := text or [])))
+                line += [padding, *text, _GAP] if is_right else [*text, padding, _GAP]
+            lines.append(trimmed(line))
+    return lines
 
 
 def safe(text: str) -> str:
@@ -116,6 +106,6 @@ def _fitting(paragraph: str, start: int, width: int) -> int:
     """How many characters fill a line."""
     if (text := paragraph[start : start + width + 1]).isascii():
         return width
-    if "?" not in (cells := text.translate(_CELLS)):
-        return cells.count("c", 0, width)
+    if "?" not in (letters := text.translate(_CELLS)):
+        return letters.count("c", 0, width)
     return max(len(chop_cells(paragraph[start : start + 4 * width], width)[0]), 1)  # accents, joined emoji

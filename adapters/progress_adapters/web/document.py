@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any, Literal
 
-from progress_adapters.renderers.wording import RUN_WORDS
+from progress_core.wording import RUN_WORDS
 
 Kind = Literal["served", "saved"]
 

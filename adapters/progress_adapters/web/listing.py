@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from progress_adapters.renderers import wording
 from progress_adapters.stores.summary import RunSummary
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.screen import Json, has_real_times
-from progress_core import RunView
+from progress_core import RunView, wording
 
 
 def summary_of(run_id: str, view: RunView) -> RunSummary:

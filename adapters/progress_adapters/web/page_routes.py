@@ -26,7 +26,7 @@ from progress_adapters.web.screen import live_screen
 from progress_core.json_values import dump
 
 _HOLD_SECONDS = 1  # how long a request for a screen waits for a change
-_PIECES_AT_ONCE = 16  # parsing more would hold up other requests
+_PIECES_AT_ONCE = 48  # parsing more would hold up other requests
 _PROCESS = secrets.token_hex(8)
 _texts: WeakKeyDictionary[LiveRun, GrowingText] = WeakKeyDictionary()
 

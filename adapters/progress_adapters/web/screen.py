@@ -4,13 +4,13 @@ import json
 import time
 from typing import Any
 
-from progress_adapters.renderers import wording
+from progress_adapters.answers import fields_of
+from progress_adapters.renderers import hints
 from progress_adapters.sources.base import BlockingSource
 from progress_adapters.sources.files import File, StandardInput
 from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
 from progress_adapters.web.markdown import GrowingText
-from progress_core import RunView, Stage
-from progress_core.dialects.agents.tools import maintains_plan
+from progress_core import RunView, Stage, wording
 from progress_core.view import repeats_text, result_as_json
 
 _WIDEST_TABLE = 72  # characters; wider records are shown as cards
@@ -27,13 +27,13 @@ def screen(run: WatchedRun) -> Json:
     """All but the text, which goes in pieces."""
     view, is_timed = run.view, has_real_times(run)
     times = {"started_at": view.started_at, "ended_at": view.ended_at} if is_timed else {}
-    stages = [stage_fields(stage, is_timed) for stage in view.stages if not maintains_plan(stage)]
+    stages = [stage_fields(stage, is_timed) for stage in wording.shown_stages(view)]
     return {
         "view": {"status": view.status, "ended": view.ended, "stages": stages, **times},
         "title": view.run_id or run.source.name,
         "headline": wording.headline(view),
         "cause": wording.cause(view),
-        "advice": wording.advice(run),
+        "advice": hints.advice(run),
         "setbacks": wording.setbacks(view),
         "warnings": _warnings(run),
         "footnotes": wording.footnotes(view),
@@ -71,13 +71,15 @@ def stage_fields(stage: Stage, is_timed: bool) -> Json:
 
 def _answer_form(schema: Json) -> Json:
     """Buttons, each with a label and the JSON that it sends, or else a field for text or for JSON."""
-    if choices := wording.choices(schema):
-        return {"choices": [(label, json.dumps(value)) for label, value in choices]}
+    if (field := fields_of(schema)[0]).kind == "choice" and not field.path:
+        return {"choices": [(label, json.dumps(value)) for label, value in field.choices]}
     kind = schema.get("type", None if schema else "string")
     if kind == "string":
         return {"field": "text"}
     return (
-        {"field": "number"} if kind in ("integer", "number") else {"field": "json", "schema": _cell(schema)}
+        {"field": "number"}
+        if kind in ("integer", "number")
+        else {"field": "json", "schema": wording.cell(schema)}
     )
 
 
@@ -104,25 +106,12 @@ def _result(view: RunView) -> Json | None:
 
 
 def _part(value: Any) -> Json:
-    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-        records = value[:_MOST_ROWS]
-        columns = list(dict.fromkeys(key for record in records for key in record))
-        if 0 < len(columns) <= _MOST_COLUMNS:
-            return _table(records, columns) | {"more": len(value) - len(records)}
-    text = _cell(value)
+    if isinstance(value, list) and (table := wording.table(value[:_MOST_ROWS], _MOST_COLUMNS)):
+        width = sum(2 + max(map(len, cells)) for cells in zip(table.columns, *table.rows, strict=True))
+        return table._asdict() | {"short": width <= _WIDEST_TABLE, "more": len(value) - len(table.rows)}
+    text = wording.cell(value)
     is_bulky = isinstance(value, list | dict) and len(text) > _WIDEST_TABLE
     return {"code": _indented(value)} if is_bulky else {"text": text}
-
-
-def _table(records: list[Json], columns: list[str]) -> Json:
-    rows = [[_cell(record.get(key, "")) for key in columns] for record in records]
-    width = sum(2 + max(map(len, cells)) for cells in zip(columns, *rows, strict=True))
-    numeric = [all(type(record.get(key, 0)) in (int, float) for record in records) for key in columns]
-    return {"columns": columns, "rows": rows, "numeric": numeric, "short": width <= _WIDEST_TABLE}
-
-
-def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _indented(value: Any) -> str:

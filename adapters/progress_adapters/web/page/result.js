@@ -1,7 +1,7 @@
 // A validated result, which the server has laid out in parts.
 
 import { element } from "./dom.js";
-import { pieceNode } from "./text.js";
+import { attachPiece } from "./text.js";
 
 export function resultNodes({ parts, json }) {
   const nodes = parts.map(resultPart);
@@ -14,7 +14,11 @@ export function resultNodes({ parts, json }) {
 
 function resultPart(part) {
   const name = part.name == null ? [] : [element("h4", { dir: "auto" }, part.name)];
-  if (part.pieces) return element("div", {}, ...part.pieces.map(pieceNode));
+  if (part.pieces) {
+    const holder = element("div", { className: "markdown" });
+    for (const piece of part.pieces) attachPiece(holder, piece);
+    return holder;
+  }
   if (part.columns) {
     const more = part.more ? [element("p", { className: "aside" }, `And ${part.more} more, in the JSON.`)] : [];
     return element("div", { className: "part" }, ...name, recordTable(part), ...more);

@@ -3,45 +3,50 @@
 import { byId, element } from "./dom.js";
 
 const PLAIN_LENGTH = 4000;
-let pieces = [];
+const pieces = [];
+let drawn = []; // the nodes of each piece
 let isAsSent = false;
 
 /** A node is a string, or a tag, its properties and its children. */
 function markdownNode(node) {
   if (typeof node === "string") return node;
   const [tag, properties, ...children] = node;
-  const built = element(tag, properties, ...children.map(markdownNode));
-  return tag === "table" ? element("div", { className: "scrolls", tabIndex: 0 }, built) : built;
+  return element(tag, tag === "table" ? { tabIndex: 0 } : properties, ...children.map(markdownNode));
 }
 
-export function pieceNode({ source, nodes }) {
-  if (!nodes) return element("div", { className: "prose" }, source);
-  return element("div", { className: "markdown" }, ...nodes.map(markdownNode));
+/** Gives the nodes that it added. The first `joins` elements go into those that the last piece left open. */
+function attach(holder, nodes, joins) {
+  const [first, ...rest] = nodes;
+  const isJoined = joins > 0 && holder.lastElementChild?.localName === first?.[0];
+  const within = isJoined ? attach(holder.lastElementChild, first.slice(2), joins - 1) : [];
+  const added = (isJoined ? rest : nodes).map((node) => (typeof node === "string" ? new Text(node) : markdownNode(node)));
+  holder.append(...added);
+  return [...within, ...added];
 }
 
-const shownPiece = (piece) => pieceNode(isAsSent ? { source: piece.source } : piece);
+export function attachPiece(holder, { source, nodes, joins }) {
+  return attach(holder, nodes ?? [["div", { className: "prose" }, source]], joins);
+}
+
+const shown = (piece) => attachPiece(byId("text"), isAsSent ? { source: piece.source } : piece);
 
 /** Keeps the first `keep` pieces, and puts these after them. */
 export function drawText({ keep, pieces: rest }) {
-  const holder = byId("text");
-  rest.forEach((piece, offset) => {
-    const [before, node] = [pieces[keep + offset], holder.children[keep + offset]];
-    if (!node) holder.append(shownPiece(piece));
-    else if (!keep || before.source !== piece.source) redraw(node, shownPiece(piece));
-  });
-  pieces.splice(keep, Infinity, ...rest);
-  while (holder.children.length > pieces.length) holder.lastChild.remove();
-  byId("answer").hidden = !pieces.length;
-}
-
-/** Blocks that are as they were stay, and so does a selection in them. */
-function redraw(node, fresh) {
-  node.className = fresh.className;
-  const [old, blocks] = [[...node.childNodes], [...fresh.childNodes]];
   let same = 0;
-  while (old[same]?.isEqualNode(blocks[same] ?? null)) same++;
-  for (const block of old.slice(same)) block.remove();
-  node.append(...blocks.slice(same));
+  while (keep && rest[same] && pieces[keep + same]?.source === rest[same].source) same++;
+  pieces.splice(keep + same, Infinity, ...rest.slice(same));
+  const old = drawn.splice(keep + same).flat();
+  // An old block that has not changed stays, and so does a selection in it.
+  const [first] = rest.slice(same);
+  let stay = 0;
+  if (first?.nodes && !first.joins && !isAsSent) {
+    const isKept = (node) => old[stay]?.parentNode === byId("text") && old[stay].isEqualNode(markdownNode(node));
+    while (stay < first.nodes.length && isKept(first.nodes[stay])) stay++;
+  }
+  for (const node of old.slice(stay)) node.remove();
+  if (first) drawn.push([...old.slice(0, stay), ...shown(stay ? { nodes: first.nodes.slice(stay) } : first)]);
+  drawn.push(...rest.slice(same + 1).map(shown));
+  byId("answer").hidden = !pieces.length;
 }
 
 /** Text that no server has parsed, in pieces of whole lines. */
@@ -59,7 +64,8 @@ export function drawPlainText(text) {
 function showAsSent(wanted) {
   isAsSent = wanted;
   byId("as-sent").ariaPressed = wanted;
-  byId("text").replaceChildren(...pieces.map(shownPiece));
+  byId("text").replaceChildren();
+  drawn = pieces.map(shown);
 }
 
 byId("as-sent").addEventListener("click", () => showAsSent(!isAsSent));

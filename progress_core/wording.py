@@ -1,33 +1,28 @@
-"""The words and symbols that the formats for people share. Text from the stream is not yet made safe here."""
+"""The words and symbols in which every frontend shows a view. A stream's text is not made safe here."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from progress_adapters.literal import escaped, one_line
-from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.watching.session import Place
-from progress_core import RunStatus, RunView, Stage, StageStatus
-from progress_core.view import Usage, repeats_text, result_as_json
+from progress_core.dialects.agents.tools import changed_files, maintains_plan
+from progress_core.json_values import escaped
+from progress_core.lifecycle import RunStatus, StageStatus
+from progress_core.view import RunView, Stage, Usage, repeats_text, result_as_json
 
 LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
-RUN_SYMBOLS: dict[RunStatus, str] = {
+SYMBOLS: dict[RunStatus | StageStatus, str] = {
     "idle": "○",
-    "running": "●",
-    "succeeded": "✔",
-    "failed": "✘",
-    "incomplete": "⚠",
-    "cancelled": "■",
-    "needs_input": "?",
-}
-STAGE_SYMBOLS: dict[StageStatus, str] = {
     "pending": "○",
     "running": "●",
+    "succeeded": "✔",
     "done": "✔",
     "failed": "✘",
+    "incomplete": "⚠",
     "unfinished": "◌",
+    "cancelled": "■",
+    "needs_input": "?",
 }
 RUN_WORDS: dict[RunStatus, str] = {
     "idle": "Waiting",
@@ -74,15 +69,28 @@ def result_text(view: RunView) -> str:
     return value if isinstance(value, str) else escaped(json.dumps(value, ensure_ascii=False, indent=2))
 
 
-def hint(run: WatchedRun) -> str | None:
-    """Why nothing is moving."""
-    return run.notice or still_waiting(run)
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]  # for each column
 
 
-def still_waiting(run: WatchedRun) -> str | None:
-    if not (seconds := run.waiting):
+def table(records: Sequence[Any], most_columns: int) -> Table | None:
+    """A result's list as a table, if it is one of records."""
+    if not all(isinstance(record, dict) and record for record in records):
         return None
-    return ". ".join(filter(None, [f"Still waiting for {seconds} s", run.source.silence_hint]))
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not 0 < len(keys) <= most_columns:
+        return None
+    rows = [[cell(record[key]) if key in record else "" for key in keys] for record in records]
+    numeric = [all(type(record.get(key)) in (int, float, type(None)) for record in records) for key in keys]
+    return Table(keys, rows, numeric)
+
+
+def cell(value: Any) -> str:
+    """A part of a result, on one line unless it is text."""
+    is_bare = type(value) in (str, int, float) and value != ""
+    return str(value) if is_bare else json.dumps(value, ensure_ascii=False)
 
 
 def cause(view: RunView) -> str | None:
@@ -91,16 +99,19 @@ def cause(view: RunView) -> str | None:
     return view.error.message + (f" ({view.error.remote_code})" if view.error.remote_code else "")
 
 
-def advice(run: WatchedRun) -> str | None:
-    """What the user does not know, and can do about it."""
-    view, source = run.view, run.source
-    if view.error and view.status == "incomplete" and view.error.code != "truncated":
-        return f"The outcome is unknown. {source.advice}"
-    if view.status == "cancelled" and run.cancelled_here:
-        if source.reports_when_stopped:  # a command, which has really been stopped
-            return source.advice
-        return "Only the watching stopped for certain: the server may still be working."
-    return None
+def is_shown(stage: Stage) -> bool:
+    """A call that only keeps the agent's todo list is not, since the plan shows what it did."""
+    return not maintains_plan(stage)
+
+
+def shown_stages(view: RunView) -> list[Stage]:
+    return list(filter(is_shown, view.stages))
+
+
+def files_changed(view: RunView, most: int) -> str | None:
+    files = changed_files(view.stages)
+    more = f" and {len(files) - most:,} more" if len(files) > most else ""
+    return f"Files changed: {', '.join(files[:most])}{more}" if files else None
 
 
 def failed_stages(view: RunView) -> list[Stage]:
@@ -131,11 +142,11 @@ class Tally:
 
     def __init__(self) -> None:
         self.statuses: Counter[RunStatus] = Counter()
-        self._first_places: dict[RunStatus, Place] = {}
+        self._first_places: dict[RunStatus, tuple[int, int]] = {}
         self._sums: dict[str, Any] = {}
         self._with_usage = self._with_cost = 0
 
-    def add(self, view: RunView, place: Place = (0, 0)) -> None:
+    def add(self, view: RunView, place: tuple[int, int] = (0, 0)) -> None:
         self.statuses[view.status] += 1
         self._first_places[view.status] = min(place, self._first_places.get(view.status, place))
         self.add_usage(view.usage)
@@ -197,7 +208,7 @@ def warnings(view: RunView) -> list[str]:
 
 def subject_and_detail(stage: Stage) -> tuple[str, str]:
     """Each on one line, or empty. A subject that the detail starts with is given in only one of them."""
-    detail, subject = one_line(stage.detail or ""), one_line(stage.subject or "")
+    detail, subject = (" ".join((text or "").split()) for text in (stage.detail, stage.subject))
     if not subject:
         return "", detail
     if repeated := re.match(rf"{re.escape(subject)}(?:$|[,:] | → )", detail):
@@ -205,18 +216,10 @@ def subject_and_detail(stage: Stage) -> tuple[str, str]:
     return "" if detail.startswith(f"{subject} ") else subject, detail  # `pytest`, and `pytest -q`
 
 
-def choices(schema: dict[str, Any]) -> list[tuple[str, Any]]:
-    """The label and value of each answer that a question lists. Its schema may have any shape."""
-    values = [schema["const"]] if "const" in schema else schema.get("enum")
-    if values is None and schema.get("type") == "boolean":
-        values = [True, False]
-    return [(_choice_label(value), value) for value in values] if isinstance(values, list) else []
-
-
-def _choice_label(value: Any) -> str:
-    if isinstance(value, bool):
-        return "Yes" if value else "No"
-    return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+def stage_facts(stage: Stage) -> list[str]:
+    """Its counter, its attempt and its time, as far as it has them."""
+    attempt = f"attempt {stage.attempt}" if stage.attempt > 1 else None
+    return [fact for fact in (counter(stage), attempt, time_taken(stage)) if fact]
 
 
 def counter(stage: Stage) -> str | None:

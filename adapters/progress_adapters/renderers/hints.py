@@ -1,0 +1,26 @@
+"""What a watcher can add to the view's own words: why nothing moves, and what to do about an ending."""
+
+from progress_adapters.watching.feed import WatchedRun
+
+
+def hint(run: WatchedRun) -> str | None:
+    """Why nothing is moving."""
+    return run.notice or still_waiting(run)
+
+
+def still_waiting(run: WatchedRun) -> str | None:
+    if not (seconds := run.waiting):
+        return None
+    return ". ".join(filter(None, [f"Still waiting for {seconds} s", run.source.silence_hint]))
+
+
+def advice(run: WatchedRun) -> str | None:
+    """What the user does not know, and can do about it."""
+    view, source = run.view, run.source
+    if view.error and view.status == "incomplete" and view.error.code != "truncated":
+        return f"The outcome is unknown. {source.advice}"
+    if view.status == "cancelled" and run.cancelled_here:
+        if source.reports_when_stopped:  # a command, which has really been stopped
+            return source.advice
+        return "Only the watching stopped for certain: the server may still be working."
+    return None
