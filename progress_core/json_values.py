@@ -9,6 +9,9 @@ from typing import Any
 from pydantic_core import from_json
 
 MAX_DEPTH = 128
+_LONGEST_SECRET = 2000
+_WORD = re.compile("[!-~]+")
+_TOKEN = re.compile(r"[\w+/=.~-]+", re.ASCII)
 # Legal in JSON, but a terminal would obey them, or a reader of lines would break at them.
 _BETTER_ESCAPED = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
@@ -57,8 +60,29 @@ def fix_surrogates(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def cut_before(text: str, index: int) -> int:
+    """The place at or before `index` where a cut splits no word. A CI system masks only whole secrets."""
+    earliest = max(index - _LONGEST_SECRET, 0)
+    backwards = text[earliest : index + 1][::-1]
+    if index >= len(text) or not (word := _WORD.match(backwards)):
+        return index
+    if word.end() > index // 2:  # such as a URL or compact JSON, which would be lost whole
+        word = _TOKEN.match(backwards)
+    start = index + 1 - word.end() if word else index
+    return index if start == earliest > 0 else start
+
+
+def cut_after(text: str, index: int) -> int:
+    """`cut_before`, for keeping the end."""
+    return len(text) - cut_before(text[::-1], len(text) - index)
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def shorten_between_words(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: cut_before(text, length - 1)] + "…"
 
 
 def quote(value: Any, length: int = 200) -> str:

@@ -84,7 +84,7 @@ def test_a_wrong_answer_and_then_a_stop(url, store):
         worker = pool.submit(asking, url, bool)
         state_when(store, "a", lambda state: state.questions)
         code, said = call("answer", run, "maybe")
-        assert (code, "is not of type 'boolean'" in said) == (1, True)
+        assert (code, "one of the choices: Yes, No" in said) == (1, True)
         code, said = call("answer", run, "yes", "--stage", "other")
         assert (code, "question-1" in said) == (1, True)
         assert call("stop", run) == (0, 'Asked the run "a" to stop.\n')

@@ -41,7 +41,7 @@ async def test_a_session_shows_its_plan_its_subjects_and_how_to_resume_it(watchi
                 assert words in shown
             assert "TodoWrite" not in shown
             assert "✘" not in shown.partition("Answer")[2]
-        assert "Changed billing/dates.py, billing/renewals.py" in summary(ui)
+        assert "Files changed: billing/dates.py, billing/renewals.py" in summary(ui)
         assert summary(ui).splitlines()[-1].startswith("✔ Succeeded")
 
 

@@ -107,6 +107,7 @@ def _verdict(view: RunView) -> str:
 
 def _row(name: str, view: RunView) -> str:
     tokens = (wording.tokens(view.usage) or "").removeprefix("tokens ")
+    name = name.replace("|", "¦")  # even in code, a bar would end the cell
     cells = name, _status(view.status), wording.time_taken(view), tokens, wording.cost(view.usage)
     return f"| {' | '.join(cell or '' for cell in cells)} |"
 

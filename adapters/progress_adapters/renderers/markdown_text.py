@@ -9,7 +9,7 @@ import textwrap
 from itertools import groupby
 
 from progress_adapters.literal import literal, one_line
-from progress_core.json_values import fix_surrogates
+from progress_core.json_values import cut_after, cut_before, fix_surrogates, shorten_between_words
 
 _PLAIN_WORD = re.compile(r"""[("']?[^\W_]+(?:[-'’,][^\W_]+)*[)"'%]?[.,;:!?]?|[·…—]""")
 # A commit, a ticket, or the start of a numbered list.
@@ -25,7 +25,7 @@ def inline(text: str) -> str:
 
 
 def code(text: str) -> str:
-    text = _clipped(text).replace("|", "¦") or "…"  # even here, a bar would end a table's cell
+    text = _clipped(text) or "…"
     ticks = "`" * (_longest_backticks(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
@@ -33,17 +33,17 @@ def code(text: str) -> str:
 def block(text: str, most_bytes: int, *, language: str = "text", keep_end: bool = False) -> str:
     """A fenced block of about `most_bytes` at most. Long lines of prose are wrapped, as no reader will."""
     # The fences must be longer than any row of backticks inside.
-    data = re.sub(r"`{20}(?=`)", r"\g<0> ", literal(fix_surrogates(text))).strip("\n").encode()
-    kept = data[-most_bytes:] if keep_end else data[:most_bytes]
-    lines = kept.decode(errors="ignore").split("\n")
+    text = re.sub(r"`{20}(?=`)", r"\g<0> ", literal(fix_surrogates(text))).strip("\n")
+    data = text.encode()
+    length = len((data[-most_bytes:] if keep_end else data[:most_bytes]).decode(errors="ignore"))
+    kept = text[cut_after(text, len(text) - length) :] if keep_end else text[: cut_before(text, length)]
+    lines = kept.split("\n")
     body = "\n".join(map(_wrapped, lines) if language == "text" else lines)
     fence = "`" * max(_longest_backticks(body) + 1, 3)
     fenced = f"{fence}{language}\n{body}\n{fence}"
-    if len(kept) == len(data):
+    if not (left_out := len(data) - len(kept.encode())):
         return fenced
-    return (
-        f"{fenced}\n\n*The {'first' if keep_end else 'last'} {len(data) - len(kept):,} bytes are left out.*"
-    )
+    return f"{fenced}\n\n*The {'first' if keep_end else 'last'} {left_out:,} bytes are left out.*"
 
 
 def _is_plain(word: str) -> bool:
@@ -51,8 +51,7 @@ def _is_plain(word: str) -> bool:
 
 
 def _clipped(text: str) -> str:
-    line = one_line(fix_surrogates(text))
-    return line if len(line) <= _LONGEST_INLINE else line[: _LONGEST_INLINE - 1] + "…"
+    return shorten_between_words(one_line(fix_surrogates(text)), _LONGEST_INLINE)
 
 
 def _wrapped(line: str) -> str:

@@ -66,7 +66,7 @@ class RunLog:
 
     def close(self) -> None:
         """Print what the run's end has changed, and all that was held."""
-        self._print(self._text.interrupt())
+        self._print(self._text.interrupt(is_final=True))
         for stage in wording.shown_stages(self._run.view):
             known = self._stages.get(stage.key)
             if known is None or known.status != stage.status or stage.key in self._due_at:

@@ -1,13 +1,16 @@
 """A run's text as the lines of a log, which can be added to but never changed."""
 
+import re
 import time
 from io import StringIO
 
 from progress_adapters.literal import literal
 from progress_core.events import Text
-from progress_core.json_values import fix_surrogates
+from progress_core.json_values import cut_before, fix_surrogates
 
 _LONGEST_HELD_LINE = 2000
+_OPEN_WORD = re.compile(r"[!-~]{1,2000}|[\ud800-\udbff]")  # or half an emoji; matched from the end
+_ORDINARY_WORD = re.compile(r"[(\"'`*]*(?:[A-Za-z]?[a-z']{0,15}|\d{1,4})[)\"'`*]*([.,:;!?]*)")
 _MOST_REPEATED = 200  # characters before a correction, to show where it goes on
 
 
@@ -22,6 +25,7 @@ class TextLog:
     def __init__(self) -> None:
         self.held_since = 0.0
         self._held = ""
+        self._shown_part = ""  # of a word that was printed before it was known to be whole
         self._whole = StringIO(newline="")
         self._after_text = True  # otherwise a blank line only sets a new message apart, as other lines did
 
@@ -30,7 +34,9 @@ class TextLog:
         self._whole.write(text.delta)
         if not self._held:
             self.held_since = time.monotonic()
-        if not self._after_text:
+        if delta:
+            delta, self._shown_part = self._shown_part * (not delta[0].isspace()) + delta, ""
+        if not self._after_text and not self._held:
             delta = delta.lstrip("\n")
             self._after_text = bool(delta)
         *whole_lines, self._held = (self._held + delta).split("\n")
@@ -39,17 +45,29 @@ class TextLog:
 
     def whole_words(self) -> list[str]:
         """A slow or endless line is shown in parts."""
+        self.held_since = time.monotonic()
         shown, _, rest = self._held.rpartition(" ")
         if not shown:
-            is_half_an_emoji = "\ud800" <= rest[-1:] <= "\udbff"
-            shown, rest = (rest[:-1], rest[-1]) if is_half_an_emoji else (rest, "")
-        self._held, self.held_since = rest, time.monotonic()
-        return quoted(shown) if shown else []
+            return self._release()
+        self._held = rest
+        return quoted(shown)
 
-    def interrupt(self) -> list[str]:
+    def interrupt(self, *, is_final: bool = False) -> list[str]:
         """Another kind of line comes next."""
-        held, self._held, self._after_text = self._held, "", False
-        return quoted(held) if held else []
+        lines = self._release(is_final=is_final)
+        self._after_text = bool(self._held)
+        return lines
+
+    def _release(self, *, is_final: bool = False) -> list[str]:
+        """A CI system masks only whole secrets. So a last word that may be the start of one stays held."""
+        shown, self._held = self._held, ""
+        if not is_final and (word := _OPEN_WORD.match(shown[::-1])):
+            last = shown[-word.end() :]
+            if ordinary := _ORDINARY_WORD.fullmatch(last):
+                self._shown_part = "" if ordinary[1] else last
+            else:
+                shown, self._held = shown.removesuffix(last), last
+        return quoted(shown) if shown else []
 
     def _take_back(self, new: str) -> tuple[list[str], str]:
         """The lines that say what no longer holds, and the part of the new text that is still to be shown."""
@@ -58,7 +76,7 @@ class TextLog:
         if kept == len(old):
             return [], new[kept:]
         start = kept if kept == len(new) else _line_or_word_start(new, kept)
-        lines = self.interrupt()
+        lines, self._shown_part = self.interrupt(is_final=True), ""
         if start == 0:
             return [*lines, "(the text starts again)"], new
         count = len(old) - start
@@ -80,4 +98,4 @@ def _line_or_word_start(text: str, index: int) -> int:
     earliest = max(index - _MOST_REPEATED, 0)
     if (line_end := text.rfind("\n", earliest, index)) >= 0 or earliest == 0:
         return line_end + 1
-    return text.rfind(" ", earliest, index) + 1 or index
+    return cut_before(text, index)
