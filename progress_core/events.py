@@ -180,6 +180,8 @@ class Note(BaseModel):
     session_id: _ShortLine = None
     warnings: tuple[RunWarning, ...] = ()
     error: RunError | None = None
+    text_begun: _ShortLine = None  # names a writer whose text is not whole until `text_ended` names it too
+    text_ended: _ShortLine = None
 
 
 Signal = Rejected | Warned | Replayed | Recognised | NextRun | Note | EndOfInput

@@ -179,6 +179,8 @@ def _on_progress(run: Accumulator, event: Event, progress: Progress) -> Effect:
 def _on_result(run: Accumulator, event: Event, result: Result) -> Effect:
     """The only way to success."""
     _accept(run, event, is_ending=True)
+    if run.writers:
+        run.warn("unfinished_text", "A part of the run did not finish its text.", len(run.writers))
     try:
         valid = results.validate(result.value, run.result_type, may_be_json_text=run.dialect != "native")
     except InvalidValueError as problem:  # Rule 6
@@ -238,6 +240,10 @@ def _on_note(run: Accumulator, event: Event, note: Note) -> Effect:
     if event.id is not None and not run.seen.add(event.id) and not note.error:  # Rule 2
         return "noted"
     run.model, run.session_id = note.model or run.model, note.session_id or run.session_id
+    if note.text_begun:
+        run.writers |= {note.text_begun}
+    if note.text_ended:
+        run.writers -= {note.text_ended}
     for warning in note.warnings:
         run.warn(warning.code, warning.message, warning.count)
     if note.error:

@@ -39,6 +39,7 @@ class Accumulator:
     text: TextBlocks = field(default_factory=TextBlocks)
     deltas: list[str] = field(default_factory=list)  # not yet joined to `text`
     held_text: str = ""  # not yet shown, since it may be the start of a secret
+    writers: frozenset[str] = frozenset()  # whose text has begun, and has not ended
     usage: Usage | None = None
     result: Any = None
     error: RunError | None = None

@@ -20,6 +20,7 @@ from progress_core.lifecycle import ErrorCode, RunStatus, StageStatus
 T = TypeVar("T", default=Any)  # the type of a run's result
 ANY_JSON: Any = None  # as the default `result_type`, it leaves `T` at its own default
 
+DEADLINE = "x-deadline"  # the keyword of a question's schema that says when its time is up, in Unix seconds
 PREVIEW = "x-preview"  # the keyword of a question's schema that holds its preview
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]

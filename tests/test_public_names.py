@@ -16,7 +16,8 @@ MODULES = {
     "progress_core": "Board Counts Dialect EndOfInput ErrorCode Event Frame Limits Question RunError "
     "RunState RunStatus RunView RunWarning Stage StageStatus Tracker Transcript parse_event reduce",
     "progress_core.events": "Error Progress Result Stop Text Usage",
-    "progress_adapters": "DeliveryError Emitter OpenStage PublicError RunSummary Runs StoppedError ashow "
+    "progress_adapters": "DeliveryError Emitter FollowError OpenStage PublicError RunSummary Runs "
+    "StoppedError ashow "
     "awatch run_live show watch",
     "progress_adapters.otel": "export",
     "progress_adapters.testing": "Variant assert_run assert_stored_view cut duplicated rechunked replay",
@@ -47,8 +48,8 @@ MEMBERS = {
     "progress_core.events.Stop": "message reason",
     "progress_core.events.Text": "delta reset",
     "progress_core.events.Usage": "cost_usd input_tokens output_tokens",
-    "progress_adapters.Emitter": "add_usage ask ask_async ended error follow needs_input result stage start "
-    "text truncated",
+    "progress_adapters.Emitter": "add_usage ask ask_async ended error follow needs_input pause result "
+    "stage start text truncated",
     "progress_adapters.OpenStage": "fail finish key update",
     "progress_adapters.PublicError": "code",
     "progress_adapters.RunSummary": "ended_at run_id started_at status usage",

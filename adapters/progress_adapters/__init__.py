@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from progress_adapters.control.runs import Runs
     from progress_adapters.emitter.emitter import Emitter
-    from progress_adapters.emitter.errors import DeliveryError, PublicError, StoppedError
+    from progress_adapters.emitter.errors import DeliveryError, FollowError, PublicError, StoppedError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
     from progress_adapters.live import ashow, run_live, show
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DeliveryError",
     "Emitter",
+    "FollowError",
     "OpenStage",
     "PublicError",
     "RunSummary",
@@ -33,6 +34,7 @@ __all__ = [
 _HOMES = {
     "DeliveryError": "emitter.errors",
     "Emitter": "emitter.emitter",
+    "FollowError": "emitter.errors",
     "OpenStage": "emitter.stages",
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",

@@ -1,12 +1,13 @@
 import asyncio
 import json
+import pickle
 
 import anthropic
 import httpx2
 import openai
 import pytest
 
-from progress_adapters import Emitter
+from progress_adapters import Emitter, FollowError, PublicError
 from progress_adapters.emitter.work import Work
 from progress_adapters.testing import assert_run
 from progress_core import Tracker
@@ -110,7 +111,7 @@ def test_the_sdks_helpers_still_give_the_tool_calls():
 def test_a_providers_error_is_returned_and_logged_but_not_sent(caplog):
     sdk = client(openai.OpenAI, chat("", error={"message": "Bad key hunter2"}), chat("Hello"))
     with Emitter(tracker := Tracker()) as emit:
-        failed = emit.follow(sdk.chat.completions.create(**ASK, stream=True))
+        failed = emit.follow(sdk.chat.completions.create(**ASK, stream=True), check=False)
         assert (failed.status, tracker.view.stages[0].status) == ("failed", "failed")
         assert "hunter2" in failed.error.message
         assert "hunter2" in caplog.text
@@ -122,7 +123,7 @@ def test_a_providers_error_is_returned_and_logged_but_not_sent(caplog):
 
 def test_a_cut_stream_is_unfinished_and_its_text_can_be_kept_back():
     with Emitter(tracker := Tracker()) as emit, emit.stage("outer"):
-        view = emit.follow([(FIXTURES / "minagent-cut.sse").read_bytes()], "helper", text=False)
+        view = emit.follow([(FIXTURES / "minagent-cut.sse").read_bytes()], "helper", text=False, check=False)
         emit.result(1)
     assert (view.status, bool(view.text)) == ("incomplete", True)
     assert_run(tracker.view, stages={"outer": "done", "outer/helper": "unfinished"}, text="")
@@ -149,7 +150,7 @@ async def test_cancelling_closes_the_stream_which_shows_its_step_meanwhile():
         assert (tracker.view.stages[0].status, closed) == ("unfinished", [True])
 
 
-@pytest.mark.parametrize(("before", "expected"), [("", "Final"), ("Mine", "Mine\n\nDraft\n\nFinal")])
+@pytest.mark.parametrize(("before", "expected"), [("", "Final"), ("Mine", "Mine\n\nFinal")])
 def test_a_stream_takes_back_only_its_own_text(before, expected):
     stream = sse(("text", {"delta": "Draft"}), ("text", {"delta": "Final", "reset": True}), ("result", 1))
     with Emitter(tracker := Tracker()) as emit:
@@ -166,7 +167,7 @@ def test_what_is_no_stream_is_refused(wrong):
 
 def test_a_calls_view_is_no_result():
     with Emitter(tracker := Tracker()) as emit, pytest.raises(ValueError, match="view's `result`"):
-        emit.result(emit.follow([sse(("text", {"delta": "half"}))]))
+        emit.result(emit.follow([sse(("text", {"delta": "half"}))], check=False))
     assert tracker.view.status == "failed"
 
 
@@ -177,7 +178,7 @@ def step(key, status, **fields):
 def test_steps_are_nested_and_a_retry_takes_their_keys_again():
     begun = [step("plan", "running", kind="agent"), step("read", "running", parent="plan", subject="a.py")]
     with Emitter(tracker := Tracker(strict=True)) as emit:
-        emit.follow([sse(*begun, ("error", {"message": "No"}))], "graph", steps=True)
+        emit.follow([sse(*begun, ("error", {"message": "No"}))], "graph", steps=True, check=False)
         assert [stage.status for stage in tracker.view.stages] == ["failed"] * 3
         ended = [step("read", "failed", detail="Missing"), step("plan", "done"), ("result", 1)]
         emit.result(emit.follow([sse(*begun, *ended)], "graph", steps=True, kind="agent").result)
@@ -213,12 +214,74 @@ CUT_SHORT = chat("Once upon").replace('"stop"', '"length"')
 @pytest.mark.parametrize(
     ("work", "status", "code"),
     [
-        (lambda emit: emit.follow([CUT_SHORT]).result, "incomplete", "truncated"),
-        (lambda emit: emit.result(emit.follow([CUT_SHORT]).result), "incomplete", "truncated"),
-        (lambda emit: emit.follow([CUT_SHORT]).text, "succeeded", None),
-        (lambda emit: emit.follow([CUT_SHORT]) and emit.follow([sse()]).result, "failed", "no_result"),
+        (lambda emit: unchecked(emit, CUT_SHORT).result, "incomplete", "truncated"),
+        (lambda emit: emit.result(unchecked(emit, CUT_SHORT).result), "incomplete", "truncated"),
+        (lambda emit: unchecked(emit, CUT_SHORT).text, "succeeded", None),
+        (lambda emit: unchecked(emit, CUT_SHORT) and unchecked(emit, sse()).result, "failed", "no_result"),
     ],
 )
 def test_a_run_whose_last_call_was_cut_short_and_that_has_no_result_is_truncated(work, status, code):
     Work(work, (), None).run(tracker := Tracker())
     assert_run(tracker.view, status, error=code)
+
+
+def unchecked(emit, body):
+    return emit.follow([body], check=False)
+
+
+HALF = sse(("text", {"delta": "Half"}))
+
+
+def raising(error, cause=None):
+    yield HALF
+    raise error from cause
+
+
+@pytest.mark.parametrize(
+    ("stream", "status", "code", "message"),
+    [
+        (lambda: [CUT_SHORT], "incomplete", "truncated", "limit"),
+        (lambda: [HALF], "incomplete", "no_result", "broke off"),
+        (lambda: [sse(("stop", {"reason": "cancelled"}))], "cancelled", "cancelled", "cancelled"),
+        (lambda: [sse(("error", {"message": "Closed", "code": "shut"}))], "failed", "shut", "Closed"),
+        (lambda: [chat("", error={"message": "hunter2", "code": "key"})], "failed", "key", "in its log"),
+        (lambda: raising(KeyError("hunter2")), "failed", "local_error", "in its log"),
+        (lambda: raising(PublicError("Sold out", code="gone")), "failed", "gone", "Sold out"),
+        (
+            lambda: raising(KeyError("hunter2"), PublicError("Sold out", code="gone")),
+            "failed",
+            "gone",
+            "Sold",
+        ),
+    ],
+)
+def test_a_call_that_goes_wrong_raises_and_ends_the_run_as_it_ended(stream, status, code, message):
+    with pytest.raises(FollowError) as raised, Emitter(tracker := Tracker()) as emit, emit.stage("outer"):
+        emit.result(emit.follow(stream()).text)
+    error = tracker.view.error
+    assert (tracker.view.status, error.remote_code or error.code) == (status, code)
+    assert message in error.message
+    assert "hunter2" not in tracker.view.model_dump_json()
+    assert {stage.status for stage in tracker.view.stages} == {
+        "failed" if status == "failed" else "unfinished"
+    }
+    assert pickle.loads(pickle.dumps(raised.value)).view.status == status
+
+
+def test_a_retry_replaces_the_text_of_the_attempt_that_failed():
+    with Emitter(tracker := Tracker()) as emit:
+        emit.text("Mine")
+        with pytest.raises(FollowError) as raised:
+            emit.follow(raising(error := KeyError()))
+        assert (raised.value.__cause__, tracker.view.text) == (error, "Mine\n\nHalf")
+        emit.result(emit.follow([chat("Whole")]).result)
+    assert_run(tracker.view, text="Mine\n\nWhole", stages={"model": "done"})
+
+
+def test_a_calls_warnings_are_the_runs():
+    with Emitter(tracker := Tracker(strict=True)) as emit:
+        call = emit.follow([chat("")])
+        emit.result(call.result)
+    assert [warning.code for warning in tracker.view.warnings] == ["empty_result"]
+    assert tracker.view.error.code == "protocol_error"
+    assert "in its log" in tracker.view.warnings[0].message

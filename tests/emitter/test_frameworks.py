@@ -1,11 +1,12 @@
 """`follow` and `ProgressResponse`, given a framework's own object."""
 
 import pytest
-from tests.emitter.test_relay import relayed
 
 from progress_adapters import Emitter
+from progress_adapters.emitter.work import Work
 from progress_adapters.testing import assert_run
 from progress_core import Tracker
+from tests.emitter.test_forwarding import relayed
 from tests.frameworks import conftest, graphs, test_openai_agents  # noqa: F401  # conftest turns tracing off
 from tests.frameworks.looking import last_view, rows
 from tests.support import view_of
@@ -44,3 +45,20 @@ async def test_what_a_node_raises_stays_in_the_log(caplog):
     assert (view_of(sent).status, rows(view_of(sent))[0][2]) == ("failed", "failed")
     assert b"hunter2" not in sent
     assert "hunter2" in caplog.text
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+def test_work_that_returns_while_an_interrupt_is_open_needs_input(resumes):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command, interrupt
+
+    graph = graphs.chain(("approve", lambda state: interrupt("Buy?") and {}), checkpointer=InMemorySaver())
+    thread = {"configurable": {"thread_id": "1"}}
+
+    def work(emit):
+        for start in [graphs.CHAT, Command(resume=True)][: 1 + resumes]:
+            emit.follow(graph.stream(start, thread, stream_mode=graphs.ALL_MODES, version="v2"))
+        return "Bought"
+
+    Work(work, (), None).run(tracker := Tracker())
+    assert tracker.view.status == ("succeeded" if resumes else "needs_input")

@@ -3,6 +3,7 @@
 import asyncio
 import enum
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import Annotated, Literal
@@ -27,6 +28,7 @@ class Viewer(Sink):
 
     def __init__(self, *answers):
         self.tracker, self.answers, self.questions = Tracker(), list(answers), []
+        self.refusals = []
 
     @property
     def view(self):
@@ -34,6 +36,9 @@ class Viewer(Sink):
 
     def listen(self, listener):
         self.stop, self.answer = listener.stop_requested, listener.answered
+
+    def refuse(self, stage_key, reason):
+        self.refusals.append(reason)
 
     def write(self, event):
         self.tracker.push(event)
@@ -106,7 +111,34 @@ def even(number):
 def test_an_answer_that_only_the_types_validator_refuses_is_asked_for_again():
     with Emitter(viewer := Viewer(3, 4)) as emit:
         emit.result(emit.ask("How many?", answer_type=Annotated[int, AfterValidator(even)]))
-    assert_run(viewer.view, stages={"question-1": "failed", "question-2": "done"}, result=4)
+    assert_run(viewer.view, stages={"question-1": "done"}, result=4)
+    assert viewer.refusals == ["The answer was not accepted: it is odd."]
+
+
+def test_a_schema_names_an_enums_members_and_refuses_unknown_keys():
+    with Emitter(viewer := Viewer("s", {"day": "2030-01-02"})) as emit:
+        emit.result([emit.ask("Which?", answer_type=kind) for kind in (Size, Delivery)])
+    assert viewer.questions[0].schema["enumNames"] == ["SMALL", "LARGE"]
+    assert viewer.questions[1].schema["additionalProperties"] is False
+
+
+def test_a_question_shows_its_deadline_and_the_verdict_says_that_no_answer_came():
+    with pytest.raises(TimeoutError), Emitter(viewer := Viewer()) as emit:
+        emit.ask("Buy?", timeout=0.01)
+    assert viewer.questions[0].schema["x-deadline"] == pytest.approx(time.time(), abs=30)
+    assert (viewer.view.error.remote_code, viewer.view.error.message) == (
+        "no_answer",
+        "No answer came in time.",
+    )
+
+
+def test_a_pause_ends_the_block_quietly():
+    with Emitter(tracker := Tracker()) as emit:
+        with pytest.raises(ValueError, match="state must be JSON"):
+            emit.pause("Buy?", state=object())
+        emit.pause("Buy?", answer_type=bool)
+        pytest.fail("the work went on")
+    assert_run(tracker.view, "needs_input", stages={"question-1": "unfinished"})
 
 
 def test_without_a_way_back_the_run_needs_input_and_the_work_goes_no_further():

@@ -1,21 +1,20 @@
 """`Emitter`: one run, from its first stage to its one ending."""
 
 import asyncio
-import time
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Iterable
 from concurrent import futures
 from contextlib import AbstractContextManager
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import Any, NoReturn, Self, TypeVar, Unpack, overload
 
 from progress_adapters.emitter.destinations import Destination, sink_for
 from progress_adapters.emitter.following import AsyncStream, FollowOptions, follow
-from progress_adapters.emitter.questions import NOT_ACCEPTED
+from progress_adapters.emitter.questions import REFUSED
 from progress_adapters.emitter.run import OutgoingRun
 from progress_adapters.emitter.sender import Sender
 from progress_adapters.emitter.sink import Sink
 from progress_adapters.emitter.stage_keys import StageKeys
 from progress_adapters.emitter.stages import OpenStage, StageBlock
-from progress_core import RunState, RunView
+from progress_core import Limits, RunState, RunView
 from progress_core.events import MAX_NAME, Error, Stop, Usage
 from progress_core.view import T
 
@@ -26,7 +25,8 @@ class Emitter:
     """Sends one run, inside `with` or `async with`. Its methods may be called from any thread or task.
 
     `to` is a path or an open file for JSON Lines, "-" for standard output, a `Tracker` or a store's URL. The
-    result must satisfy `result_type`. `run_id` and, with `timings`, the time are put on each event.
+    result must satisfy `result_type`. `run_id` and, with `timings`, the time are put on each event. A call
+    that would pass `limits`, which are those of the run's readers, raises `ValueError` and sends nothing.
 
     With `part`, a name for this share of the work, the emitter adds stages and text to a run that another
     emitter owns and ends. `parent` is then the key of the stage to put them under.
@@ -44,6 +44,7 @@ class Emitter:
         timings: bool = True,
         part: str | None = None,
         parent: str | None = None,
+        limits: Limits | None = None,
     ) -> None:
         for option, name in {"run_id": run_id, "part": part, "parent": parent}.items():
             if name is not None and not (isinstance(name, str) and 0 < len(name) <= MAX_NAME):
@@ -52,7 +53,9 @@ class Emitter:
             raise ValueError("parent is a stage of another emitter's run, so it needs part.")
         RunState(result_type=result_type)  # refuses a type that pydantic cannot use
         sink = sink_for(to, run_id=run_id, is_part=part is not None)
-        sender = Sender(sink, run_id=run_id, is_part=part is not None, timings=timings)
+        sender = Sender(
+            sink, run_id=run_id, is_part=part is not None, timings=timings, limits=limits or Limits()
+        )
         self._run = OutgoingRun(sink, sender, StageKeys(part, parent), result_type)
 
     @property
@@ -153,8 +156,9 @@ class Emitter:
         """Read a stream of any dialect as one stage, and return its final view. Await this for an async one.
 
         Its usage is added to the run's, and so is its text unless `text` is false. With `steps`, its own
-        stages are nested under this one. However the stream ends, the run goes on. `result_type` and
-        `dialect` are those of `Tracker`.
+        stages are nested under this one. `result_type`, `dialect` and `text_from` are those of `Tracker`.
+
+        Raises `FollowError` if the stream ends `failed`, `incomplete` or `cancelled`, unless `check=False`.
         """
         return follow(self._run, stream, name, label, **options)
 
@@ -171,14 +175,14 @@ class Emitter:
         Raises `TimeoutError` after `timeout` seconds, and `CancelledError` if the run is stopped. Where the
         destination cannot take an answer, the run ends as `needs_input`, and this raises `CancelledError`.
         """
-        for seconds in _seconds_left(timeout):
-            question = self._run.ask(message, answer_type, blocking=True)
-            try:
-                futures.wait([question.reply], seconds)
-                if (answer := self._run.questions.outcome(question)) is not NOT_ACCEPTED:
-                    break
-            finally:
-                self._run.questions.close(question)
+        asked, answer = self._run.ask(message, answer_type, timeout, blocking=True), REFUSED
+        try:
+            while answer is REFUSED:
+                if not futures.wait([asked.reply], asked.seconds_left).done:
+                    self._run.questions.withdraw(asked)
+                answer = self._run.outcome(asked)
+        finally:
+            self._run.questions.close(asked)
         return answer
 
     @overload
@@ -190,15 +194,24 @@ class Emitter:
 
     async def ask_async(self, message: str, *, answer_type: Any = str, timeout: float | None = None) -> Any:
         """`ask`, for async code."""
-        for seconds in _seconds_left(timeout):
-            question = self._run.ask(message, answer_type, blocking=False)
-            try:
-                await asyncio.wait([asyncio.wrap_future(question.reply)], timeout=seconds)
-                if (answer := self._run.questions.outcome(question)) is not NOT_ACCEPTED:
-                    break
-            finally:
-                self._run.questions.close(question)
+        asked, answer = self._run.ask(message, answer_type, timeout, blocking=False), REFUSED
+        try:
+            while answer is REFUSED:
+                await asyncio.wait([asyncio.wrap_future(asked.reply)], timeout=asked.seconds_left)
+                if not asked.reply.done():
+                    await asyncio.to_thread(self._run.questions.withdraw, asked)
+                answer = self._run.outcome(asked)
+        finally:
+            self._run.questions.close(asked)
         return answer
+
+    def pause(self, message: str, *, answer_type: Any = str, state: Any = None) -> NoReturn:
+        """End the run as `needs_input`, and leave a question in its store, with nothing waiting on it.
+
+        The work goes no further: a `CancelledError` takes it out of the emitter's block, and ends there. The
+        answer starts a new run, in which `Runs` calls `on_answer` with it and `state`, any JSON value.
+        """
+        self._run.pause(message, answer_type, state)
 
     def result(self, value: Any) -> None:
         """End the run with its result, which is sent once no stage is open.
@@ -220,39 +233,46 @@ class Emitter:
         self._run.give_ending(Stop(reason="truncated", message=message))
 
     def __enter__(self) -> Self:
+        self._run.open()
         self._run.enter()
+        if self._run.sender.stop_requested:
+            self.__exit__(None, asyncio.CancelledError(), None)
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool | None:
         if self._run.sender.forked:  # the parent leaves this block too, and ends the run
-            return
+            return None
         stopped = self._run.leave(error)
-        self._run.close(error)
+        is_paused = self._run.is_unwound_by(error)
+        self._run.close(None if is_paused else error)
         if stopped:
             raise stopped from None
+        return is_paused
 
     async def __aenter__(self) -> Self:
         self._run.shared_loop = asyncio.get_running_loop()
-        return self.__enter__()
+        try:
+            if not self._run.is_open:
+                await asyncio.to_thread(self._run.open)
+            self._run.enter()
+            if self._run.sender.stop_requested:
+                raise asyncio.CancelledError
+        except asyncio.CancelledError as cancellation:
+            await self.__aexit__(None, cancellation, None)
+            raise
+        return self
 
-    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> bool | None:
         if self._run.sender.forked:
-            return
+            return None
         stopped = self._run.leave(error)
-        await asyncio.shield(asyncio.to_thread(self._run.close, error))
+        is_paused = self._run.is_unwound_by(error)
+        await asyncio.shield(asyncio.to_thread(self._run.close, None if is_paused else error))
         if stopped:
             raise stopped from None
+        return is_paused
 
 
 def run_of(emit: Emitter) -> OutgoingRun:
     """The run behind an emitter. A function, so that it is no part of the class's public face."""
     return emit._run
-
-
-def _seconds_left(timeout: float | None) -> Iterator[float | None]:
-    """How long each attempt may wait, so that together they keep to `timeout`."""
-    if timeout is not None and not timeout >= 0:
-        raise ValueError("timeout must be a number of seconds, or None.")
-    deadline = None if timeout in (None, float("inf")) else time.monotonic() + (timeout or 0)
-    while True:
-        yield None if deadline is None else max(0, deadline - time.monotonic())

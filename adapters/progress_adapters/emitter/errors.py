@@ -2,12 +2,15 @@
 
 import logging
 from asyncio import CancelledError
+from collections.abc import Iterator
 
-from progress_core.events import Error, Stop
+from progress_core import RunError, RunView, RunWarning
+from progress_core.events import Error, Note, Stop
 
 logger = logging.getLogger("progress_adapters.emitter")
 
 _CANCELLATIONS = (CancelledError, KeyboardInterrupt, GeneratorExit)
+_SEE_THE_LOG = "The cause is in its log."
 
 
 class PublicError(Exception):
@@ -18,8 +21,33 @@ class PublicError(Exception):
         self.code = code
 
 
+class NoAnswerError(PublicError, TimeoutError):
+    """A question's time ran out."""
+
+
+class TooLargeError(PublicError, ValueError):
+    """An event would take the run past a limit, at which its readers would give up."""
+
+
+class FollowError(Exception):
+    """A followed stream ended `failed`, `incomplete` or `cancelled`. Uncaught, it ends the run that way.
+
+    `view` is the call's, and `__cause__` is what the stream raised, if anything.
+    """
+
+    def __init__(self, view: RunView) -> None:
+        super().__init__(view)
+        self.view = view
+
+    def __repr__(self) -> str:
+        return f"FollowError({str(self)!r})"
+
+    def __str__(self) -> str:
+        return f"The followed call is {self.view.status}: {self.view.error and self.view.error.message}"
+
+
 class DeliveryError(Exception):
-    """The destination is broken or cannot keep up. Events were lost, so the run can no longer succeed."""
+    """The destination is broken, cannot keep up, or refuses the run, which can therefore not succeed."""
 
 
 class StoppedError(CancelledError, Exception):
@@ -34,28 +62,58 @@ class InvalidResultError(ValueError):
     """The result fails validation. This text may quote it, so users are told only that there was one."""
 
 
-def ending_for(error: BaseException) -> Error | Stop:
+def ending_for(error: BaseException) -> Error | Stop | Note:
     """The event that ends a run whose work raised `error`."""
-    causes = _leaves(error)
+    causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, PublicError):
             code = None if cause.code is None else str(cause.code)
             return Error(message=str(cause) or "The agent failed.", code=code)
+    for cause in causes:
+        if isinstance(cause, FollowError):
+            return _ending_of_call(cause.view, has_raised=cause.__cause__ is not None)
     if all(isinstance(cause, _CANCELLATIONS) for cause in causes):
         return Stop(reason="cancelled")
     if isinstance(error, InvalidResultError):
         return Error(message="The agent's result failed validation.", code="invalid_result")
     if isinstance(error, DeliveryError):
         return Error(message="Some of the agent's events could not be delivered.", code="delivery_failed")
-    return Error(message="The agent failed. The cause is in its log.", code="internal_error")
+    return Error(message=f"The agent failed. {_SEE_THE_LOG}", code="internal_error")
 
 
 def public_message(error: BaseException) -> str | None:
-    return next((str(cause) for cause in _leaves(error) if isinstance(cause, PublicError)), None)
+    return next((str(cause) for cause in _causes(error) if isinstance(cause, PublicError)), None)
 
 
-def _leaves(error: BaseException) -> list[BaseException]:
-    """The exceptions themselves, out of the groups in which a task group wraps them."""
+def public_warnings(view: RunView) -> tuple[RunWarning, ...]:
+    """Only a native stream has chosen what its users may read. Of any other they get the codes."""
+    if view.dialect == "native":
+        return view.warnings
+    hidden = {"message": f"The agent gave a warning. {_SEE_THE_LOG}"}
+    return tuple(warning.model_copy(update=hidden) for warning in view.warnings)
+
+
+def _ending_of_call(view: RunView, *, has_raised: bool) -> Error | Stop | Note:
+    error = view.error
+    assert error
+    if error.code in ("cancelled", "needs_input", "truncated"):
+        return Stop(reason=error.code, message=None if has_raised else error.message)
+    what_happened = "The agent failed." if view.status == "failed" else "The agent's stream broke off."
+    is_public = view.dialect == "native" and error.code == "remote_error" and not has_raised
+    message = error.message if is_public else f"{what_happened} {_SEE_THE_LOG}"
+    if view.status == "failed":  # as an `error` event, which every reader knows
+        return Error(message=message, code=error.remote_code or error.code)
+    return Note(error=RunError(code=error.code, message=message))
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """The exceptions themselves: out of a task group's wrapping, and with what a followed stream raised."""
     if isinstance(error, BaseExceptionGroup):
-        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
-    return [error]
+        for inner in error.exceptions:
+            yield from _causes(inner)
+        return
+    yield error
+    if isinstance(error, FollowError) and (raised := error.__cause__):
+        yield from _causes(raised)
+        if raised.__cause__ and not isinstance(raised, FollowError):  # as frameworks wrap a tool's
+            yield from _causes(raised.__cause__)

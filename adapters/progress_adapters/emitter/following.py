@@ -10,17 +10,18 @@ from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
-from progress_adapters.emitter.errors import logger
+from progress_adapters.emitter.errors import FollowError, logger, public_message, public_warnings
 from progress_adapters.emitter.run import OutgoingRun
 from progress_adapters.emitter.stage_keys import StageNode
 from progress_adapters.emitter.stages import OpenStage, StageBlock
-from progress_adapters.sources.base import BlockingSource
+from progress_adapters.sources.base import BlockingSource, Delivery, Raised
 from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.watching.feed import Feed, Update
 from progress_adapters.watching.reading import read, read_blocking
 from progress_adapters.watching.watch import feed_for
 from progress_core import Dialect, RunStatus, RunView, Stage, StageStatus
-from progress_core.events import Progress, Text
+from progress_core.dialects.frameworks import INTERRUPTIBLE
+from progress_core.events import Note, Progress, Text
 from progress_core.reducer import Outcome
 
 AsyncStream = AsyncIterable[Any] | Awaitable[Any] | AbstractAsyncContextManager[Any] | StreamedRun
@@ -36,6 +37,7 @@ _STAGE_ENDINGS: dict[RunStatus, StageStatus] = {
 
 
 class FollowOptions(TypedDict, total=False):
+    check: bool
     text: bool
     steps: bool
     parent: OpenStage | None
@@ -51,6 +53,7 @@ def follow(
     name: str,
     label: str | None,
     *,
+    check: bool = True,
     text: bool = True,
     steps: bool = False,
     parent: OpenStage | None = None,
@@ -67,30 +70,34 @@ def follow(
     except TypeError as error:
         raise TypeError(f"{refusal} {error}") from None
     block = StageBlock(run.stages, lambda: run.stages.start(name, label, parent, kind, subject))
-    call = _FollowedCall(run, feed, block, text=text, steps=steps)
+    call = _FollowedCall(run, feed, block, check=check, text=text, steps=steps)
     return call.read() if isinstance(feed.source, BlockingSource) else call.read_async()
 
 
 class _FollowedCall:
-    def __init__(self, run: OutgoingRun, feed: Feed, block: StageBlock, *, text: bool, steps: bool) -> None:
+    def __init__(
+        self, run: OutgoingRun, feed: Feed, block: StageBlock, *, check: bool, text: bool, steps: bool
+    ) -> None:
         self._run = run
         self._feed = feed
         self._block = block
         self._passes_text = text
         self._passes_steps = steps
-        self._text_length = 0
+        self._checks = check
+        self._raised: BaseException | None = None
+        self._interrupted_before = run.interrupted_calls.copy()
         self._running: dict[str, str] = {}  # without `steps`: the labels of the stream's running stages
         self._steps: dict[str, tuple[StageNode, StageStatus]] = {}  # by the stream's own key
 
     def read(self) -> RunView:
-        with self._as_a_stage(), closing(read_blocking(self._feed)) as batches:
+        with self._as_a_stage(), closing(read_blocking(self._feed, self._note_exception)) as batches:
             for updates in batches:
                 self._pass_on(updates)
         return self._feed.first_run.view
 
     async def read_async(self) -> RunView:
         with self._as_a_stage():
-            async with aclosing(read(self._feed)) as batches:
+            async with aclosing(read(self._feed, self._note_exception)) as batches:
                 async for updates in batches:
                     self._pass_on(updates)
         return self._feed.first_run.view
@@ -98,11 +105,18 @@ class _FollowedCall:
     @contextmanager
     def _as_a_stage(self) -> Iterator[None]:
         with self._block as self._stage:
+            self._run.take_back_text(self._stage.key)  # that of an attempt which failed
             try:
                 yield
             finally:
                 self._end_steps()
-            self._end_stage(self._feed.first_run.view)
+            self._end_stage(view := self._feed.first_run.view)
+        if self._checks and _STAGE_ENDINGS[view.status] != "done":
+            raise FollowError(view) from self._raised
+
+    def _note_exception(self, delivery: Delivery) -> None:
+        if isinstance(delivery, Raised):
+            self._raised = self._raised or delivery.error
 
     def _pass_on(self, updates: list[Update]) -> None:
         with self._run.sender.while_open():
@@ -116,14 +130,9 @@ class _FollowedCall:
                         self._show_as_detail(step)
 
     def _add_text(self, text: Text) -> None:
-        """Start a paragraph after other text. A reset takes text back only if all of it is this stream's."""
-        run = self._run
-        resets = bool(text.reset) and run.text_length == self._text_length and not run.sender.is_part
         if text.reset:
-            self._text_length = 0
-        apart = text.delta and run.text_length and not (self._text_length or resets)
-        run.add_text("\n\n" + text.delta if apart else text.delta, reset=resets)
-        self._text_length += len(text.delta)
+            self._run.take_back_text(self._stage.key)
+        self._run.add_text(text.delta, author=self._stage.key)
 
     def _show_as_detail(self, step: Stage) -> None:
         before = next(reversed(self._running.values()), "")
@@ -156,10 +165,26 @@ class _FollowedCall:
     def _end_stage(self, view: RunView) -> None:
         if view.usage and not self._run.sender.is_part:
             self._run.add_usage(view.usage)
+        if view.warnings:
+            logger.warning("The stage %r has warnings: %r", self._stage.key, view.warnings)
+            with self._run.sender.while_open():
+                self._run.sender.send(Note(warnings=public_warnings(view)))
+        self._note_interrupt(view)
         self._run.last_call_was_truncated = bool(view.error and view.error.code == "truncated")
         if view.error and (status := _STAGE_ENDINGS[view.status]) != "done":
             logger.warning("The stage %r is %s: %r", self._stage.key, status, view.error.message)
-            self._run.stages.end(self._stage, status, view.error.code)
+            detail = public_message(self._raised) if self._raised else None
+            self._run.stages.end(self._stage, status, detail or view.error.code)
+
+    def _note_interrupt(self, view: RunView) -> None:
+        """A later call to the same framework takes over from one that was waiting."""
+        with self._run.sender.lock:
+            waiting = self._run.interrupted_calls
+            for key, dialect in self._interrupted_before.items():
+                if dialect == view.dialect:
+                    waiting.pop(key, None)
+            if view.status == "needs_input" and view.dialect in INTERRUPTIBLE:
+                waiting[self._stage.key] = view.dialect
 
 
 def _outcomes(feed: Feed, updates: list[Update]) -> list[Outcome]:

@@ -2,58 +2,88 @@
 
 import secrets
 import threading
+import time
 from asyncio import CancelledError
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
-from progress_adapters.emitter.errors import logger
+from progress_adapters.emitter.errors import NoAnswerError
+from progress_adapters.emitter.sink import Sink
 from progress_adapters.emitter.stages import OpenStage, Stages
+from progress_adapters.stores.errors import InvalidAnswerError, NotOpenError
+from progress_adapters.stores.fitting import as_type, checked_answer
 from progress_core import Question
-from progress_core.json_values import checked_copy, dump, quote
+from progress_core.events import Progress
+from progress_core.json_values import dump
+from progress_core.view import DEADLINE
 
-NOT_ACCEPTED: Any = object()
+REFUSED: Any = object()
 
 Reply = Future[str | None]  # the answer as JSON, or None if the wait is interrupted
 
 
-@dataclass(frozen=True)
+@dataclass
 class OpenQuestion:
-    stage: OpenStage
+    question: Question
     answer_type: TypeAdapter[Any]
-    reply: Reply
+    expires_at: float | None  # on the monotonic clock
+    reply: Reply = field(default_factory=Reply)
+    stage: OpenStage = field(init=False)
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.expires_at is None else max(0, self.expires_at - time.monotonic())
 
 
 class Questions:
     """One emitter's open questions. They have their own lock, since a sink's thread must not wait."""
 
-    def __init__(self, stages: Stages) -> None:
+    def __init__(self, stages: Stages, sink: Sink) -> None:
         self._stages = stages
+        self._sender = stages.sender
+        self._sink = sink
         self._lock = threading.Lock()
-        self._waiting: dict[str, tuple[TypeAdapter[Any], Reply]] = {}
+        self._waiting: dict[str, OpenQuestion] = {}
         self._count = 0
 
-    def open(self, message: str, answer_type: Any) -> OpenQuestion:
-        """Start a question's stage. `close` must follow."""
+    def open(
+        self, message: str, answer_type: Any, timeout: float | None = None, *, waits: bool = True
+    ) -> OpenQuestion:
+        """Start a question's stage. If it `waits` for its answer, `close` must follow."""
         if not (isinstance(message, str) and message.strip()):
             raise ValueError("A question needs a message.")
+        if timeout is not None and not timeout >= 0:
+            raise ValueError("timeout must be a number of seconds, or None.")
         adapter: TypeAdapter[Any] = TypeAdapter(answer_type)
-        question, reply, sender = Question(message, _schema_of(adapter)), Reply(), self._stages.sender
-        with sender.while_open():
-            if sender.result:
+        schema, expires_at = adapter.json_schema(schema_generator=_AnswerSchema), None
+        if timeout is not None and timeout < threading.TIMEOUT_MAX:
+            schema[DEADLINE], expires_at = round(time.time() + timeout, 3), time.monotonic() + timeout
+        asked = OpenQuestion(Question(message, schema), adapter, expires_at)
+        with self._sender.while_open():
+            if self._sender.result:
                 raise RuntimeError("The run has its result already, so it cannot ask a question.")
             # No key is used twice, even by a part that starts again, or an old answer could be taken as new.
             self._count += 1
-            name = f"question-{secrets.token_hex(4) if sender.is_part else self._count}"
+            name = f"question-{secrets.token_hex(4) if self._sender.is_part else self._count}"
             node = self._stages.node_for(name, " ".join(message.split()))
-            with self._lock:  # before it is sent, since the answer may come at once
-                self._waiting[node.key] = adapter, reply
-            if sender.stop_requested:  # just now, so that it missed this question
-                self.interrupt_all()
-            stage = self._stages.start_at(node, kind="question", question=question)
-        return OpenQuestion(stage, adapter, reply)
+            if waits:
+                self._expect(node.key, asked)
+            asked.stage = self._stages.start_at(
+                node, kind="question", question=asked.question if waits else None
+            )
+        return asked
+
+    def _expect(self, stage_key: str, asked: OpenQuestion) -> None:
+        """Call this before sending the question, since the answer may come at once."""
+        with self._lock:
+            self._waiting[stage_key] = asked
+        if self._sender.stop_requested:  # just now, so that it missed this question
+            self.interrupt_all()
 
     def deliver(self, stage_key: str, value: Any) -> bool:
         """Hand an answer to the code that waits for it. Gives whether the question was open."""
@@ -61,55 +91,82 @@ class Questions:
 
     def answer(self, stage_key: str, value: Any) -> None:
         """Check an answer that no store has checked, and deliver it. Raises `ValueError`."""
-        if waiting := self._waiting.get(stage_key):
-            try:
-                waiting[0].validate_json(dump(checked_copy(value)), strict=True)
-            except ValidationError as error:
-                raise ValueError(f"The answer does not fit: {_first_problem(error)}") from None
-        if not (waiting and self.deliver(stage_key, value)):
-            raise ValueError(f"The question {stage_key!r} is not open.")
+        if asked := self._waiting.get(stage_key):
+            as_type(checked_answer(value, asked.question.schema), asked.answer_type)
+        if not (asked and self.deliver(stage_key, value)):
+            raise NotOpenError(f"The question {stage_key!r} is not open.")
 
     def interrupt_all(self) -> None:
         for stage_key in self._waiting.copy():
             self._reply(stage_key, None)
 
-    def outcome(self, question: OpenQuestion) -> Any:
-        """After the wait: the answer, or `NOT_ACCEPTED`. Raises if the run is over or the time ran out."""
-        self._reply(question.stage.key, None)
-        with self._stages.sender.while_open():
-            if (reply := question.reply.result()) is None:
-                if self._stages.sender.stop_requested:  # too late for the run, whose result stands
-                    raise CancelledError("The run was stopped.")
-                self._stages.end(question.stage, "unfinished", "No answer came in time")
-                raise TimeoutError(f"The question {question.stage.key!r} was not answered in time.")
+    def withdraw(self, asked: OpenQuestion) -> None:
+        """The time is up. The sink decides whether an answer came first, and this blocks until it has."""
         try:
-            value = question.answer_type.validate_json(reply)
-        except ValidationError as error:  # it fits the schema, but not one of the type's own validators
-            logger.warning("The answer to %r was not accepted: %s", question.stage.key, _first_problem(error))
-            question.stage.fail("The answer was not accepted")
-            return NOT_ACCEPTED
-        question.stage.finish()
+            self._sink.withdraw(asked.stage.key)
+        except Exception as error:
+            self._sender.note_failure(error)
+        self._reply(asked.stage.key, None)
+
+    def outcome(self, asked: OpenQuestion) -> Any:
+        """Once there is a reply: the answer, or `REFUSED`. Raises if the run is over or the time ran out."""
+        stage = asked.stage
+        if (reply := asked.reply.result()) is None:
+            with self._sender.while_open():
+                if self._sender.stop_requested:  # too late for the run, whose result stands
+                    raise CancelledError("The run was stopped.")
+                self._stages.end(stage, "unfinished", "No answer came in time")
+            raise NoAnswerError("No answer came in time.", code="no_answer")
+        try:
+            value = as_type(reply, asked.answer_type)
+        except InvalidAnswerError as refusal:
+            with self._sender.while_open():
+                asked.reply = Reply()
+                self._expect(stage.key, asked)
+                self._sink.refuse(stage.key, str(refusal))
+                self._sender.send(Progress(stage=stage.key, status="running", question=asked.question))
+            return REFUSED
+        if self._sender.stopping:  # the answer came first, so it stands
+            self._stages.end(stage, "done")
+        else:
+            stage.finish()
         return value
 
-    def close(self, question: OpenQuestion) -> None:
+    def close(self, asked: OpenQuestion) -> None:
         """Take no more answers, and end the stage as `unfinished` if it has not ended."""
-        self._reply(question.stage.key, None)
-        self._stages.end(question.stage, "unfinished")
+        self._reply(asked.stage.key, None)
+        self._stages.end(asked.stage, "unfinished")
 
     def _reply(self, stage_key: str, reply: str | None) -> bool:
         with self._lock:
-            if waiting := self._waiting.pop(stage_key, None):
-                waiting[1].set_result(reply)
-        return waiting is not None
+            if asked := self._waiting.pop(stage_key, None):
+                asked.reply.set_result(reply)
+        return asked is not None
 
 
-def _schema_of(answer_type: TypeAdapter[Any]) -> dict[str, Any]:
-    schema = answer_type.json_schema()
-    if "const" in schema:  # a choice of one
-        schema["enum"] = [schema.pop("const")]
+class _AnswerSchema(GenerateJsonSchema):
+    """A schema that a form can be drawn from, and that refuses a mistyped key, which pydantic would drop."""
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        return _closed(super().model_schema(schema))
+
+    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
+        return _closed(super().dataclass_schema(schema))
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JsonSchemaValue:
+        return _closed(super().typed_dict_schema(schema))
+
+    def literal_schema(self, schema: core_schema.LiteralSchema) -> JsonSchemaValue:
+        generated = super().literal_schema(schema)
+        if "const" in generated:  # a choice of one
+            generated["enum"] = [generated.pop("const")]
+        return generated
+
+    def enum_schema(self, schema: core_schema.EnumSchema) -> JsonSchemaValue:
+        return super().enum_schema(schema) | {"enumNames": [member.name for member in schema["members"]]}
+
+
+def _closed(schema: JsonSchemaValue) -> JsonSchemaValue:
+    if "properties" in schema:
+        schema.setdefault("additionalProperties", False)
     return schema
-
-
-def _first_problem(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return quote(": ".join([*map(str, first["loc"]), first["msg"]]))

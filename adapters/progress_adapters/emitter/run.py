@@ -1,9 +1,10 @@
 """The state of a run on its producer's side: its text, usage and ending, and what viewers send back."""
 
 import asyncio
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic_core import to_jsonable_python
 
@@ -14,16 +15,25 @@ from progress_adapters.emitter.errors import (
     ending_for,
     logger,
 )
-from progress_adapters.emitter.questions import OpenQuestion, Questions
+from progress_adapters.emitter.questions import REFUSED, OpenQuestion, Questions
+from progress_adapters.emitter.results import sendable
 from progress_adapters.emitter.sender import Ending, Sender
-from progress_adapters.emitter.sink import Sink
+from progress_adapters.emitter.sink import Pause, Sink
 from progress_adapters.emitter.stage_keys import StageKeys
 from progress_adapters.emitter.stages import Stages
-from progress_core import RunView, results
-from progress_core.events import Error, Result, Stop, Text, Usage
-from progress_core.json_values import checked_copy
+from progress_adapters.stores.fitting import class_name
+from progress_core import RunWarning
+from progress_core.events import Error, Note, Result, Stop, Text, Usage
+from progress_core.json_values import checked_copy, dump
 
 _NO_RESULT = Error(message="The agent finished without a result.", code="no_result")
+_STILL_WAITING = Stop(reason="needs_input", message="The agent is waiting for an answer or an approval.")
+_NOT_TAKEN_BACK = RunWarning(
+    code="text_not_taken_back",
+    message="Some text was withdrawn, but a part cannot remove it.",
+    count=1,
+)
+_LONGEST_DELTA = 2**20  # characters: well within a reader's frame, however they are escaped
 _NO_WAY_BACK = "cannot take an answer. Use a store, such as sqlite:///runs.db, or run_live."
 
 
@@ -33,25 +43,58 @@ class OutgoingRun:
     def __init__(self, sink: Sink, sender: Sender, keys: StageKeys, result_type: Any) -> None:
         self.sender = sender
         self.stages = Stages(sender, keys)
-        self.questions = Questions(self.stages)
-        self.text_length = 0
+        self.questions = Questions(self.stages, sink)
         self.last_call_was_truncated = False
+        self.interrupted_calls: dict[str, str | None] = {}  # by stage key: the dialect that awaits approval
         self.shared_loop: asyncio.AbstractEventLoop | None = None  # one that `ask` must not block
+        self._sink = sink
         self._has_way_back = sink.has_way_back
+        self._writer: str | None = None  # a part's name for itself, once it has begun to write text
         self._result_type = result_type
+        self._text: list[tuple[str | None, str]] = []  # each piece, with the followed call that it came from
+        self._authors: set[str | None] = set()
         self._usage: dict[str, Any] = {}
         self._task: asyncio.Task[Any] | None = None
         self._has_cancelled_task = False
         self._was_unanswerable = False
         self._was_cancelled = False
+        self._is_paused = False
         sink.listen(self)
 
-    def add_text(self, delta: str, *, reset: bool) -> None:
-        text = Text(delta=delta, reset=reset or None)
+    def add_text(self, delta: str, *, reset: bool = False, author: str | None = None) -> None:
+        """`author` is the key of a followed call, whose text starts a paragraph."""
+        if not isinstance(delta, str):
+            raise ValueError(f"delta must be a string, not {type(delta).__name__}.")
         with self.sender.while_open():
+            if reset:
+                self._text, self._authors = [], set()
+            if delta and author and self._text and author not in self._authors:
+                delta = "\n\n" + delta
             if delta or reset:
-                self.sender.send(text)
-                self.text_length = len(delta) + (0 if reset else self.text_length)
+                self._send_text(delta, reset=reset)
+            if delta:
+                self._text.append((author, delta))
+                self._authors.add(author)
+
+    def take_back_text(self, author: str) -> None:
+        """Remove a followed call's text, by sending all other text afresh."""
+        with self.sender.while_open():
+            if author not in self._authors:
+                return
+            self._authors.remove(author)
+            if self.sender.is_part:  # it knows nothing of the others' text
+                self.sender.send(Note(warnings=(_NOT_TAKEN_BACK,)))
+                return
+            self._text = [piece for piece in self._text if piece[0] != author]
+            self._send_text("".join(delta for _, delta in self._text), reset=True)
+
+    def _send_text(self, delta: str, *, reset: bool) -> None:
+        if self.sender.is_part and not self._writer:  # so that readers can tell if it dies in mid-text
+            self._writer = secrets.token_hex(6)
+            self.sender.send(Note(text_begun=self._writer))
+        for start in range(0, len(delta) or 1, _LONGEST_DELTA):
+            self.sender.send(Text(delta=delta[start : start + _LONGEST_DELTA], reset=reset or None))
+            reset = False
 
     def add_usage(self, more: Usage) -> None:
         with self.sender.while_open():
@@ -63,15 +106,16 @@ class OutgoingRun:
     # Endings
 
     def give_result(self, value: Any) -> None:
-        if isinstance(value, RunView):  # it would turn a call that failed into a success
-            raise InvalidResultError("The result is invalid: it is a view. Give the view's `result`.")
+        if self.interrupted_calls:  # whatever the work makes of the call, the framework has not finished
+            self.give_ending(_STILL_WAITING)
+            return
         try:
-            sent = checked_copy(to_jsonable_python(value, by_alias=True))
-            results.validate(sent, self._result_type)
+            result = Result(value=sendable(value, self._result_type))
         except ValueError as problem:
             raise InvalidResultError(f"The result is invalid: {problem}") from problem
         with self._giving_the_ending():
-            self.sender.result = Result(value=sent)
+            self.sender.admit(result)
+            self.sender.result = result
             self.stages.send_result_if_due()
 
     def give_ending(self, ending: Ending, *, failing_here: bool = False) -> None:
@@ -100,14 +144,14 @@ class OutgoingRun:
 
     # The way back
 
-    def ask(self, message: str, answer_type: Any, *, blocking: bool) -> OpenQuestion:
+    def ask(self, message: str, answer_type: Any, timeout: float | None, *, blocking: bool) -> OpenQuestion:
         """Open a question. Where no answer could come, end the run as `needs_input` and cancel the work."""
         if not self._has_way_back and self.sender.is_part:
             raise RuntimeError(f"A part cannot ask here, because its destination {_NO_WAY_BACK}")
         if blocking and self._has_way_back and self.shared_loop and self.shared_loop is _running_loop():
             raise RuntimeError("emit.ask() would block the event loop. Use `await emit.ask_async()`.")
         with self.sender.while_open():
-            question = self.questions.open(message, answer_type)
+            question = self.questions.open(message, answer_type, timeout)
             if not self._has_way_back:
                 self.give_ending(Stop(reason="needs_input", message=message))
                 self.sender.cancel_message = (
@@ -115,6 +159,25 @@ class OutgoingRun:
                 )
                 self._was_unanswerable = True
         return question
+
+    def outcome(self, asked: OpenQuestion) -> Any:
+        """See `Questions.outcome`. Once a person has answered, what a framework waited for is settled."""
+        if (answer := self.questions.outcome(asked)) is not REFUSED:
+            self.interrupted_calls.clear()
+        return answer
+
+    def pause(self, message: str, answer_type: Any, state: Any) -> NoReturn:
+        try:
+            state = checked_copy(to_jsonable_python(state, by_alias=True))
+        except ValueError as problem:
+            raise ValueError(f"state must be JSON: {problem}") from None
+        self.sender.require("frame_bytes", len(dump(state)))
+        with self._giving_the_ending():
+            asked = self.questions.open(message, answer_type, waits=False)
+            self._sink.keep(Pause(asked.stage.key, asked.question, state, class_name(answer_type)))
+            self._end(Stop(reason="needs_input", message=message))
+            self._is_paused, self.sender.cancel_message = True, "The run is paused until it is answered."
+        raise asyncio.CancelledError(self.sender.cancel_message)
 
     def answered(self, stage_key: str, value: Any) -> None:
         self.questions.deliver(stage_key, value)
@@ -150,10 +213,21 @@ class OutgoingRun:
 
     # The emitter's `with` block
 
+    @property
+    def is_open(self) -> bool:
+        return self._sink.is_open
+
+    def open(self) -> None:
+        """Raise, before any work is done, if the destination will not have the run. May block."""
+        try:
+            self._sink.open()
+        except StoppedError:
+            raise
+        except Exception as error:
+            raise DeliveryError(f"The run cannot begin: {error}") from error
+
     def enter(self) -> None:
         self._task = asyncio.current_task() if _running_loop() else None
-        if self.sender.stop_requested:
-            self.stop_requested()
 
     def leave(self, error: BaseException | None) -> StoppedError | None:
         """End the run if it is open. Gives what to raise in place of a cancellation that the run caused."""
@@ -162,10 +236,19 @@ class OutgoingRun:
             if task and self._has_cancelled_task:
                 task.uncancel()
             was_stopped = self.sender.stop_requested or self._was_unanswerable or self._was_cancelled
+            if self._writer and error is None and not self.sender.ended:
+                self.sender.send_quietly(Note(text_ended=self._writer))
             self._end(self._ending_on_leaving(error))
         if was_stopped and isinstance(error, asyncio.CancelledError) and not (task and task.cancelling()):
             return StoppedError(self.sender.cancel_message or "The run was stopped.")
         return None
+
+    def is_unwound_by(self, error: BaseException | None) -> bool:
+        """Whether `error` only takes paused work out of the block, and so goes no further."""
+        task = asyncio.current_task() if _running_loop() else None
+        return (
+            self._is_paused and isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
+        )
 
     def close(self, leaving_by: BaseException | None) -> None:
         """Wait until the sink has delivered everything."""
@@ -182,6 +265,8 @@ class OutgoingRun:
             return self.sender.result
         if error is None and self.sender.stopping:
             return Stop(reason="cancelled")
+        if error is None and self.interrupted_calls:
+            return _STILL_WAITING
         if self.last_call_was_truncated and (error is None or isinstance(error, InvalidResultError)):
             return Stop(reason="truncated")
         ending = _NO_RESULT if error is None else ending_for(error)

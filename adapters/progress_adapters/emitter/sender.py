@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from progress_adapters.emitter.errors import DeliveryError, ending_for
+from progress_adapters.emitter.errors import DeliveryError, TooLargeError, ending_for
 from progress_adapters.emitter.sink import Sink
-from progress_core import Event
-from progress_core.events import EVENT_NAMES, Data, Error, Note, Progress, Result, Stop
+from progress_core import Event, Limits
+from progress_core.events import EVENT_NAMES, Data, Error, Note, Progress, Result, Stop, Text, Usage
+from progress_core.json_values import dump, shorten
 
 UPDATE_SECONDS = 0.1
+_LONGEST_MESSAGE = 100_000  # an ending is never refused, so it is cut
+_ENVELOPE_BYTES = 100  # at most: an event's name, id and time, and the syntax around them
 
 Ending = Result | Error | Stop | Note
 
@@ -24,8 +27,11 @@ _USE_A_PART = "Open another there, with the same destination and run_id, and a n
 class Sender:
     """Callers hold `lock`, which also guards the rest of the emitter, except around `close`."""
 
-    def __init__(self, sink: Sink, *, run_id: str | None, is_part: bool, timings: bool) -> None:
+    def __init__(
+        self, sink: Sink, *, run_id: str | None, is_part: bool, timings: bool, limits: Limits
+    ) -> None:
         self.lock = threading.RLock()
+        self.limits = limits
         self.is_part = is_part
         self.ended = False
         self.result: Result | None = None  # once given: it is sent when no stage is open
@@ -38,6 +44,8 @@ class Sender:
         # Random, or a worker that starts again would have its events dropped as duplicates.
         self._id_prefix = f"{secrets.token_hex(6)}-" if is_part else None
         self._count = 0
+        self._bytes = 0
+        self._envelope_bytes = _ENVELOPE_BYTES + len(dump(run_id).encode())
         self._closed = False
         self._failure: Exception | None = None
         self._held: dict[str, Progress] = {}
@@ -78,8 +86,23 @@ class Sender:
         if self._failure:
             raise DeliveryError(f"Events could not be delivered: {self._failure}") from self._failure
 
-    def send(self, data: Data) -> None:
-        self._try(data)
+    def admit(self, data: Progress | Text | Usage | Result | Note) -> None:
+        """Count an event's bytes, or raise `TooLargeError` if a reader would fail the run at it."""
+        value = data.delta if isinstance(data, Text) else Event("", data).envelope()
+        size = len(dump(value).encode()) + self._envelope_bytes
+        self.require("frame_bytes", size)
+        self.require("run_bytes", self._bytes + size)
+        self.require("events", self._count + 1)
+        self._bytes += size
+
+    def require(self, limit: str, amount: int) -> None:
+        if amount > (most := getattr(self.limits, limit)):
+            message = f"The agent's output is too large: it would pass the limit {limit}={most:,}."
+            raise TooLargeError(message, code="limit_exceeded")
+
+    def send(self, data: Progress | Text | Usage | Note) -> None:
+        self.admit(data)
+        self.send_quietly(data)
         self.raise_failure()
 
     def send_throttled(self, progress: Progress) -> None:
@@ -99,7 +122,7 @@ class Sender:
     def end_stage(self, progress: Progress) -> None:
         """Send a stage's last event, with its held update. A failure is left for `raise_failure`."""
         self._updated_at.pop(progress.stage, None)
-        self._try(self._with_held(progress))
+        self.send_quietly(self._with_held(progress))
 
     def end(self, ending: Ending) -> None:
         """Send the ending. A failure is left for `raise_failure`, and the reader is told if it can be."""
@@ -107,7 +130,9 @@ class Sender:
         if isinstance(ending, Stop) and ending.reason == "cancelled":
             self.cancel_message = "The run was cancelled."
         if not self.is_part:
-            self._try(ending)
+            if isinstance(ending, Error | Stop) and ending.message:
+                ending = ending.model_copy(update={"message": shorten(ending.message, _LONGEST_MESSAGE)})
+            self.send_quietly(ending)
             if self._failure:
                 with suppress(Exception):
                     self._write(ending_for(DeliveryError()))
@@ -135,9 +160,10 @@ class Sender:
             held, self._held, self._timer = self._held, {}, None
             for key, progress in held.items():
                 self._updated_at[key] = time.monotonic()
-                self._try(progress)
+                self.send_quietly(progress)
 
-    def _try(self, data: Data) -> None:
+    def send_quietly(self, data: Data) -> None:
+        """Send what must not be refused. A failure is left for `raise_failure`."""
         if self._failure is None:
             try:
                 self._write(data)

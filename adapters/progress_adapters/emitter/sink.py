@@ -1,9 +1,11 @@
-"""What an emitter writes its events to."""
+"""What an emitter writes its events to, and what comes back from there."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-from progress_core import Event
+from progress_core import Event, Question
+from progress_core.events import ENDINGS, Note
 
 
 class Listener(Protocol):
@@ -12,14 +14,24 @@ class Listener(Protocol):
     def stop_requested(self) -> None: ...
 
     def answered(self, stage_key: str, value: Any) -> None:
-        """The one valid answer to a question that the sink was given, as a stage's `question`."""
+        """The one answer that fits the schema of a question which the sink was given."""
 
     def delivery_failed(self, error: Exception) -> None:
         """The sink has given up, so no stop or answer will come."""
 
 
+@dataclass(frozen=True)
+class Pause:
+    """A question that stays open after its run has ended."""
+
+    stage_key: str
+    question: Question
+    state: Any  # JSON
+    answer_class: str | None  # as `module:name`, if it has validators that the schema cannot express
+
+
 class Sink(ABC):
-    """Is handed valid events in order, one at a time, from any thread, and is then closed once.
+    """Is opened, is handed valid events in order, one at a time, from any thread, and is closed once.
 
     Whatever a method raises reaches the author as a `DeliveryError`. After `write` has raised, it is offered
     one more event at most: the `error` that ends the run.
@@ -32,7 +44,28 @@ class Sink(ABC):
         """Take an event without waiting long: the caller may be an event loop. Its id may be replaced."""
 
     def listen(self, listener: Listener) -> None:  # noqa: B027
-        """Tell `listener` what viewers send back, from now until `close`. Called once, before any `write`."""
+        """Tell `listener` what viewers send back, from now until `close`. Called once, before `open`."""
+
+    @property
+    def is_open(self) -> bool:
+        """False if `open` has work to do."""
+        return True
+
+    def open(self) -> None:  # noqa: B027
+        """Make sure that the run may begin, or raise. A stop that has come already is told now. May block."""
+
+    def withdraw(self, stage_key: str) -> None:  # noqa: B027
+        """Take no more answers to a question. One that was accepted in time is told now. May block."""
+
+    def refuse(self, stage_key: str, reason: str) -> None:  # noqa: B027
+        """Tell whoever answered why that will not do. The question is written again next."""
+
+    def keep(self, pause: Pause) -> None:  # noqa: B027
+        """Keep a question open past the run's ending, which is written next."""
 
     def close(self) -> None:  # noqa: B027
-        """Deliver what is still held, and let go. This may block."""
+        """Deliver what is still held, and let go. May block."""
+
+
+def ends_the_run(event: Event) -> bool:
+    return event.name in ENDINGS or (isinstance(event.data, Note) and event.data.error is not None)

@@ -47,6 +47,10 @@ class StageKeys:
         self._keys: set[str] = set()
         self._uses: Counter[str] = Counter()
 
+    @property
+    def count(self) -> int:
+        return len(self._keys)
+
     def node_for(self, parent: StageNode | None, name: str, label: str) -> StageNode:
         parent = parent or self._top
         if parent.parent and parent.depth >= _MAX_DEPTH:  # any deeper, and readers would fail the run

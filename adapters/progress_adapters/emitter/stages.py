@@ -9,7 +9,7 @@ from progress_adapters.emitter.errors import ending_for, logger, public_message
 from progress_adapters.emitter.sender import Sender
 from progress_adapters.emitter.stage_keys import StageKeys, StageNode
 from progress_core import StageStatus
-from progress_core.events import MAX_NAME, Progress, Stop
+from progress_core.events import MAX_NAME, Error, Progress
 from progress_core.json_values import shorten
 
 # The stage blocks around the running code, of every emitter. A task inherits those of the code that made it.
@@ -77,6 +77,7 @@ class Stages:
         """The place for a new stage: under `parent`, or else under the block around the caller."""
         parent = parent or next(reversed(self._around()), None)
         above = parent._node if isinstance(parent, OpenStage) else parent
+        self.sender.require("stages", self._keys.count + 1)
         return self._keys.node_for(above, name, shorten(label or name, MAX_NAME))
 
     def start_at(self, node: StageNode, **fields: Any) -> OpenStage:
@@ -99,7 +100,7 @@ class Stages:
 
     def end_by(self, stage: OpenStage, error: BaseException) -> None:
         """End a stage as the exception that left its block demands."""
-        if isinstance(ending_for(error), Stop):
+        if not isinstance(ending_for(error), Error):
             self.end(stage, "unfinished")
             return
         if error is not self._logged:  # once, where it was raised: the author may yet catch it

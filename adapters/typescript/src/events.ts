@@ -38,6 +38,8 @@ export interface Note {
   readonly model?: string;
   readonly sessionId?: string;
   readonly warnings: readonly Warning[];
+  readonly textBegun?: string;
+  readonly textEnded?: string;
   readonly error?: RunError;
 }
 

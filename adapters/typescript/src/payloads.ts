@@ -93,6 +93,8 @@ export function noteIn(sent: unknown): Note | null {
     type: "note",
     model: shortLine(sent.model),
     sessionId: shortLine(sent.session_id),
+    textBegun: shortLine(sent.text_begun),
+    textEnded: shortLine(sent.text_ended),
     warnings,
     error: error
       ? { code: error.code, message: error.message, remote_code: error.remote_code ?? null }

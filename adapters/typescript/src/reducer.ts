@@ -109,6 +109,10 @@ function addStage<T>(state: RunState<T>, event: Progress & StreamEvent): RunStat
 function finish<T>(state: RunState<T>, event: Result, at: number | null): RunState<T> {
   const { validator, strict, allow } = state.rules;
   if (event.isEmpty) state = warn(state, "empty_result", "The run succeeded, but its answer is empty.");
+  const unfinished = state.writers.length;
+  if (unfinished) {
+    state = warn(state, "unfinished_text", "A part of the run did not finish its text.", unfinished);
+  }
   const checked = validate(event, validator);
   if ("problem" in checked) return abort(state, "invalid_result", checked.problem, at);
   const warning = state.warnings.find(({ code }) => !allow.includes(code));
@@ -119,10 +123,12 @@ function finish<T>(state: RunState<T>, event: Result, at: number | null): RunSta
 
 function note<T>(
   state: RunState<T>,
-  { model, sessionId, warnings, error }: Note,
+  { model, sessionId, warnings, error, textBegun, textEnded }: Note,
   at: number | null,
 ): RunState<T> {
   state = { ...state, model: model ?? state.model, sessionId: sessionId ?? state.sessionId };
+  const writers = textBegun ? [...new Set([...state.writers, textBegun])] : state.writers;
+  state = { ...state, writers: writers.filter((writer) => writer !== textEnded) };
   for (const { code, message, count } of warnings) state = warn(state, code, message, count);
   if (!error) return state;
   return halt(state, { type: "halt", ...error, remoteCode: error.remote_code ?? undefined }, at);

@@ -38,6 +38,8 @@ export interface RunState<T = unknown> {
   readonly stages: Tree<Stage>;
   readonly stageCount: number;
   readonly answer: Answer;
+  /** Those whose text has begun, and has not ended. */
+  readonly writers: readonly string[];
   readonly usage: Usage | null;
   readonly counts: Counts;
   readonly rejectedInARow: number;
@@ -70,6 +72,7 @@ export function initialState<T = unknown>(options: RunOptions<T> = {}): RunState
     stages: keys.reduce<Tree<Stage>>((tree, key, i) => put(tree, key, newStage(key, undefined, i)), null),
     stageCount: keys.length,
     answer: NO_ANSWER,
+    writers: [],
     usage: null,
     counts: { applied: 0, duplicate: 0, stale: 0, rejected: 0 },
     rejectedInARow: 0,
