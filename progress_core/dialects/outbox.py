@@ -22,6 +22,7 @@ class Outbox:
         self.has_ended = False
         self.at: float | None = None  # the time of the frame that is being read, if it has one
         self.last_at: float | None = None
+        self.earlier: dict[int, float] = {}  # the times of events that precede their frame, by position
         self._is_assembled = False
 
     def go_on(self) -> None:

@@ -49,6 +49,11 @@ class Transcript:
         if (seconds := _seconds(time)) is not None:
             self._outbox.at = self._outbox.last_at = seconds
 
+    def backdate(self, time: object) -> None:
+        """What was written last happened at this earlier time, such as the start of a call that has ended."""
+        if self._events and (seconds := _seconds(time)) is not None:
+            self._outbox.earlier[len(self._events) - 1] = seconds
+
     def begin(self) -> None:
         """The run has started, though there is nothing to show yet."""
         self._events.append("")
@@ -216,6 +221,14 @@ class Transcript:
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the view. In strict mode the run can then not succeed."""
         self._events.append(Warned(quote(code), quote(message, DETAIL_LENGTH)))
+
+    def withdraw_ending(self) -> None:
+        """Drop the held ending, even a failure: the agent is trying again."""
+        self._outbox.held = None
+
+    def release_ending(self) -> None:
+        """Let the held ending take effect now."""
+        self._outbox.release()
 
     def succeed(self, result: Any = None, *, assembled: bool = False, hold: bool = False) -> None:
         """The protocol's own success signal came. `result` is JSON, a pydantic model or a dataclass.

@@ -229,5 +229,8 @@ class Translator:
             self._last_id += 1
             events.append(_new(Event, (name, data, self._last_id, None, outbox.at, self._size)))
             self._size = 0
+        while outbox.earlier:
+            position, at = outbox.earlier.popitem()
+            events[position] = events[position]._replace(at=at)
         outbox.events.clear()
         return events
