@@ -5,6 +5,7 @@ import json
 import httpx2
 
 from tests.acp import messages as acp
+from tests.coding_agents import lines
 
 DONE = b"data: [DONE]\n\n"
 
@@ -203,6 +204,7 @@ ANSWERS = {
     "claude-code": claude_code,
     "codex": codex,
     "gemini-cli": gemini_cli,
+    **lines.ANSWERS,
     "a2a": a2a,
     "mcp": mcp,
     "minagent": minagent,
@@ -211,7 +213,7 @@ ANSWERS = {
 
 def on_the_wire(dialect, events):
     """The events, framed as that protocol's servers do it."""
-    if dialect in ("acp", "claude-code", "codex", "gemini-cli"):
+    if dialect in ("acp", "claude-code", "codex", "gemini-cli", *lines.ANSWERS):
         return as_lines(events)
     if dialect == "minagent":
         return "".join(

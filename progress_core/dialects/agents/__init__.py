@@ -3,7 +3,12 @@
 from progress_core.dialects.agents.acp import Acp
 from progress_core.dialects.agents.claude_code import ClaudeCode
 from progress_core.dialects.agents.codex import Codex
+from progress_core.dialects.agents.copilot import Copilot
+from progress_core.dialects.agents.cursor import Cursor
 from progress_core.dialects.agents.gemini_cli import GeminiCli
+from progress_core.dialects.agents.opencode import Opencode
+from progress_core.dialects.agents.pi import Pi
 from progress_core.dialects.base import Dialect
 
-CODING_AGENTS: tuple[type[Dialect], ...] = (Acp, ClaudeCode, Codex, GeminiCli)
+# Cursor comes before Claude Code, whose lines its own resemble.
+CODING_AGENTS: tuple[type[Dialect], ...] = (Acp, Cursor, ClaudeCode, Codex, GeminiCli, Opencode, Copilot, Pi)

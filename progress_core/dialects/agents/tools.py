@@ -11,11 +11,26 @@ from progress_core.events import MAX_NAME
 from progress_core.json_values import quote
 from progress_core.view import Stage
 
-_PLAN_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "write_todos"}
-_WRITING_TOOLS = {"Edit", "MultiEdit", "NotebookEdit", "Write", "File change", "replace", "write_file"}
-_WRITING_TOOLS |= {"Delete", "Move"}
-_AGENT_TOOLS = {"Agent", "Task", "invoke_agent"}
+_TODO_LISTS = "TodoWrite", "write_todos", "todowrite", "update_todo", "updateTodos"
+_PLAN_TOOLS = {*_TODO_LISTS, "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "todoread", "readTodos"}
+_PATCH_TOOLS = "apply_patch", "patch"
+_WRITING_TOOLS = {
+    *("Edit", "MultiEdit", "NotebookEdit", "Write", "Delete", "Move", "File change", "replace", "write_file"),
+    *("edit", "multiedit", "write", "create", "delete", *_PATCH_TOOLS),
+}
+_AGENT_TOOLS = {"Agent", "Task", "invoke_agent", "task", "subagent"}
 _PATH_ARGUMENTS = "file_path", "notebook_path", "absolute_path", "dir_path"
+# Other agents' names for the arguments of their own tools.
+_ALIASES = {
+    "filePath": "file_path",
+    "targetDirectory": "dir_path",
+    "globPattern": "pattern",
+    "searchTerm": "query",
+    **dict.fromkeys(("oldString", "old_str", "oldText"), "old_string"),
+    **dict.fromkeys(("newString", "new_str", "newText"), "new_string"),
+    **dict.fromkeys(("file_text", "fileText", "streamContent"), "content"),
+}
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.*\S)", re.MULTILINE)
 # `https://name:1/2@host` has a slash in its password, so what looks like a port is not trusted before an `@`.
 _HOST = re.compile(r"\bhttps?://(?:[^\s/]*@)?([\w.-]+|\[[\da-f:]+\])(?::\d+(?!\S*@))?(?=[/?#\s,)]|$)", re.I)
 
@@ -32,7 +47,8 @@ def changed_files(stages: Iterable[Stage]) -> list[str]:
     stages = list(stages)
     groups = {stage.parent for stage in stages}  # a change to several files has a stage for each beneath it
     edits = (stage for stage in stages if stage.label in _WRITING_TOOLS and stage.key not in groups)
-    return list(dict.fromkeys(edit.subject for edit in edits if edit.subject and edit.status == "done"))
+    done = (edit for edit in edits if edit.status == "done" and edit.kind == "tool")
+    return list(dict.fromkeys(edit.subject for edit in done if edit.subject))
 
 
 def start_tool(
@@ -40,10 +56,31 @@ def start_tool(
 ) -> str | None:
     """Open the stage for a call, with its arguments in words. Returns its subject."""
     describe = _DESCRIBERS.get(name, _any_tool)
-    subject, details = describe(arguments, cwd) if isinstance(arguments, dict) else (None, arguments)
+    subject: str | None
+    if name in _PATCH_TOOLS and (paths := _patched_files(arguments, cwd)):
+        subject, details = paths[0] if len(paths) == 1 else f"{len(paths)} files", ", ".join(paths)
+    elif isinstance(arguments, dict):
+        if name in _DESCRIBERS:
+            arguments = {_ALIASES.get(key, key): value for key, value in arguments.items()}
+        subject, details = describe(arguments, cwd)
+    else:
+        subject, details = None, arguments
     kind = "agent" if name in _AGENT_TOOLS else "tool"
     run.start(call_id, name, parent=parent, details=details, kind=kind, subject=subject)
     return subject
+
+
+def show_patched_files(run: Transcript, call_id: str, name: str, arguments: Any) -> None:
+    """Give a patch that has changed several files a stage for each."""
+    if name in _PATCH_TOOLS and len(paths := _patched_files(arguments, "")) > 1:
+        for path in paths:
+            run.start(f"{call_id}/{path}", name, parent=call_id, kind="tool", subject=path)
+            run.finish(f"{call_id}/{path}")
+
+
+def _patched_files(arguments: Any, cwd: str) -> list[str]:
+    patch = _text(arguments, "patchText", "input", "patch") if isinstance(arguments, dict) else str(arguments)
+    return [short_path(path, cwd) for path in dict.fromkeys(_PATCHED_FILE.findall(patch))]
 
 
 def short_path(path: str, cwd: str = "") -> str:
@@ -176,12 +213,13 @@ def _any_tool(arguments: Json, cwd: str) -> _SubjectAndDetails:
 
 _DESCRIBERS: dict[str, Callable[[Json, str], _SubjectAndDetails]] = {
     **dict.fromkeys(("Bash", "PowerShell", "Monitor", "Command", "run_shell_command"), _command),
-    **dict.fromkeys(("Read", "LS", "read_file", "list_directory"), _read),
+    **dict.fromkeys(("bash", "powershell", "shell"), _command),
+    **dict.fromkeys(("Read", "LS", "read_file", "list_directory", "read", "view", "list", "ls"), _read),
     **dict.fromkeys(_WRITING_TOOLS, _edit),
-    **dict.fromkeys(("Glob", "glob"), _glob),
-    **dict.fromkeys(("Grep", "grep_search", "search_file_content"), _grep),
-    **dict.fromkeys(("WebFetch", "web_fetch"), _fetch),
-    **dict.fromkeys(("WebSearch", "google_web_search"), _web_search),
-    **dict.fromkeys((*_AGENT_TOOLS, "Skill", "activate_skill", "update_topic"), _purpose),
-    **dict.fromkeys(("TodoWrite", "write_todos"), _todo_list),
+    **dict.fromkeys(("Glob", "glob", "find"), _glob),
+    **dict.fromkeys(("Grep", "grep_search", "search_file_content", "grep", "rg"), _grep),
+    **dict.fromkeys(("WebFetch", "web_fetch", "webfetch", "webFetch"), _fetch),
+    **dict.fromkeys(("WebSearch", "google_web_search", "websearch", "webSearch"), _web_search),
+    **dict.fromkeys((*_AGENT_TOOLS, "Skill", "activate_skill", "update_topic", "skill", "sql"), _purpose),
+    **dict.fromkeys(_TODO_LISTS, _todo_list),
 }
