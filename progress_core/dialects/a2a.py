@@ -3,6 +3,7 @@
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
 from progress_core.dialects.reasons import conclude, outcome_of
 from progress_core.dialects.transcript import Transcript
+from progress_core.frame import Frame
 
 # Version 0.3's kind for each of version 1's keys
 _KINDS = {
@@ -19,6 +20,8 @@ class A2A(JsonDialect):
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
         self._has_task = False
+        self._task_id: object = None
+        self._wraps_data = False  # version 0.3 over REST has `{"data": {"data": …}}`
         self._has_text: dict[str, bool] = {}  # by artifact
         self._others: dict[str, list[Json]] = {}  # its data and files
 
@@ -33,8 +36,14 @@ class A2A(JsonDialect):
                 return True
         return "jsonrpc" in event and "error" in event
 
+    def begins_run(self, frame: Frame) -> bool:
+        return self.run.has_ended and _task_id(*_unwrapped(frame.data)) not in (None, self._task_id)
+
     def take(self, event: Json) -> None:
         kind, payload = _unwrapped(event)
+        self._task_id = self._task_id or _task_id(kind, payload)
+        if kind != "artifact-update" and "kind" not in payload:
+            self._wraps_data |= _is_older_rest(payload)
         if not self._has_task:
             self.run.identify(session_id=payload.get("contextId"))
         match kind:
@@ -42,6 +51,7 @@ class A2A(JsonDialect):
                 self._has_task = True
                 self._write(payload["artifact"], payload.get("append"))
             case "status-update":
+                self.run.at(payload["status"].get("timestamp"))
                 self._status(payload["status"], hold=False)
             case "task":  # when a task is continued, this can still be in the state that it was left in
                 for artifact in payload.get("artifacts") or ():
@@ -90,6 +100,8 @@ class A2A(JsonDialect):
         """Data if there is any, else the text (None stands for it), else the files."""
         others = [part for parts in self._others.values() for part in parts]
         if data := [part["data"] for part in others if part.get("data") is not None]:
+            if self._wraps_data:
+                data = [each["data"] if fields(each).keys() == {"data"} else each for each in data]
             return data[0] if len(data) == 1 else data
         return None if any(self._has_text.values()) else others or None
 
@@ -103,6 +115,16 @@ def _unwrapped(event: Json) -> tuple[str, Json]:
         if key in _KINDS:
             return _KINDS[key], result[key]
     return ("task", result) if result.keys() >= {"id", "contextId", "status"} else ("", {})  # from GetTask
+
+
+def _task_id(kind: str, payload: Json) -> object:
+    return payload.get("id") if kind == "task" else payload.get("taskId") or payload.get("messageId")
+
+
+def _is_older_rest(payload: Json) -> bool:
+    """Version 1 has no `final`, and its messages have `parts` where these have `content`."""
+    messages = payload, fields(payload.get("status")).get("message"), *(payload.get("history") or ())
+    return "final" in payload or any("content" in fields(message) for message in messages)
 
 
 def _content(holder: Json) -> tuple[str, list[Json]]:

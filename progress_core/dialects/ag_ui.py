@@ -8,14 +8,17 @@ from progress_core.dialects.json_dialect import (
     Json,
     TypedDialect,
     fields,
+    report_error,
     text_of,
 )
 from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
+from progress_core.frame import Frame
 from progress_core.json_values import load
 
 _FAMILIES = "TEXT_MESSAGE_", "TOOL_CALL_"
+_NO_MESSAGE = "The server reported an error without a message."
 
 
 class AgUi(TypedDialect):
@@ -33,6 +36,7 @@ class AgUi(TypedDialect):
         self._call_id = ""
         self._calls: dict[str, str] = {}  # each tool's name, by call id
         self._arguments: dict[str, list[str]] = {}  # of the open calls
+        self._interrupts: list[Json] = []
         self._output: object = None
 
     @staticmethod
@@ -40,8 +44,13 @@ class AgUi(TypedDialect):
         kind: str = event["type"]
         return kind in ("RUN_STARTED", "RUN_FINISHED", "RUN_ERROR") or kind.startswith(_FAMILIES)
 
+    def begins_run(self, frame: Frame) -> bool:
+        return self.run.has_ended and frame.data["type"] == "RUN_STARTED"
+
     def take(self, event: Json) -> None:
         child = event.get("subagentRunId")
+        if "timestamp" in event:
+            self.run.at(event["timestamp"])
         match event["type"]:
             case "TEXT_MESSAGE_CONTENT":
                 if not self._began:
@@ -79,6 +88,8 @@ class AgUi(TypedDialect):
                 self.run.finish(event["subagentRunId"], status="failed", details=event.get("message"))
             case "MESSAGES_SNAPSHOT" if not child:
                 self._snapshot(event["messages"])
+            case "CUSTOM" if event.get("name") == "on_interrupt":  # LangGraph's, before there were outcomes
+                self._interrupts.append(_interrupt(event.get("value")))
             case "RUN_STARTED":
                 self._began = True
                 self.run.identify(session_id=event.get("threadId"))
@@ -87,7 +98,9 @@ class AgUi(TypedDialect):
                 self._end(_outcome(event), event.get("result"))
             case "RUN_ERROR":
                 self._count(event.get("usage"))
-                self.run.fail(event.get("message"), event.get("code"))
+                report_error(
+                    self.run, {"message": event.get("message") or _NO_MESSAGE, "code": event.get("code")}
+                )
 
     def _text(self, event: Json, delta: str) -> None:
         message_id = event.get("messageId") or self._message_id
@@ -139,6 +152,8 @@ class AgUi(TypedDialect):
             self.run.replace_text(self._snapshot_text)
         elif self._lacks_beginning:
             self.run.lose(JOINED_LATE)
+        if self._interrupts and outcome["type"] == "success":
+            outcome = {"type": "interrupt", "interrupts": self._interrupts}
         pending = outcome.get("pendingToolCallIds") or filter(self.run.is_open, self._calls)
         conclude(
             self.run,
@@ -155,6 +170,16 @@ def _outcome(event: Json) -> Json:
     """Before version 1 it was absent, or a bare string."""
     outcome = event.get("outcome") or "success"
     return outcome if isinstance(outcome, dict) else {"type": outcome}
+
+
+def _interrupt(value: object) -> Json:
+    """Its value is text or JSON text. Only a question is shown: the rest may be a tool's arguments."""
+    if isinstance(value, str) and isinstance(
+        inner := load(value.encode(errors="replace")), str | dict | list
+    ):
+        value = inner
+    asked = fields(value).get("message") or fields(value).get("question") or value
+    return {"message": asked if isinstance(asked, str) else None}
 
 
 def _step_id(event: Json) -> str:

@@ -9,6 +9,7 @@ from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
 
 CALL_BLOCKS = "tool_use", "server_tool_use", "mcp_tool_use"
+_MESSAGE_KEYS = {"id", "role", "model", "content", "usage", "stop_reason", "stop_sequence"}
 
 
 class Anthropic(TypedDialect):
@@ -35,9 +36,16 @@ class Anthropic(TypedDialect):
     @staticmethod
     def matches(event: Json) -> bool:
         match event:
-            case {"type": "message_start", "message": _} | {"type": "content_block_delta", "delta": _}:
+            case {"type": "message_start", "message": dict(message)}:  # other logs use this word too
+                is_bare = message.keys() <= _MESSAGE_KEYS and not message.get("content")
+                is_the_models = message.get("role", "assistant") == "assistant"
+                return is_the_models and (is_bare or message.get("type") == "message")
+            case {"type": "content_block_delta", "delta": {"type": str()}}:
                 return True
         return _is_whole_reply(event)
+
+    def begins_run(self, frame: Frame) -> bool:
+        return self.run.has_ended and self.opens_turn(frame.data)
 
     def opens_turn(self, event: Json) -> bool:
         starts = event.get("type") == "message_start" or _is_whole_reply(event)
@@ -127,7 +135,8 @@ class Anthropic(TypedDialect):
 
 
 def _is_whole_reply(event: Json) -> bool:
-    return event.get("type") == "message" and "stop_reason" in event and "content" in event
+    is_the_models = event.get("type") == "message" and event.get("role", "assistant") == "assistant"
+    return is_the_models and "stop_reason" in event and "content" in event
 
 
 def _with_compactions(usage: Json) -> list[Json]:

@@ -5,15 +5,22 @@ from typing import Any
 
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.transcript import Transcript
-from progress_core.events import DATA_MODELS, read_error
+from progress_core.events import DATA_MODELS, MAX_DETAIL, Error, read_error
 from progress_core.frame import Frame
-from progress_core.json_values import load
+from progress_core.json_values import load, quote
 
 Json = dict[str, Any]
 
 # Pydantic AI's UI adapters send a typed output as a tool call's arguments, and answer that call with this.
 OUTPUT_ACCEPTED = "Final result processed."
 JOINED_LATE = "The stream was joined after its text had begun."
+
+_ABORT_CODES = "abort", "aborted", "AbortError", "cancelled", "canceled"
+# What the error replies of APIs, gateways and web frameworks hold. With any other key, it may be a log line.
+_ERROR_REPLY_KEYS = {
+    *("error", "error_type", "message", "detail", "title", "type", "object", "code", "param"),
+    *("status", "statusCode", "request_id", "timestamp", "path", "instance", "success"),
+}
 
 
 class JsonDialect(Dialect):
@@ -71,13 +78,33 @@ def text_of(content: Any) -> str:
 
 
 def report_error(run: Transcript, error: Any) -> None:
-    run.fail(*message_and_code(error))
+    """Some servers report the user's own stop as an error."""
+    message, code = message_and_code(error)
+    if code in _ABORT_CODES:
+        run.stop("cancelled", message if isinstance(message, str) else None)
+    else:
+        run.fail(message, code)
+
+
+def error_reply(value: Any) -> Error | None:
+    """The error in an object that is nothing but an error reply."""
+    if type(value) is not dict or not value.keys() <= _ERROR_REPLY_KEYS:
+        return None
+    if isinstance(value.get("detail"), str) and not value.get("error"):  # FastAPI, and RFC 9457
+        status = value.get("status")
+        is_error = len(value) == 1 or (isinstance(status, int) and status >= 400)
+        return read_error({"message": value["detail"], "code": status}) if is_error else None
+    is_named = "error" in (value.get("type"), value.get("object"))
+    if not (is_named or (value.get("error") and isinstance(value["error"], str | dict))):
+        return None
+    message, code = message_and_code(value)
+    return read_error({"message": quote(message, MAX_DETAIL), "code": code})
 
 
 def report_any_error(run: Transcript, data: Any) -> None:
     """For a frame that is named `error`, whatever it holds."""
     if fields(data).get("error"):
-        report_error(run, data)
+        run.fail(*message_and_code(data))
     else:
         error = read_error(data)
         run.fail(error.message, error.code)

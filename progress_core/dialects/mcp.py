@@ -2,6 +2,7 @@
 
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
 from progress_core.dialects.reasons import Reasons, conclude, outcome_of
+from progress_core.frame import Frame
 from progress_core.json_values import quote
 
 _RESULT_TYPES: Reasons = {None: "success"}
@@ -13,6 +14,7 @@ _CANCELLED, _URL_ELICITATION = -32800, -32042
 class Mcp(JsonDialect):
     name = "mcp"
     hides_thinking = False  # a tool's output is data
+    _reply_id: object = None
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -20,7 +22,17 @@ class Mcp(JsonDialect):
             return event["method"] in ("notifications/progress", "notifications/message", *_REQUESTS)
         return "jsonrpc" in event and ("error" in event or _answers_a_call(event["result"]))
 
+    def begins_run(self, frame: Frame) -> bool:
+        """A log of a whole session has one reply for each call."""
+        event = frame.data
+        is_news = "method" not in event or event["method"] == "notifications/progress"
+        return (
+            self.run.has_ended and is_news and event.get("id", ()) != self._reply_id and self.matches(event)
+        )
+
     def take(self, event: Json) -> None:
+        if "method" not in event:
+            self._reply_id = event.get("id")
         match event:  # the server's own requests have ids too, so `method` is looked at first
             case {"method": "notifications/progress"}:
                 self._progress(event["params"])

@@ -16,6 +16,7 @@ class OpenAIChat(JsonDialect):
         self._refusal: list[str] = []
         self._model: object = None
         self._has_reason = False
+        self._reply_id: object = None
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -33,6 +34,15 @@ class OpenAIChat(JsonDialect):
                 return "delta" in choice or "finish_reason" in choice
         return False
 
+    def begins_run(self, frame: Frame) -> bool:
+        """In a file of replies no `[DONE]` may part them, but each has its own id and names its role anew."""
+        if not (self._has_reason or self.run.has_ended) or frame.data.get("id") == self._reply_id:
+            return False
+        choice = frame.data["choices"][0]
+        return "message" in choice or (
+            choice["delta"]["role"] == "assistant" and not choice.get("finish_reason")
+        )
+
     def take(self, event: Json) -> None:
         if event.get("type") == "chunk":  # the SDK's `stream()` wraps each, then repeats it in other events
             event = event["chunk"]
@@ -42,6 +52,7 @@ class OpenAIChat(JsonDialect):
             self._model = model
             self.run.identify(model=model)
         for choice in event.get("choices") or ():
+            self._reply_id = event.get("id")
             if not choice.get("index"):  # of several answers, the first is shown
                 self._choice(choice)
         if event.get("error") or event.get("object") == "error":
@@ -95,6 +106,8 @@ class OpenAIChat(JsonDialect):
     def _call(self, call: Json) -> None:
         """Servers leave out the index or the id, or repeat either. A name with a new one opens a call."""
         index, function = call.get("index"), fields(call.get("function") or call.get("custom"))
+        if not (call.get("id") or any(function.values())):  # some gateways send an empty one in each chunk
+            return
         call_id = self._call_ids.get(index)
         if call_id is None or (function.get("name") and call.get("id") not in (None, "", call_id)):
             call_id = call.get("id") or "call"

@@ -52,9 +52,13 @@ class OpenAIResponses(TypedDialect):
 
     def opens_turn(self, event: Json) -> bool:
         """An agent's raw events hold one response for each turn. Fake and wrapped models reuse its id."""
-        if not (self._ended and (event.get("type") == "response.created" or _is_whole_reply(event))):
+        has_ended = self._ended or self.run.has_ended
+        if not (has_ended and (event.get("type") == "response.created" or _is_whole_reply(event))):
             return False
         return bool(self.run.open_calls) or _identity(event.get("response", event)) != self._identity
+
+    def begins_run(self, frame: Frame) -> bool:
+        return self.run.has_ended and self.opens_turn(frame.data)
 
     def event_id(self, frame: Frame) -> Hashable | None:
         event = frame.data

@@ -13,6 +13,13 @@ from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
 
+_TELLING_TYPES = {
+    "start-step",
+    *(f"{part}-{step}" for part in ("text", "reasoning") for step in ("start", "delta", "end")),
+    *(f"tool-input-{step}" for step in ("start", "delta", "available", "error")),
+    *(f"tool-output-{step}" for step in ("available", "error", "denied")),
+}
+
 
 class Vercel(TypedDialect):
     name = "vercel"
@@ -25,6 +32,7 @@ class Vercel(TypedDialect):
         self._step_parts: list[object] = []  # since a step can be taken back
         self._step_calls: list[str] = []
         self._inputs: Json = {}  # of the open calls
+        self._approvals: dict[str | None, str] = {}  # the call that each is about
         self._output: object = None
 
     @classmethod
@@ -39,9 +47,10 @@ class Vercel(TypedDialect):
             case "error":
                 return "errorText" in event
             case kind:
-                return kind == "start-step" or bool(
-                    kind.startswith(("text-", "reasoning-", "tool-input-", "tool-output-"))
-                )
+                return kind in _TELLING_TYPES
+
+    def begins_run(self, frame: Frame) -> bool:
+        return self.run.has_ended and frame.data["type"] == "start"
 
     def take(self, event: Json) -> None:
         match event["type"]:
@@ -77,6 +86,11 @@ class Vercel(TypedDialect):
                     details=event.get("errorText", "denied"),
                     kind="tool",
                 )
+            case "tool-approval-request":
+                self._approvals[event.get("approvalId")] = event["toolCallId"]
+            case "tool-approval-response" if event.get("approved") is False:  # no output need follow
+                if call_id := self._approvals.pop(event.get("approvalId"), None):
+                    self.run.finish(call_id, status="failed", details=event.get("reason") or "denied")
             case "message-metadata":
                 self._count(event)
             case "finish":

@@ -6,9 +6,20 @@ from dataclasses import replace
 
 from progress_core.dialects import DIALECTS, NAMES
 from progress_core.dialects.base import Dialect
+from progress_core.dialects.json_dialect import error_reply
 from progress_core.dialects.minagent import TOKEN
 from progress_core.dialects.translator import Translator, recognises
-from progress_core.events import ENDINGS, EndOfInput, Event, NextRun, Recognised, Rejected, Warned, signal
+from progress_core.events import (
+    ENDINGS,
+    EndOfInput,
+    Error,
+    Event,
+    NextRun,
+    Recognised,
+    Rejected,
+    Warned,
+    signal,
+)
 from progress_core.frame import Frame, decoded, pushed_frame
 from progress_core.json_values import Unreadable
 from progress_core.limits import Limits, explain
@@ -43,6 +54,7 @@ class Decoder:
         self._read: Callable[[Frame], list[Event]] = self._recognise
         self._early_loss: Frame | None = None  # may have held text, before the dialect was known
         self._unknown_lines = 0
+        self._error_reply: Error | None = None  # if that is the only line of JSON so far
         self._pushed_type: str | None = None
         # A user's dialect that can recognise its frames joins the others. It also takes what none knows.
         self._fallback = self._candidates[0] if dialect is not None and len(self._candidates) > 1 else None
@@ -90,6 +102,8 @@ class Decoder:
                 return events + self.abort(end)
         if last:
             events += self._read_last(last)
+        if self._error_reply and self.framer.framing is None:
+            events.append(Event("error", self._error_reply, 1))
         if self._translator:
             events += self._translator.close(broke_off=end.code is not None or _is_torn_error(last))
         if end.message is None and end.code is None:
@@ -156,6 +170,7 @@ class Decoder:
         if self._foreign(line) or (self._translator is None and is_native(line)):
             return True
         self._unknown_lines += 1
+        self._error_reply = error_reply(decoded(line)) if self._unknown_lines == 1 else None
         if line.raw.startswith(b'{"') and isinstance(decoded(line), Unreadable):
             self._early_loss = self._early_loss or line
         return False

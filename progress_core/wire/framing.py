@@ -18,15 +18,17 @@ from progress_core.wire.markers import (
     read_ending,
 )
 
+# A wrapper may set the terminal's title or colours, and write no line end before the stream's next line.
+_ESCAPES = re.compile(rb"(?:\x1b\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\x1b\[[0-?]*+[ -/]*+[@-~])*+")
 # Before the framing is known: the lines that may decide it, or that show another layout.
 _DECIDING_LINE = re.compile(
-    rb"""^(?:\xef\xbb\xbf)?(?:
+    rb"""^(?:\xef\xbb\xbf)?%b(?:
         (?P<time>%b)(?=[ \t]*[\[{]|(?:data|event|id|retry):)
       | (?P<array_or_indented>[ \t]*(?:\[[ \t]*\{|[\[{][ \t]*\n))
       | (?P<field>(?:data|event|id|retry):|error:[ ]?\{).*\n
       | (?P<line>[ \t]*\{.*\n)
     )"""
-    % TIME,
+    % (_ESCAPES.pattern, TIME),
     re.MULTILINE | re.VERBOSE,
 )
 # A block of lines. If it is laid out as nearly every server does it, its id, name, data and time too.
@@ -40,7 +42,7 @@ _LAYOUTS: dict[str, type[WithoutTimes | OneObjectALine]] = {
     "array_or_indented": OneObjectALine,
 }
 _HEAD_BYTES = 1024
-_CR, _LF = b"\r\n"
+_CR, _LF, _ESC = b"\r\n\x1b"
 
 
 class Framer:
@@ -173,7 +175,9 @@ class Framer:
             if (size := len(line)) > self._max_frame:
                 self.overflowed = True
                 break
-            if size and not line.isspace():
+            if size and line[0] == _ESC:
+                line = _ESCAPES.sub(b"", line, count=1)
+            if line and not line.isspace():
                 self.count += 1
                 frames.append(Frame(self.count, None, None, line.removeprefix(BOM_UTF8), size))  # after `cat`
         return frames

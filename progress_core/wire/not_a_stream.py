@@ -1,4 +1,4 @@
-"""Say what came instead of events, from its first bytes."""
+"""Say what came instead of events. The input may hold a prompt, so `describe` quotes none of it."""
 
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
@@ -30,12 +30,12 @@ def describe(head: bytes) -> str:
     if b"\0" in head or text.count("\ufffd") > len(text) / 4:
         return "No events arrived: the input is binary data, not text."
     if _HTML.search(text):
-        return f"No events arrived: the input is {gist(head)}."
+        return "No events arrived: the input is an HTML page."
     if re.fullmatch(r"(id|event):[^\r\n]*data:[^\r\n]*", text):
         return "No events arrived: the input has lost its line ends. Give its bytes, not its lines."
     if re.match(r"\[?\s*\{", text):
-        return f"No events arrived: the input is JSON, but holds no known event: {gist(head)}"
-    return f"No events arrived: nothing in the input is a valid event. It starts: {gist(head)}"
+        return "No events arrived: the input is JSON, but in a format that no dialect knows."
+    return "No events arrived: the input is text in a format that no dialect knows."
 
 
 def describe_object(type_name: str) -> str:

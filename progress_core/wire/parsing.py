@@ -7,6 +7,7 @@ from typing import Any, cast, get_args
 
 from pydantic import ValidationError
 
+from progress_core.dialects.json_dialect import error_reply
 from progress_core.events import (
     DATA_MODELS,
     EVENT_NAMES,
@@ -64,7 +65,7 @@ def read_frame(frame: Frame) -> list[Event]:
 
 def is_native(line: Frame) -> bool:
     event = read_envelope(decoded(line))
-    return event.name in DATA_MODELS or isinstance(event.data, Note)
+    return (event.name in DATA_MODELS and not error_reply(decoded(line))) or isinstance(event.data, Note)
 
 
 def read_envelope(envelope: Any, number: int = 0, size: int = 0) -> Event:
@@ -75,6 +76,8 @@ def read_envelope(envelope: Any, number: int = 0, size: int = 0) -> Event:
         envelope = labels if isinstance(envelope, Unreadable) else envelope
         envelope = envelope if isinstance(envelope, Mapping) else {}
     if not isinstance(name := envelope.get("event"), str):
+        if error := error_reply(envelope):  # from a gateway in between
+            return Event("error", error, size=size)
         return Event("", _invalid(number, 'it is not an object with an "event" name'), size=size)
 
     data = read_data(name, envelope.get("data"), number)
