@@ -37,9 +37,10 @@ class Anthropic(TypedDialect):
     def matches(event: Json) -> bool:
         match event:
             case {"type": "message_start", "message": dict(message)}:  # other logs use this word too
+                has_api_keys = message.keys() <= _MESSAGE_KEYS and message.keys() & {"usage", "stop_reason"}
                 is_bare = message.keys() <= _MESSAGE_KEYS and not message.get("content")
                 is_the_models = message.get("role", "assistant") == "assistant"
-                return is_the_models and (is_bare or message.get("type") == "message")
+                return is_the_models and bool(has_api_keys or is_bare or message.get("type") == "message")
             case {"type": "content_block_delta", "delta": {"type": str()}}:
                 return True
         return _is_whole_reply(event)

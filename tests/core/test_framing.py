@@ -83,9 +83,9 @@ def test_a_file_as_people_save_it_gives_the_same_view(stream, save):
         (STREAM.decode().encode("utf-16-be"), "UTF-16"),
         (b"\x1f\x8b\x08\0\0", "gzip"),
         (b"\x89PNG\r\n\x1a\n\0\0", "binary"),
-        (b"<!DOCTYPE html><title>Sign in</title>", 'HTML page ("Sign in")'),
-        (b'{\n  "detail": "No such run"\n}', "No such run"),
-        (b"event: hello\ndata: 1\n\n", "It starts: event: hello"),
+        (b"<!DOCTYPE html><title>Sign in</title>", "HTML page"),
+        (b'{\n  "note": "Hello"\n}', "is JSON, but"),
+        (b"event: hello\ndata: 1\n\n", "no dialect knows"),
     ],
 )
 def test_what_came_instead_is_named(data, words):

@@ -88,20 +88,6 @@ def test_a_native_frame_is_never_claimed(dialect, name):
         assert view_of(as_lines([event | {"event": name, "data": event}])).dialect in ("native", None)
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        {"error": {"message": "Bad key", "type": "invalid_request_error"}},
-        {"type": "error", "error": {"type": "authentication_error", "message": "Bad key"}},
-        {"error": "Bad key"},
-    ],
-)
-def test_a_lone_error_body_is_no_stream(body):
-    view = view_of(json.dumps(body))
-    assert (view.dialect, view.error.code) == (None, "no_events")
-    assert "Bad key" in view.error.message
-
-
 @each_dialect
 @pytest.mark.parametrize(
     "error", [b'{"error": {"message": "Unloaded"}}\n', b'error: {"code": 400, "message": "Unloaded"}\n\n']

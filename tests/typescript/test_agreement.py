@@ -1,5 +1,6 @@
 """The client against the Python tracker, on streams that neither was written for."""
 
+import json
 import re
 from collections import Counter
 
@@ -9,6 +10,7 @@ from progress_adapters.sources.iterables import Items
 from progress_adapters.watching.feed import Feed, Settings
 from progress_core import EndOfInput, Limits
 from tests.core.test_layouts import BARE_ERRORS, FIRST, INPUTS, LAYOUTS, TIMED
+from tests.dialects.test_foreign_input import ERROR_REPLIES, ESCAPES, UNKNOWN
 from tests.support import sse, view_of
 from tests.typescript.client import as_json, comparable
 from tests.typescript.streams import make
@@ -74,6 +76,12 @@ def test_every_layout_gives_the_same_view_wherever_it_is_cut(ask):
     ]
     wholes = [layout(events).encode() for layout in LAYOUTS.values()]
     assert disagreements(ask, [whole[:end] for whole in wholes for end in range(len(whole), 0, -9)]) == []
+
+
+def test_error_replies_escapes_and_unknown_formats_give_the_same_view(ask):
+    first, replies = json.dumps(FIRST) + "\n", [json.dumps(reply) for reply in ERROR_REPLIES]
+    streams = [*replies, *(first + reply for reply in replies), *(escape + first for escape in ESCAPES)]
+    assert disagreements(ask, [stream.encode() for stream in [*streams, *UNKNOWN]]) == []
 
 
 def test_recorded_endings_and_errors_outside_the_framing_give_the_same_view(ask):

@@ -8,6 +8,9 @@ import { SseReader } from "./sse.ts";
 /** What a recording holds after the last byte of an input that broke off. */
 const ENDED = '{"event":"ping" ,"type":"ping" ,"agent-progress-ended":';
 
+/** A wrapper may set the terminal's title or colours, and write no line end before the stream's next line. */
+const ESCAPES = /^(?:\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\[[0-?]*[ -/]*[@-~])+/;
+
 /** Finds out whether bytes are server-sent events or JSON Lines, and cuts them into frames. */
 export class Framer {
   readonly sse = new SseReader();
@@ -20,6 +23,7 @@ export class Framer {
   #framing: "sse" | "lines" | null = null;
   #lines = new LineReader();
   #skipped = 0;
+  #unknownJson = { count: 0, last: undefined as unknown };
   readonly #maxSize: number;
   readonly #isKnown: (line: Frame) => boolean;
 
@@ -27,6 +31,11 @@ export class Framer {
   constructor(maxSize: number, isKnown: (line: Frame) => boolean) {
     this.#maxSize = maxSize;
     this.#isKnown = isKnown;
+  }
+
+  /** The input's one line of JSON, if it has held no event. */
+  get onlyJson(): unknown {
+    return this.#framing === null && this.#unknownJson.count === 1 ? this.#unknownJson.last : undefined;
   }
 
   *feed(chunk: Uint8Array): Generator<Frame> {
@@ -70,6 +79,7 @@ export class Framer {
   }
 
   *#take(line: Line, isLast: boolean): Generator<Frame> {
+    if (this.#framing !== "sse") line = { ...line, text: line.text.replace(ESCAPES, "") };
     for (const part of this.#layouts.take(line, this.#framing === null)) {
       yield* this.#read(part, isLast).filter(isNews);
     }
@@ -87,6 +97,7 @@ export class Framer {
       this.#framing = "lines";
       return [frame];
     }
+    if (looksLikeObject) this.#unknownJson = { count: this.#unknownJson.count + 1, last: value };
     this.#skipped += line.size + 1;
     return [];
   }

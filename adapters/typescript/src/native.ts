@@ -3,7 +3,7 @@
 import { isEventName, type Note, type Payload, type RunEvent, type StreamEvent } from "./events.ts";
 import { type Frame, whyUnreadable } from "./frame.ts";
 import { exactId, isObject, type JsonObject } from "./json.ts";
-import { badPayload, noteIn, parsePayload } from "./payloads.ts";
+import { badPayload, errorReply, noteIn, parsePayload } from "./payloads.ts";
 
 /** The event in an envelope such as `{id, event, data}`. Never throws: `reduce` rejects what is bad. */
 export function parseEvent(envelope: unknown): RunEvent {
@@ -42,7 +42,7 @@ function fromEnvelope(value: unknown, frameId: string | null, where: string): St
   const envelope = isObject(value) ? value : {};
   const id = idOf(envelope.id) || frameId;
   const at = Number.isFinite(envelope.at) ? (envelope.at as number) : null;
-  return { ...(noteOf(envelope) ?? payloadOf(envelope, where)), id, run: runOf(envelope), at };
+  return { ...(noteOf(envelope) ?? errorReply(envelope) ?? payloadOf(envelope, where)), id, run: runOf(envelope), at };
 }
 
 function payloadOf({ id, event, data, run, at }: JsonObject, where: string): Payload {

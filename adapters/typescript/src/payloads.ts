@@ -137,6 +137,29 @@ export function remoteError(data: unknown): Halt {
   };
 }
 
+/** What the error replies of APIs, gateways and web frameworks hold. With any other key, it may be a log line. */
+const ERROR_REPLY_KEYS = new Set(
+  "error error_type message detail title type object code param status statusCode request_id timestamp path instance success".split(
+    " ",
+  ),
+);
+
+/** The error in an object that is nothing but an error reply. */
+export function errorReply(value: unknown): Halt | null {
+  if (!isObject(value) || !Object.keys(value).every((key) => ERROR_REPLY_KEYS.has(key))) return null;
+  const { error, detail, status } = value;
+  if (typeof detail === "string" && !error) {
+    const isError = Object.keys(value).length === 1 || (typeof status === "number" && status >= 400);
+    return isError ? remoteError({ message: detail, code: status }) : null;
+  }
+  const holdsError = isObject(error) ? Object.keys(error).length > 0 : typeof error === "string" && error;
+  if (!holdsError && value.type !== "error" && value.object !== "error") return null;
+  const inner = isObject(error) ? error : value;
+  const codes = [inner.code, inner.type, value.code, value.type];
+  const code = codes.find((sent) => sent != null && sent !== "" && sent !== "error");
+  return remoteError({ message: asText(inner.message || inner.error || inner), code });
+}
+
 /** The fields that the shape knows and that are not null, or else what is wrong with the first bad one. */
 function pick(data: unknown, { required, optional }: Shape): Record<string, unknown> | string {
   if (!isObject(data)) return "its data must be an object";

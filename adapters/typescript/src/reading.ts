@@ -5,7 +5,7 @@ import { asText } from "./json.ts";
 import { pastLimit } from "./limits.ts";
 import { hasMinagentName, isMinagent, Minagent } from "./minagent.ts";
 import { isNativeLine, readNative } from "./native.ts";
-import { isErrorCode } from "./payloads.ts";
+import { errorReply, isErrorCode } from "./payloads.ts";
 import { reduce } from "./reducer.ts";
 import { initialState, type RunOptions, type RunState } from "./state.ts";
 import type { ErrorCode } from "./view.ts";
@@ -45,6 +45,8 @@ export class Reading<T> {
   close(): void {
     if (this.state.outcome) return;
     for (const frame of this.framer.close()) this.#read(frame);
+    const reply = errorReply(this.framer.onlyJson);
+    if (reply) this.#apply({ ...reply, id: "1", run: null, at: null });
     const { code, message } = this.framer.recordedEnding ?? {};
     if (isErrorCode(code)) this.abort(code, asText(message) || `The run ended: ${code}.`);
     this.#apply({ type: "end_of_input", instead: this.#whatCame() });

@@ -51,8 +51,15 @@ class ClaudeCode(TypedDialect):
 
     @staticmethod
     def matches(event: Json) -> bool:
-        kinds = "system", "assistant", "user", "stream_event", "result"
-        return "session_id" in event and event["type"] in kinds
+        match event:
+            case {"type": "assistant" | "user", "message": {"content": _}} | {
+                "type": "stream_event",
+                "event": _,
+            }:
+                return "session_id" in event
+            case {"type": "system" | "result", "subtype": _}:
+                return "session_id" in event
+        return False
 
     def event_id(self, frame: Frame) -> Hashable | None:
         return frame.data.get("uuid") or None
