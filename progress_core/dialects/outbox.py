@@ -20,8 +20,7 @@ class Outbox:
         self.held: Ending | None = None
         self.ending: list[Data] = []  # once it is released: its warnings, and then itself
         self.has_ended = False
-        self.at: float | None = None  # the time of the frame that is being read, if it has one
-        self.last_at: float | None = None
+        self.at: float | None = None  # the latest time that the stream has given
         self.earlier: dict[int, float] = {}  # the times of events that precede their frame, by position
         self._is_assembled = False
 

@@ -45,9 +45,9 @@ class Transcript:
         return self._outbox.has_ended
 
     def at(self, time: object) -> None:
-        """Give this frame's time, in RFC 3339 or as epoch seconds or milliseconds. Else it has none."""
+        """Give this frame's time, in RFC 3339 or as epoch seconds or milliseconds."""
         if (seconds := _seconds(time)) is not None:
-            self._outbox.at = self._outbox.last_at = seconds
+            self._outbox.at = seconds
 
     def backdate(self, time: object) -> None:
         """What was written last happened at this earlier time, such as the start of a call that has ended."""

@@ -77,7 +77,7 @@ class Translator:
     @property
     def last_time(self) -> float | None:
         """The latest time that the stream has given."""
-        return self._outbox.last_at
+        return self._outbox.at
 
     @property
     def dialect(self) -> type[Dialect]:
@@ -105,7 +105,6 @@ class Translator:
 
     def read(self, frame: Frame) -> list[Event]:
         outbox = self._outbox
-        outbox.at = None
         self._size += frame.size
         if self._is_first_frame:
             self._check_recognises(frame)
@@ -130,7 +129,6 @@ class Translator:
         """If the input broke off, what did not come may have undone a success. Its cause also says more
         than an ending that is only unknown."""
         outbox, self._waits_for_source = self._outbox, False
-        outbox.at = outbox.last_at
         events = [] if broke_off or outbox.has_ended else self._call(self._dialect.input_ended)
         if broke_off and isinstance(outbox.held, Result | EndOfInput):
             outbox.held = None
