@@ -12,8 +12,7 @@ import pytest
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.emitter.store_sink import store_sink
-from progress_adapters.sources.shared_store import SharedReader
-from progress_adapters.sources.store import store_source
+from progress_adapters.sources.store import SharedReader, store_source
 from progress_adapters.stores import control
 from progress_adapters.stores.address import address_of
 from progress_adapters.stores.base import Answer, Asked, Batch
@@ -197,8 +196,12 @@ def test_a_relay_that_shuts_down_in_the_middle_of_a_poll_leaves_no_thread_listen
         has_subscribed.set()
 
     async def serve_briefly():
-        SharedReader(address_of(f"sqlite:///{tmp_path}/runs.db")).join("a")
-        assert await asyncio.to_thread(is_polling.wait, 30)
+        reader = SharedReader(address_of(f"sqlite:///{tmp_path}/runs.db"))
+        with reader.inbox_for("a"):
+            await reader.poll()
+            polling = asyncio.create_task(reader.poll())
+            assert await asyncio.to_thread(is_polling.wait, 30)
+            polling.cancel()
 
     monkeypatch.setattr(SqliteStore, "_subscribe", subscribe_late)
     before = set(threading.enumerate())

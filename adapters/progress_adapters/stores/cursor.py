@@ -24,7 +24,6 @@ class Cursor:
     has_appeared: bool = False
     heard_at: float | None = None
     finished: bool = False
-    is_up_to_date: bool = False  # read to its end once, and its worker not under suspicion
     suspected_at: float | None = None
     opened_at: float = field(default_factory=time.monotonic)
 
@@ -39,7 +38,6 @@ class Cursor:
         lines, end = self._read(entries)
         if judge and not (end or self.finished):
             end = self._judge(state, count_before) if state else self._judge_absence()
-        self.is_up_to_date |= judge and self.suspected_at is None
         self.has_appeared |= bool(state or entries)
         pieces: list[Piece] = [lines or _PING] if lines or self.heard_at != heard_before else []
         if end:

@@ -1,12 +1,16 @@
 """Read runs from any store: one as it stands, or one or many as they go on."""
 
 import time
+from collections import defaultdict
 from dataclasses import replace
 
 from progress_adapters.stores.base import NO_INDEX, PAGE_ENTRIES, Place, Store
 from progress_adapters.stores.control import state_of, with_short_retries
 from progress_adapters.stores.cursor import Cursor, Piece
+from progress_adapters.stores.errors import StoreError
+from progress_core import EndOfInput
 
+CAUGHT_UP = object()  # all that the store holds has been read, and no worker is under suspicion
 _CHECK_SECONDS = 1
 
 
@@ -32,69 +36,65 @@ def stored_so_far(store: Store, run_id: str) -> list[Piece]:
 
 
 class Reader:
-    """Follows the runs of a store's address, or else those that are added to it.
+    """Follows the runs that are added to it. Once a second it fetches their states, to see who lives."""
 
-    Once a second it fetches their states, to see who lives.
-    """
-
-    def __init__(self, store: Store, *, of_the_address: bool = True) -> None:
-        self.is_up_to_date = False
-        self.cursors: dict[str, Cursor] = {}  # of the runs that have not finished
+    def __init__(self, store: Store) -> None:
         self._store = store
+        self._cursors: dict[str, Cursor] = {}  # of the runs that have not finished
         self._added: set[str] = set()  # and not yet read to their end
+        self._pattern: str | None = None
+        self._index: Place = NO_INDEX
         self._check_at = 0.0
-        address = store.address
-        self._index: Place = None if of_the_address and address.is_pattern else NO_INDEX
-        if of_the_address and address.run and not address.is_pattern:
-            self.add(address.run)
 
-    @property
-    def finished(self) -> bool:
-        return self._index is NO_INDEX and not self.cursors
-
-    @property
-    def has_no_run(self) -> bool:
-        return not any(cursor.has_appeared for cursor in self.cursors.values())
-
-    def add(self, run_id: str) -> None:
-        """Read a run from its start."""
-        self.cursors[run_id] = Cursor(run_id, self._store.address.wait)
-        self._added.add(run_id)
+    def add(self, wanted: str) -> None:
+        """Read a run from its start. Or, as a reader's only task, all that a prefix and `*` stand for."""
+        if wanted.endswith("*"):
+            self._pattern, self._index = wanted, None
+        else:
+            self._cursors[wanted] = Cursor(wanted, self._store.address.wait)
+            self._added.add(wanted)
 
     def drop(self, run_id: str) -> None:
-        self.cursors.pop(run_id, None)
+        self._cursors.pop(run_id, None)
         self._added.discard(run_id)
 
-    def interrupted(self) -> None:
-        self._check_at = 0
-        for cursor in self.cursors.values():
-            cursor.interrupted()
+    def has_no_run(self, wanted: str) -> bool:
+        cursors = self._cursors.values() if self._pattern else [self._cursors[wanted]]
+        return not any(cursor.has_appeared for cursor in cursors)
 
-    def poll(self) -> list[Piece]:
-        """Blocks for up to a second. If it raises, no cursor has moved."""
-        return [piece for pieces in self.poll_each(_CHECK_SECONDS).values() for piece in pieces]
+    def poll(self, longest_wait: float) -> dict[str, list[object]]:
+        """The news of what was added: pieces, `CAUGHT_UP`, and last of all an `EndOfInput`.
 
-    def poll_each(self, longest_wait: float) -> dict[str, list[Piece]]:
-        """The same by run, for each that had news or was checked."""
+        If it raises, no cursor has moved.
+        """
         until_check = self._check_at - time.monotonic()
-        checked = set(self.cursors if until_check <= 0 else self._added)
+        checked = set(self._cursors if until_check <= 0 else self._added)
         wait = 0 if checked else max(0, min(until_check, longest_wait))
-        states = self._store.states(checked) if checked else {}
-        places = {run: cursor.place for run, cursor in self.cursors.items()}
-        entries, arrivals = self._store.read(places, self._index, wait)
+        try:
+            states = self._store.states(checked) if checked else {}
+            places = {run: cursor.place for run, cursor in self._cursors.items()}
+            entries, arrivals = self._store.read(places, self._index, wait)
+        except StoreError:
+            self._check_at = 0
+            for cursor in self._cursors.values():
+                cursor.interrupted()
+            raise
 
-        news = {}
-        for run in [run for run in self.cursors if run in checked or entries.get(run)]:
-            page = entries.get(run, [])
+        news: dict[str, list[object]] = defaultdict(list)
+        for run in [run for run in self._cursors if run in checked or entries.get(run)]:
+            page, cursor = entries.get(run, []), self._cursors[run]
             if judge := run in checked and len(page) < PAGE_ENTRIES:
                 self._added.discard(run)
-            news[run] = self.cursors[run].advance(page, states.get(run), judge=judge)
-            if self.cursors[run].finished:
+            news[self._pattern or run] += cursor.advance(page, states.get(run), judge=judge)
+            if cursor.finished:
                 self.drop(run)
+            if not self._pattern and (cursor.finished or (judge and cursor.suspected_at is None)):
+                news[run].append(EndOfInput() if cursor.finished else CAUGHT_UP)
         for self._index, run in arrivals:
             if self._store.address.covers(run):
-                self.cursors.setdefault(run, Cursor(run, wait=None))
+                self._cursors.setdefault(run, Cursor(run, wait=None))
         if until_check <= 0 and max([len(arrivals), *map(len, entries.values())]) < PAGE_ENTRIES:
             self._check_at = time.monotonic() + _CHECK_SECONDS
-            self.is_up_to_date = all(cursor.suspected_at is None for cursor in self.cursors.values())
+            if self._pattern and not arrivals:
+                news[self._pattern].append(CAUGHT_UP)
         return news

@@ -8,8 +8,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from progress_adapters.sources.shared_store import SharedReader
-from progress_adapters.sources.store import StoreSource
+from progress_adapters.sources.store import SharedReader, StoreSource
 from progress_adapters.sources.threads import in_thread
 from progress_adapters.stores import control
 from progress_adapters.stores.errors import StoreError
