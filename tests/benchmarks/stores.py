@@ -13,7 +13,7 @@ from statistics import median
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.stores import control
-from progress_adapters.stores.base import LISTENING, Batch
+from progress_adapters.stores.base import Batch
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.summary import RunSummary
 from tests.benchmarks.measure import at_most, ratio
@@ -88,7 +88,7 @@ def listing_row(name, long_url, short_url, kept):
         for store, count in (long, kept), (short, kept // 100):
             for number in range(count):
                 summary = RunSummary(f"kept-{number}", "succeeded", 1.0, 2.0)
-                store.append(Batch(summary.run_id, LISTENING, True, 0, [DELTA, RESULT], True, summary))
+                store.append(Batch(summary.run_id, "writer", True, 0, [DELTA, RESULT], True, summary))
 
         def newest(store):
             return lambda: [store.summaries(limit=50) for _ in range(20)]
@@ -111,7 +111,7 @@ def cluster_row(folder, events):
         before = sum(map(cpu_seconds, cluster.primaries))
         for sent in range(events // len(places)):
             for run, place in places.items():
-                store.append(Batch(run, LISTENING, True, sent, [DELTA]))
+                store.append(Batch(run, "writer", True, sent, [DELTA]))
                 [entry] = store.read({run: place}, None, 0).entries[run]
                 places[run] = entry.place
         used = sum(map(cpu_seconds, cluster.primaries)) - before

@@ -7,11 +7,10 @@ import pytest
 
 from progress_adapters import Emitter
 from progress_adapters.stores import control
-from progress_adapters.stores.errors import CannotHearError, StoreError
+from progress_adapters.stores.errors import StoreError
 from progress_adapters.stores.opening import open_store
-from progress_adapters.stores.redis_streams.layout import EVENTS, INDEX, STATE
 from tests.redis_streams.test_writing import final
-from tests.stores.runs import state_when, statuses
+from tests.stores.runs import state_when
 from tests.support import ROOT
 
 RELEASED_USERS = {
@@ -40,24 +39,6 @@ def test_a_released_run_lists_as_it_reads(server, logins):
     with open_store(logins[1]) as store:
         [run] = store.summaries("succeeded")
     assert vars(run) == {field: getattr(view, field) for field in vars(run)}
-
-
-def test_a_released_worker_lists_as_it_goes_and_cannot_hear_a_stop(server):
-    def add(number, event):
-        server.client.xadd(EVENTS + "a", {"n": number, "event": json.dumps(event, separators=(",", ":"))})
-        state = {"count": number, "owner": "0f", "writer:0f": number, "silence": 30_000}
-        server.client.hset(STATE + "a", mapping=state | {"heard_at": server.client.time()[0] * 1000})
-
-    server.client.xadd(INDEX, {"run": "a"})
-    with open_store(server.url) as store:
-        for number in 1, 2:
-            add(number, {"event": "usage", "data": {"input_tokens": number}, "at": number})
-            [run] = store.summaries()
-            assert (run.status, run.started_at, run.usage.input_tokens) == ("running", 1, number)
-        with pytest.raises(CannotHearError, match="older agent-progress"):
-            control.stop(store, "a")
-        server.client.hset(STATE + "a", "heard_at", 5000)
-        assert statuses(store) == [("a", "incomplete")]
 
 
 def test_the_released_users_suffice_for_control_and_a_reader_has_none(logins):

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from progress_adapters.emitter.sink import Listener, Sink
 from progress_adapters.stores.address import Address, address_of
-from progress_adapters.stores.base import CLOSING, LISTENING, PAGE_ENTRIES, Asked, Batch, Receipt
+from progress_adapters.stores.base import CLOSING, PAGE_ENTRIES, Asked, Batch, Receipt
 from progress_adapters.stores.bell import subscribed
 from progress_adapters.stores.control import with_short_retries
 from progress_adapters.stores.errors import RETRY_SECONDS, StoreError, with_retries
@@ -56,7 +56,7 @@ def claimed_sink(url: str, run_id: str) -> Sink | None:
 def _first_batch(url: str, run_id: str | None, *, is_owner: bool) -> Batch:
     if not (run := address_of(url).run or run_id) or run.endswith("*") or run_id not in (None, run):
         raise ValueError("To emit to a store, name one run: with run_id=, or with ?run=ID in the URL.")
-    return Batch(run, LISTENING + secrets.token_hex(8), is_owner)
+    return Batch(run, secrets.token_hex(8), is_owner)
 
 
 class _Held(NamedTuple):
@@ -273,7 +273,7 @@ class KeepingSink(StoreSink):
     def __init__(self, address: Address, run_ids: Iterator[str]) -> None:
         self.run_id: str | None = None  # once the store has the run
         self._other_ids = run_ids
-        super().__init__(address, Batch(next(run_ids), LISTENING + secrets.token_hex(8), is_owner=True))
+        super().__init__(address, Batch(next(run_ids), secrets.token_hex(8), is_owner=True))
 
     @property
     def is_sending(self) -> bool:

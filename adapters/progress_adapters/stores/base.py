@@ -10,7 +10,6 @@ from progress_adapters.stores.summary import RunSummary
 from progress_core import RunStatus
 
 PAGE_ENTRIES = 500
-LISTENING = "l-"  # starts the name of a writer that hears stops. Those of the first release do not.
 CLOSING = b'{"event":"ping"}'  # the last entry of a run that has no ending event
 
 Place = Any  # how far a log has been read, in the store's own terms. None is its start.
@@ -71,7 +70,6 @@ class State:
     heard_at: float
     silence: float  # that its writers are allowed
     now: float
-    hears: bool = True
     stop_requested: bool = False
     questions: Mapping[str, Asked] = field(default_factory=dict)  # by stage
     answers: Mapping[str, Answer] = field(default_factory=dict)

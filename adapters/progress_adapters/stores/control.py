@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from progress_adapters.stores.base import Answer, Asked, State, Store
 from progress_adapters.stores.errors import (
     AnswerTooLargeError,
-    CannotHearError,
     InvalidAnswerError,
     NotOpenError,
     with_retries,
@@ -36,15 +35,10 @@ def state_of(store: Store, run_id: str) -> State:
 def stop(store: Store, run_id: str) -> bool:
     """Ask a run's workers to stop. False if there is nothing to stop: it has ended, or they are dead.
 
-    Raises `KeyError` for an unknown run, and `CannotHearError`.
+    Raises `KeyError` for an unknown run.
     """
     state = state_of(store, run_id)
-    if state.is_live and not state.hears:
-        raise CannotHearError(
-            f"The worker of the run {dump(run_id)} cannot hear a stop: it uses an older agent-progress. "
-            "Upgrade it, or end its process."
-        )
-    if state.hears and not state.is_closed:  # a silent worker may be only frozen, and stops when it wakes
+    if not state.is_closed:  # a silent worker may be only frozen, and stops when it wakes
         with_short_retries(store, lambda: store.put_stop(run_id))
     return state.is_live
 

@@ -21,10 +21,6 @@ class StoreError(ConnectionError):
         self.was_reached = was_reached
 
 
-class CannotHearError(ValueError):
-    """The run's worker is of a release that does not listen for stops."""
-
-
 class NotOpenError(ValueError):
     """The question was never asked, has been answered, or waits no longer."""
 

@@ -15,7 +15,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from progress_adapters.stores.control import MAX_ANSWER_BYTES
 from progress_adapters.stores.errors import (
     AnswerTooLargeError,
-    CannotHearError,
     InvalidAnswerError,
     NotOpenError,
     StoreError,
@@ -129,7 +128,7 @@ def store_refusals() -> Iterator[None]:
         yield
     except KeyError:
         raise unknown_run() from None
-    except (CannotHearError, NotOpenError) as error:
+    except NotOpenError as error:
         raise HTTPException(409, fix_surrogates(str(error))) from None
     except InvalidAnswerError as error:
         status = 413 if isinstance(error, AnswerTooLargeError) else 422

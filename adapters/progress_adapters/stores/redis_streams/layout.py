@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from progress_adapters.stores.base import LISTENING, Answer, Asked, Batch, Entry, State
+from progress_adapters.stores.base import Answer, Asked, Batch, Entry, State
 from progress_adapters.stores.summary import RunSummary
 from progress_core.json_values import dump
 from progress_core.view import Usage
@@ -30,8 +30,7 @@ def changes_by(batch: Batch) -> dict[str, str]:
     summary = batch.summary
     if summary and summary.started_at is not None:
         changes["started_at"] = repr(summary.started_at)
-    # A run with neither times nor usage is stored as the first release did, and listed as its runs are.
-    if summary and batch.is_owner and (summary.started_at or summary.ended_at or summary.usage):
+    if summary and batch.is_owner:
         usage = summary.usage and summary.usage.model_dump(exclude_none=True)
         changes["summary"] = dump({"status": summary.status, "ended_at": summary.ended_at, "usage": usage})
     return changes
@@ -44,7 +43,6 @@ def state_from(run_id: str, stored: Fields, now: float) -> State:
         return {name.removeprefix(prefix): value for name, value in fields.items() if name.startswith(prefix)}
 
     summary: dict[str, Any] = json.loads(fields.get("summary", "{}"))
-    writers = [fields["owner"]] if "owner" in fields else under("writer:")
     return State(
         RunSummary(
             run_id,
@@ -58,7 +56,6 @@ def state_from(run_id: str, stored: Fields, now: float) -> State:
         heard_at=int(fields.get("heard_at", 0)) / 1000,
         silence=int(fields.get("silence", 0)) / 1000,
         now=now,
-        hears=any(writer.startswith(LISTENING) for writer in writers),
         stop_requested="stop" in fields,
         questions={stage: Asked(*value.split(" ", 1)) for stage, value in under("question:").items()},
         answers={stage: Answer(*value.split(" ", 2)) for stage, value in under("answer:").items()},

@@ -17,7 +17,6 @@ from progress_adapters.stores.base import (
     PAGE_ENTRIES,
     Answer,
     Batch,
-    Entry,
     News,
     Place,
     Receipt,
@@ -35,10 +34,9 @@ from progress_adapters.stores.redis_streams.layout import (
     entry_from,
     state_from,
 )
-from progress_adapters.stores.redis_streams.unsummarised import Scanner
-from progress_adapters.stores.summary import RunSummary
-from progress_core import RunStatus
-from progress_core.json_values import dump
+from progress_adapters.stores.summary import RunSummary, Summariser
+from progress_core import RunStatus, parse_event
+from progress_core.json_values import dump, load
 
 Streams = dict[str, list[tuple[bytes, Fields]]]  # entries, by key
 
@@ -56,7 +54,6 @@ class RedisStore(Store):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
         self._client: Any = None
-        self._scanner = Scanner(self._entries_after)
 
     def check(self) -> None:
         with self._redis() as client:
@@ -140,12 +137,11 @@ class RedisStore(Store):
         state = state_from(run, fields, now)
         if b"summary" in fields:
             return state
-        return replace(state, summary=self._scanner.summary(run, fields.get(b"owner"), state.count))
-
-    def _entries_after(self, run: str, place: Place) -> list[Entry]:
-        key = self._key(EVENTS, run)
+        summariser, key = Summariser(run), self._key(EVENTS, run)  # the first release stored no summary
         with self._redis() as client:
-            return [entry_from(*entry) for entry in self._xread(client, {key: place}, 0).get(key, [])]
+            for _, entry in client.xrevrange(key)[::-1]:
+                summariser.take(parse_event(load(entry[b"event"])))
+        return replace(state, summary=summariser.summary)
 
     def put_stop(self, run_id: str) -> None:
         with self._redis() as client:
