@@ -13,6 +13,7 @@ from datetime import date, datetime, time
 from typing import Any, Literal
 
 from progress_core.json_values import dump, quote
+from progress_core.view import DEADLINE
 
 Schema = dict[str, Any]
 Typed = str | list[str]  # a list holds the ticked choices
@@ -61,6 +62,17 @@ class Field:
         return "/".join(key.replace("~", "~0").replace("/", "~1") for key in self.path)
 
     @property
+    def default(self) -> str | None:
+        """What holds if it is left empty, in words."""
+        if (default := self.schema.get("default")) in (None, "", []):
+            return None
+        labels = {dump(value): label for label, value in self.choices}
+        items = default if isinstance(default, list) and self.kind != "json" else [default]
+        return ", ".join(
+            labels.get(dump(item)) or (item if isinstance(item, str) else dump(item)) for item in items
+        )
+
+    @property
     def is_yes_or_no(self) -> bool:
         return self.kind == "choice" and [label for label, _ in self.choices] == ["Yes", "No"]
 
@@ -86,6 +98,12 @@ def fields_of(schema: Schema) -> list[Field]:
         if len(fields) > _MOST_FIELDS:
             return [whole]
     return fields
+
+
+def deadline_of(schema: Schema) -> float | None:
+    """When the question stops waiting, in seconds since 1970."""
+    deadline = schema.get(DEADLINE)
+    return deadline if isinstance(deadline, int | float) and 0 < deadline < 1e11 else None
 
 
 def read_answer(typed: str | Mapping[str, Typed], schema: Schema) -> Any:

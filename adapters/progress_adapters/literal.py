@@ -20,3 +20,8 @@ def literal(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(literal(text).split())
+
+
+def spelled_out(text: str) -> str:
+    """With what `literal` would drop shown as escapes, for text in which nothing may be hidden."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))

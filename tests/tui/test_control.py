@@ -4,12 +4,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from textwrap import dedent
 
 import pytest
+from pydantic import BaseModel
 
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
+from progress_adapters.tui import question_box
 from progress_adapters.tui.run_display import RunDisplay
 from tests.support import COMMAND, wait_until
 from tests.tui.screens import Script, stage
@@ -60,7 +63,10 @@ def asks(schema, key="q", message="Buy the lamp?"):
         ({"type": "string"}, "your answer", [*"qx42", "enter"], "qx42"),
         ({"type": "string"}, "your answer", [*"42", "enter"], "42"),
         ({"type": "integer"}, "a whole number", [*"42", "enter"], 42),
-        ({"properties": {"[/]": {}}}, "JSON", [*"{}", "enter"], {}),
+        ({"properties": {"[/]": {}}}, "[/]", [*"{}", "enter"], {"[/]": {}}),
+        ({"type": ["string", "null"]}, "(optional)", [*"42", "enter"], "42"),
+        ({"enum": ["Allow", "Reject"], "x-preview": "rm\x1b[8m -r"}, "│ rm\\x1b[8m -r", ["enter"], "Reject"),
+        ({"type": "boolean", "x-deadline": 1e10}, "999h00m", ["n"], False),
         ({"enum": 5, "type": [], "properties": 1}, "text or JSON", [*"hi", "enter"], "hi"),
     ],
 )
@@ -100,6 +106,40 @@ async def test_questions_are_put_one_after_another(watching):
         ui.source.send(stage("second", "done"))
         await ui.sees("Running")
         assert [request[1:] for request in ui.source.requests] == [("q", True), ("second", "red")]
+
+
+async def test_a_model_is_a_field_for_each_of_its_fields(watching):
+    class Order(BaseModel):
+        item: str
+        how_many: float = 1
+        gift: bool = False
+
+    async with watching(Stored(), run_id="r1") as ui:
+        ui.source.send(asks(Order.model_json_schema()))
+        await ui.sees("Item", "How Many  a number (default: 1)", "Yes / No (default: No)", "leave the field")
+        await ui.press("enter", *".5", "enter", "y", "enter")
+        await ui.sees("Item is needed.")
+        await ui.press(*"tea", "up", "enter")
+        await ui.sees("Answer sent")
+        assert ui.source.requests == [("r1", "q", {"item": "tea", "how_many": 0.5, "gift": True})]
+
+
+@pytest.mark.parametrize("key", ["y", "enter", "click"])
+async def test_a_held_key_or_a_double_click_answers_only_the_first_question(watching, monkeypatch, key):
+    for pause in "_FIRST_REPEAT_SECONDS", "_REPEAT_SECONDS":  # however slow this machine is
+        monkeypatch.setattr(question_box, pause, 60)
+    async with watching(Stored(), run_id="r1") as ui:
+        press = partial(ui.pilot.click, "Button") if key == "click" else partial(ui.press, key)
+        ui.source.send(asks(YES_OR_NO, "save", "Save a draft?"))
+        await ui.sees("Yes", "enter answer")
+        await press()
+        ui.source.send(stage("save", "done"), asks(YES_OR_NO, "delete", "Delete all files?"))
+        await ui.sees("Delete all files?", "Waiting for an answer", "Yes", "enter answer")
+        for _ in range(3):
+            await press()
+        assert [request[1] for request in ui.source.requests] == ["save"]
+        await ui.press("n")
+        await ui.until(lambda: ui.source.requests[1:] == [("r1", "delete", False)])
 
 
 async def test_escape_leaves_the_field_even_if_a_frame_is_painted_at_once(watching, monkeypatch):

@@ -91,6 +91,8 @@ class ProgressApp(App[None], Renderer):
         self.paint(self.session)
 
     def on_key(self, event: events.Key) -> None:
+        if not self._panel.has_focus_within:  # or the panel has heard it
+            self._question.note_press(event.key, event.time)
         # Noted before the key moves the focus, or the next frame would move it back.
         leaving_keys = ["escape"] if self._question.has_focus_within else ["tab", "shift+tab"]
         self._touched |= event.key in (*leaving_keys, "slash", "f")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import on
+from textual import events, on
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -105,6 +105,12 @@ class RunDisplay(Widget):
     def on_pane_moved(self) -> None:
         self._paint()
 
+    def on_key(self, event: events.Key) -> None:
+        self._question.note_press(event.key, event.time)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._question.note_press("click", event.time)
+
     def _paint(self) -> None:
         stages, output, verdict = self._stages, self._output, self._verdict
         panes: list[Pane] = [stages, output, verdict]
@@ -119,7 +125,7 @@ class RunDisplay(Widget):
         box.offer(self._run, asking, width, most_rows=height // 3)
         height -= box.rows
         if asking and asking.question:
-            verdict.ask(self._run, asking.question.message, is_sent=box.is_sent, problem=box.problem)
+            verdict.ask(self._run, asking.question, is_sent=box.is_sent, problem=box.problem)
         else:
             verdict.update(self._run, stages.outline, stages.cursor, stopping=self._stopping)
         roomy = height >= _ROOMY

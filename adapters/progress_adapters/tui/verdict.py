@@ -1,16 +1,20 @@
 """How a run stands: what it is doing, or how it ended and why."""
 
+import time
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from progress_adapters.literal import one_line
+from progress_adapters.answers import deadline_of
+from progress_adapters.literal import one_line, spelled_out
 from progress_adapters.renderers import hints
 from progress_adapters.tui.control import Stoppable
 from progress_adapters.tui.lines import (
+    ACTIVE,
     BAD,
     COLOURS,
     PLAIN,
@@ -28,7 +32,7 @@ from progress_adapters.tui.pane import Pane
 from progress_adapters.tui.stage_lines import elapsed, stage_title
 from progress_adapters.tui.wrapping import wrap
 from progress_adapters.watching.feed import WatchedRun
-from progress_core import RunView, wording
+from progress_core import Question, RunView, wording
 
 _FAILURES_REPEATED = 5
 _FILES_NAMED = 12
@@ -54,13 +58,23 @@ def activity(run: WatchedRun, outline: Outline, width: int, *, stopping: bool) -
 
 
 def question(
-    run: WatchedRun, message: str, width: int, *, is_sent: bool, problem: str | None
+    run: WatchedRun, asked: Question, width: int, *, is_sent: bool, problem: str | None
 ) -> Iterator[Line]:
     words = Segment("Answer sent" if is_sent else "Waiting for an answer", COLOURS["needs_input"] + STRONG)
-    yield clipped([symbol("needs_input"), words, _took(run)], width)
+    deadline = None if is_sent else deadline_of(asked.schema)
+    clock = Segment(f"  {wording.duration(deadline - time.time())} left", WARNING) if deadline else _took(run)
+    yield clipped([symbol("needs_input"), words, clock], width)
     yield from _indented(run.notice, WARNING, width)
-    yield from _indented(message, PLAIN, width)
     yield from _indented(problem, BAD, width)
+    yield from _indented(asked.message, PLAIN, width)
+    for line in _preview(asked.preview, width - 4) if asked.preview else ():
+        yield [Segment("  │ ", QUIET), Segment(line, ACTIVE)]
+
+
+@lru_cache(maxsize=1)
+def _preview(text: str, width: int) -> list[str]:
+    """What is to be approved must hide nothing, so an escape sequence is spelled out and not dropped."""
+    return wrap(spelled_out(text), width)
 
 
 def verdict(run: WatchedRun, width: int) -> Iterator[Line]:
@@ -138,11 +152,14 @@ class Verdict(Pane):
         super().__init__()
         self.lines: list[Line] = []
         self._essential = 0
+        self._asked: Question | None = None
 
-    def ask(self, run: WatchedRun, message: str, *, is_sent: bool, problem: str | None) -> None:
+    def ask(self, run: WatchedRun, asked: Question, *, is_sent: bool, problem: str | None) -> None:
         """Show a question and nothing else, so that it stands right above its controls."""
-        self.lines = list(question(run, message, self.line_width, is_sent=is_sent, problem=problem))
+        self.lines = list(question(run, asked, self.line_width, is_sent=is_sent, problem=problem))
         self._essential = len(self.lines)
+        if asked != self._asked:
+            self._asked, self.top = asked, 0
 
     def update(self, run: WatchedRun, outline: Outline, selected: Node | None, *, stopping: bool) -> None:
         width = self.line_width
@@ -169,6 +186,8 @@ class Verdict(Pane):
 
     def paint(self) -> None:
         heading = rule([self.title("Verdict")] if self.has_focus else [], self.line_width)
+        if not self.has_focus and (unseen := self._essential - self.top - self.room) > 0:
+            heading = rule([Segment(f"{unseen:,} more lines: tab here to scroll", WARNING)], self.line_width)
         self.draw(heading, self.lines[self.window(len(self.lines))], len(self.lines))
 
     def move(self, lines: int) -> None:
