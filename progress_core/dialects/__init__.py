@@ -26,4 +26,4 @@ DIALECTS: tuple[type[Dialect], ...] = (
     A2A,
 )
 
-NAMES = ("native", *(dialect.name for dialect in DIALECTS))
+NAMES = ("native", *dict.fromkeys(dialect.name for dialect in DIALECTS))

@@ -44,6 +44,11 @@ class Transcript:
         """Whether an ending has taken effect. One that is held has not."""
         return self._outbox.has_ended
 
+    @property
+    def time(self) -> float | None:
+        """The latest time that was given to `at`, in seconds."""
+        return self._outbox.at
+
     def at(self, time: object) -> None:
         """Give this frame's time, in RFC 3339 or as epoch seconds or milliseconds."""
         if (seconds := _seconds(time)) is not None:

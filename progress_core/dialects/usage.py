@@ -1,5 +1,6 @@
 """One reader for every protocol's way of counting tokens and cost."""
 
+from collections import Counter
 from typing import Any
 
 from progress_core.dialects.transcript import Transcript
@@ -30,6 +31,12 @@ def report_usage(run: Transcript, *usages: Any) -> None:
     run.usage(
         input_tokens=_total(sent, _INPUT), output_tokens=_total(sent, _OUTPUT), cost_usd=_total(sent, _COST)
     )
+
+
+def counts_in(usage: Any, *names: str) -> Counter[str]:
+    """These counts of a usage object, for a dialect that has to add or subtract them."""
+    sent = {name: _amount(usage.get(name)) for name in names} if isinstance(usage, dict) else {}
+    return Counter({name: int(count) for name, count in sent.items() if count is not None})
 
 
 def _total(usages: list[dict[str, Any]], spellings: tuple[tuple[str, ...], ...]) -> Any:

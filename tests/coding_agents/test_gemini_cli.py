@@ -38,7 +38,7 @@ def test_an_ending_that_is_no_success(events, code, message):
 
 
 def test_a_warning_is_no_ending():
-    view = run(error("Loop detected", "warning"), SUCCESS)
+    view = run(error("Slow today", "warning"), SUCCESS)
     assert (view.result, [warning.code for warning in view.warnings]) == ("Done.", ["server_warning"])
 
 

@@ -32,7 +32,7 @@ EARLY, FINAL = claude_result("Early"), claude_result("Final")
         ({"terminal_reason": "prompt_too_long", "is_error": True}, "truncated"),
         ({"terminal_reason": "aborted_tools", "is_error": True}, "cancelled"),
         ({"deferred_tool_use": {"name": "Bash"}}, "needs_input"),
-        ({"terminal_reason": "stop_hook_prevented"}, "no_result"),
+        ({"terminal_reason": "stop_hook_prevented"}, "remote_error"),
         ({"subtype": "novelty"}, "no_result"),
         ({"stop_reason": "tool_use", "result": ""}, "no_result"),
         ({"queued_turn_count": 1}, "no_result"),

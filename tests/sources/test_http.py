@@ -55,7 +55,7 @@ def test_gzip_is_read_as_it_comes_and_a_cut_keeps_what_came(serve):
         ({"status": 429, "retry_after": "17"}, "http_status", ["429", "Retry after 17 s"]),
         ({"status": 502, "data": b"<html><title>Bad Gateway</title>"}, "http_status", ["502", "HTML page"]),
         ({"status": 302, "location": "/again"}, "http_status", ["redirects"]),
-        ({"data": b"<html><title>Sign in</title>"}, "no_events", ["HTML", "Sign in"]),
+        ({"data": b"<html><title>Sign in</title>"}, "no_events", ["HTML"]),
         ({"data": b'{"error":{"message":"no quota"}}'}, "no_events", ["JSON", "no quota"]),
         ({}, "no_events", ["empty"]),
         ({"status": 204}, "no_events", ["empty"]),

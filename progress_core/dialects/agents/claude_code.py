@@ -1,15 +1,14 @@
-"""Claude Code: `claude -p … --output-format stream-json`."""
+"""Claude Code: `claude -p … --output-format stream-json`. Amp and Qwen Code print the same."""
 
 import re
 from collections.abc import Hashable
+from typing import Self
+from zlib import crc32
 
-from progress_core.dialects.agents.claude_ledgers import BackgroundTasks, Todos, Tokens, ToolUse
+from progress_core.dialects.agents.claude_conversation import SYNTHETIC, Conversation
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
-from progress_core.dialects.agents.tools import output_tail, start_tool
-from progress_core.dialects.anthropic import CALL_BLOCKS, finish_call
-from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of
-from progress_core.dialects.reasons import Reasons, conclude, outcome_of
-from progress_core.dialects.retractable import Piece, RetractableText
+from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code
+from progress_core.dialects.reasons import Reasons, conclude, outcome_of, overruled
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -23,12 +22,18 @@ _STOPS: Reasons = {
     "error_max_budget_usd": "truncated",
     "budget_exhausted": "truncated",
 }
+_HOOK_STOPS = "hook_stopped", "stop_hook_prevented"
 # These come as errors of the API, whose message says what to do about them.
-_TOKEN_LIMITS = "max_output_tokens", "prompt_too_long", "blocking_limit"
+TOKEN_LIMITS = "max_output_tokens", "prompt_too_long", "blocking_limit", "rapid_refill_breaker"
 # The CLI runs the tools itself, so a run that stops for one has broken off.
 _REASONS: Reasons = {None: "success", "tool_use": "unknown"}
-_STOPPING_TOOLS = "TaskStop", "KillShell", "KillBash"
-_EXIT_CODE = re.compile(r"Exit code (\d+)\s*")
+_LOCAL_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>\s*", re.DOTALL)
+# A slash command's complaint, where nothing else marks it. It counts only if no model was asked.
+_COMPLAINT = re.compile(
+    r"Unknown (slash command|command|skill)\b|Error: |Unable to |Model '.*' not found|/\S+ isn't available"
+)
+# Qwen Code adds an error to the model's text, with no space before it, and may add advice on quotas.
+_QWEN_ERROR = re.compile(r"""(?<![\s"'`(*])\[API Error: (?s:.*)\](\n(Possible quota|Please wait).*)?\s*""")
 
 
 class ClaudeCode(TypedDialect):
@@ -36,50 +41,71 @@ class ClaudeCode(TypedDialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
-        self._todos, self._background, self._tokens = Todos(run), BackgroundTasks(run), Tokens(run)
-        self._text = RetractableText(run)
-        self._said: dict[Hashable, Piece] = {}  # each `assistant` line's text, by its uuid
-        self._streamed: list[Piece] = []  # deltas that no such line has repeated yet
-        self._message_id: str | None = None
-        self._calls: dict[str | None, ToolUse] = {}  # those without a result, by id
+        self._conversation = Conversation(run)
+        self._session_id: str | None = None  # of the last `init`
+        self._expects_init = False  # one that is part of this turn
         self._denied: set[str | None] = set()
-        self._cwd = ""
-        self._model: str | None = None
-        self._api_error: str | None = None  # what came in place of the last message
-        self._blocked: str | None = None  # why a hook let no turn run
+        self._failed_servers: set[str] = set()
+        self._local_output: str | None = None  # of a slash command that the CLI ran by itself
+        self._command_failed = False
         self._result: Json = {}
+        self._last_id: tuple[object, int] = None, 0
+        self._placeholder: object = None
 
     @staticmethod
     def matches(event: Json) -> bool:
         match event:
-            case {"type": "assistant" | "user", "message": {"content": _}} | {
-                "type": "stream_event",
-                "event": _,
-            }:
+            case {"type": "assistant" | "user", "message": {"content": _}}:
                 return "session_id" in event
-            case {"type": "system" | "result", "subtype": _}:
+            case {"type": "system" | "result", "subtype": _} | {"type": "stream_event", "event": _}:
                 return "session_id" in event
         return False
 
     def event_id(self, frame: Frame) -> Hashable | None:
-        return frame.data.get("uuid") or None
+        """People who share a log often put one placeholder in place of every `uuid`."""
+        last, self._last_id = self._last_id, (uuid := frame.data.get("uuid"), crc32(frame.raw))
+        if uuid == last[0] and self._last_id != last:
+            self._placeholder = uuid
+        return self._last_id if uuid and uuid != self._placeholder else None
+
+    def begins_run(self, frame: Frame) -> bool:
+        """`init` opens each turn, also those that a background task starts within a run."""
+        event, conversation = frame.data, self._conversation
+        if event.get("parent_tool_use_id") or event["type"] not in ("system", "assistant", "result"):
+            return False
+        if event["type"] != "system":
+            return self.run.has_ended and event != self._result
+        if self._expects_init and not self.run.has_ended:
+            return False
+        was_cut = conversation.has_replied and not (self._result or conversation.background.were_used)
+        is_other_session = self._session_id not in (None, event["session_id"])
+        return is_other_session or (event["subtype"] == "init" and (self.run.has_ended or was_cut))
+
+    def resume(self, earlier: Self) -> None:
+        self._conversation.todos.resume(earlier._conversation.todos)
 
     def take(self, event: Json) -> None:
         parent = event.get("parent_tool_use_id")
         if event["type"] == "stream_event":
             if not parent:
-                self._partial(event["event"])
+                self._conversation.partial(event["event"])
             return
+        self.run.at(event.get("timestamp") or event.get("written_at"))
         if not parent:
             self.run.identify(session_id=event.get("session_id"))
         match event["type"]:
             case "assistant":
-                self._assistant(event, parent)
-            case "user" if isinstance(content := event["message"]["content"], list):
-                for block in content:
-                    self._tool_result(block, fields(event.get("tool_use_result")), parent)
+                self._conversation.assistant(event, parent)
+                if event["message"].get("model") == SYNTHETIC and not parent:
+                    self._local_command(event, event.get("local_command_source"))
+            case "user":
+                self._conversation.user(event, parent)
+                if isinstance(content := event["message"]["content"], str) and not parent:
+                    self._local_command(event, content)
             case "system":
                 self._system(event)
+            case "conversation_reset":
+                self._expects_init = True
             case "result" if not parent:
                 self._take_result(event)
 
@@ -90,112 +116,56 @@ class ClaudeCode(TypedDialect):
             self._take_result(result)
 
     def _system(self, event: Json) -> None:
+        conversation, background = self._conversation, self._conversation.background
         match event.get("subtype"):
+            case "status" if event.get("status") == "compacting":
+                self._expects_init = True
             case "init":
-                self._cwd = str(event.get("cwd") or self._cwd)
-                self._name_model(event.get("model"))
-                self._message_id = None
-                self.run.new_message()
-            case "model_fallback":
-                self._name_model(event.get("fallback_model"))
+                self._session_id, self._expects_init = event.get("session_id"), False
+                conversation.cwd = str(event.get("cwd") or conversation.cwd)
+                conversation.name_model(event.get("model"))
+                conversation.begin_turn()
+                self._check_servers(event.get("mcp_servers") or [])
+            case "model_fallback" | "model_refusal_fallback" if event.get("scope") != "local":
+                conversation.name_model(event.get("fallback_model"))
+                conversation.retract(event.get("retracted_message_uuids"))
             case "api_retry":
                 cause = event.get("error_status") or event.get("error")
                 retrying(self.run, cause, event.get("attempt"), event.get("max_retries"))
+                conversation.tokens.saw_all_requests = False
+            case "compact_boundary":
+                conversation.tokens.saw_all_requests = False
+                self._local_output = self._local_output or ""
+            case "local_command_output":
+                self._local_output = event["content"]
             case "informational" if event.get("prevent_continuation"):
-                self._blocked = event.get("content") or "A hook stopped the run."
+                conversation.block(event.get("content"))
             case "task_started" if not (event.get("ambient") or event.get("skip_transcript")):
-                self._background.started(event, self._calls.get(event.get("tool_use_id")))
+                background.started(event, conversation.calls.get(event.get("tool_use_id")))
+                conversation.tokens.saw_all_requests &= event.get("task_type") == "local_bash"
             case "task_notification":
-                self._background.changed(event["task_id"], event["status"], event.get("summary"))
+                background.changed(event["task_id"], event["status"], event.get("summary"))
             case "task_updated":
                 patch = event["patch"]
-                self._background.changed(event["task_id"], patch.get("status"), patch.get("error"))
+                background.changed(event["task_id"], patch.get("status"), patch.get("error"))
             case "background_tasks_changed":
-                self._background.listed(event["tasks"])
+                background.listed(event["tasks"])
 
-    def _name_model(self, model: str | None) -> None:
-        self._model = model or self._model
-        self.run.identify(model=model)
+    def _check_servers(self, servers: list[object]) -> None:
+        failed = {str(each.get("name")) for each in map(fields, servers) if each.get("status") == "failed"}
+        if new := sorted(failed - self._failed_servers):
+            self._failed_servers |= failed
+            self.run.warn("server_warning", f"These MCP servers failed to start: {', '.join(new)}.")
 
-    def _partial(self, event: Json) -> None:
-        match event["type"]:
-            case "content_block_delta" if event["delta"]["type"] == "text_delta":
-                if not (self._streamed and self._text.is_current(self._streamed[-1])):
-                    self._streamed.append(self._text.new_piece())
-                self._text.add(self._streamed[-1], event["delta"]["text"])
-            case "message_start":
-                self._enter(event["message"].get("id"))
-                self._model_answers(event["message"])
-            case "message_delta" if self._message_id:
-                self._tokens.count_message(self._message_id, fields(event.get("usage")), ended=True)
-
-    def _enter(self, message_id: str | None) -> None:
-        if message_id is None or message_id != self._message_id:
-            self._message_id = message_id
-            self._text.new_message()
-
-    def _model_answers(self, message: Json) -> None:
-        end_retry(self.run)
-        if message.get("id"):
-            self._tokens.count_message(message["id"], fields(message.get("usage")))
-
-    def _assistant(self, event: Json, parent: str | None) -> None:
-        message, error = event["message"], event.get("error")
-        if error:  # an API error poses as text, and `result` repeats it
-            end_retry(self.run, "failed")
-        else:
-            self._model_answers(message)
-        if not parent:
-            self._api_error = error
-        if not (parent or error):
-            self._blocked = None
-            self._name_model(self._model or message.get("model"))
-            superseded = (self._said.pop(uuid, None) for uuid in event.get("supersedes") or ())
-            self._text.retract(list(filter(None, superseded)))
-            if text := text_of(message["content"]):
-                self._said[event.get("uuid") or object()] = self._say(text, message.get("id"))
-        for block in message["content"]:
-            if block["type"] in CALL_BLOCKS:
-                self._tool_use(block, parent)
-            else:
-                self._tool_result(block, {}, parent)
-
-    def _say(self, text: str, message_id: str | None) -> Piece:
-        """A line's whole text overrules the deltas before it, which may be of a request that was retried."""
-        streamed, self._streamed = self._streamed, []
-        if streamed and self._text.is_current(streamed[-1]) and text.startswith(streamed[-1].text):
-            piece = streamed.pop()
-        else:
-            self._enter(message_id)
-            piece = self._text.new_piece()
-        self._text.retract(streamed)
-        self._text.add(piece, text[len(piece.text) :])
-        return piece
-
-    def _tool_use(self, block: Json, parent: str | None) -> None:
-        call_id, name, arguments = block["id"], block["name"], block.get("input")
-        subject = start_tool(self.run, call_id, name, arguments, parent=parent, cwd=self._cwd)
-        call = self._calls[call_id] = ToolUse(name, fields(arguments), subject)
-        if not parent:
-            self._text.new_message()
-        if name in _STOPPING_TOOLS:
-            self._background.dismissed(str(call.arguments.get("task_id") or call.arguments.get("shell_id")))
-
-    def _tool_result(self, block: Json, outcome: Json, parent: str | None) -> None:
-        if not block["type"].endswith("tool_result"):
-            return
-        call_id, content = block["tool_use_id"], block.get("content")
-        call, reply = self._calls.pop(call_id, None), content if isinstance(content, str) else ""
-        if block.get("is_error") and reply:
-            self.run.finish(call_id, status="failed", details=_why(reply))
-        elif block.get("is_error") or not self._background.outlasts(call_id):
-            finish_call(self.run, block)
-        if call and not block.get("is_error"):
-            self._todos.follow(call, reply, outcome, parent)
+    def _local_command(self, line: Json, output: str | None) -> None:
+        if found := _LOCAL_OUTPUT.fullmatch(output or ""):
+            self._local_output = found[2].strip()
+            self._command_failed = found[1] == "stderr" or bool(line.get("local_command_outcome"))
 
     def _take_result(self, event: Json) -> None:
+        if event is not self._result:
+            self._conversation.tokens.count_result(event, self._conversation.model)
         self._result = event
-        self._tokens.count_result(event)
         denials = [fields(denial) for denial in event.get("permission_denials") or ()]
         new = [denial for denial in denials if denial.get("tool_use_id") not in self._denied]
         self._denied.update(denial.get("tool_use_id") for denial in new)
@@ -203,47 +173,77 @@ class ClaudeCode(TypedDialect):
         self._end(event)
 
     def _end(self, event: Json) -> None:
+        conversation = self._conversation
         subtype = event.get("subtype") or "unknown"
         cause = "tool_deferred" if event.get("deferred_tool_use") else event.get("terminal_reason")
-        structured, text = event.get("structured_output"), event.get("result")
-        reason = event.get("stop_reason")
-        if reason == "tool_use" and (structured is not None or text):  # structured output comes by a call
-            reason = None
+        errors = "\n".join(map(str, event.get("errors") or ())) or message_and_code(event.get("error"))[0]
+        api_code, api_message = conversation.api_error or (None, None)
         if cause in _STOPS or subtype in _STOPS:
-            conclude(self.run, cause if cause in _STOPS else subtype, _STOPS)
-        elif event.get("is_error") or subtype.startswith("error"):
-            message = "\n".join(map(str, event.get("errors") or ())) or text
-            if cause in _TOKEN_LIMITS or self._api_error in _TOKEN_LIMITS:
+            reason = cause if cause in _STOPS else subtype
+            conclude(self.run, reason, _STOPS, message=_STOPS[reason] == "truncated" and errors)
+        elif event.get("is_error") or subtype.startswith("error") or api_code:
+            message = errors or event.get("result") or api_message
+            if cause in TOKEN_LIMITS or api_code in TOKEN_LIMITS:
                 self.run.stop("truncated", message)
             else:
                 self.run.fail(message, cause if subtype == "success" else subtype)
+        elif conversation.blocked or cause in _HOOK_STOPS or event.get("prompt_ending"):
+            self.run.fail(conversation.blocked or "A hook stopped the run.", "blocked_by_hook")
         elif subtype != "success" or cause not in (None, "completed"):
             unknown = cause if subtype == "success" else subtype
             conclude(self.run, unknown, {unknown: "unknown"})
-        elif self._blocked:
-            self.run.fail(self._blocked, "blocked_by_hook")
-        elif outcome_of(reason, _REASONS) != "success":
+        elif not conversation.has_replied and 0 in (event.get("num_turns"), event.get("duration_api_ms")):
+            self._end_without_a_turn(event)
+        else:
+            self._end_turn(event)
+
+    def _end_without_a_turn(self, event: Json) -> None:
+        """No model was asked: this was a slash command, or a resumed session's word on an old task."""
+        text = event.get("result") or self._local_output or ""
+        if self._command_failed or _COMPLAINT.match(text):
+            self.run.fail(text or "The command failed.", "command_failed")
+        elif text or self._local_output is not None or event.get("local_command"):
+            self._succeed(event, text)
+        else:
+            self.run.stop("unknown", "The CLI ended without asking the model.", hold=True)
+
+    def _end_turn(self, event: Json) -> None:
+        conversation = self._conversation
+        structured, text, answer = event.get("structured_output"), event.get("result"), conversation.answer
+        reason = overruled(event.get("stop_reason") or "end_turn", conversation.stop_reason)
+        if reason == "tool_use" and (structured is not None or text):  # structured output comes by a call
+            reason = None
+        if structured is None and conversation.unanswered:
+            reason = "tool_use"
+        if outcome_of(reason, _REASONS) != "success":
             conclude(self.run, reason, _REASONS)
-        elif self._background.awaited or event.get("queued_turn_count"):
+        elif error := _qwen_error(text if isinstance(text, str) else answer):
+            conversation.retract_last_line(error)
+            self.run.fail(error, "api_error")
+        elif structured is not None:
+            self._succeed(event, structured)
+        elif isinstance(text, str) and text in answer and (not text or text.strip() != answer.strip()):
+            self._succeed(event, answer, assembled=True)  # `result` may hold one piece of it, or none
+        else:
+            self._succeed(event, text)
+
+    def _succeed(self, event: Json, result: object, *, assembled: bool = False) -> None:
+        background = self._conversation.background
+        if background.awaited or event.get("queued_turn_count"):
             message = "A result came while work went on in the background, and no final one followed."
             self.run.stop("unknown", message, hold=True)
-        else:
-            self._succeed(structured, text)
-
-    def _succeed(self, structured: object, text: str | None) -> None:
-        if text and not (self._said or self._streamed):
+            return
+        if not self._conversation.has_text and (text := event.get("result") or self._local_output):
             self.run.text(text)
         end_retry(self.run)
-        warn_of_abandoned(self.run, self._background.abandoned)
-        self._background.abandoned.clear()
-        hold = self._background.were_used  # a task's end may start another turn
-        if structured is None and text == "":  # the CLI sometimes leaves it empty after a whole answer
-            self.run.succeed(self._text.current_message, assembled=True, hold=hold)
-        else:
-            self.run.succeed(text if structured is None else structured, hold=hold)
+        warn_of_abandoned(self.run, background.abandoned)
+        background.abandoned.clear()
+        # A task's end may start another turn, and the prompt's own turn may follow one that a task started.
+        hold = background.were_used or fields(event.get("origin")).get("kind") == "task-notification"
+        self.run.succeed(result, assembled=assembled, hold=hold)
 
 
-def _why(reply: str) -> str:
-    if exited := _EXIT_CODE.match(reply):
-        return output_tail(reply[exited.end() :], exited[1])
-    return reply.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+def _qwen_error(answer: str) -> str | None:
+    start = answer.rfind("[API Error: ")
+    found = _QWEN_ERROR.fullmatch(answer, start) if start >= 0 else None
+    return found[0] if found else None

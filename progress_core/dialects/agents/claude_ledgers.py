@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from progress_core.dialects.json_dialect import Json, fields
 from progress_core.dialects.transcript import Transcript
-from progress_core.dialects.usage import report_usage
+from progress_core.dialects.usage import counts_in, report_usage
 
 _TASK_NUMBER = re.compile(r"Task #(\S+) created")
 _TASK_ENDINGS: dict[str | None, Literal["done", "failed", "unfinished"]] = {
@@ -37,6 +37,10 @@ class Todos:
     def __init__(self, run: Transcript) -> None:
         self._run = run
         self._steps: dict[str, tuple[str, str]] = {}  # label and status, by number
+        self._labels: dict[str, str] = {}  # also of the steps that earlier turns made
+
+    def resume(self, earlier: "Todos") -> None:
+        self._labels = earlier._labels
 
     def follow(self, call: ToolUse, reply: str, outcome: Json, parent: str | None) -> None:
         """Apply a call that has succeeded. `reply` is its text for the model, and `outcome` its data."""
@@ -49,11 +53,12 @@ class Todos:
                 number = fields(outcome.get("task")).get("id") or (said[1] if said else len(self._steps) + 1)
                 self._set(str(number), label, "pending")
             case "TaskUpdate", {"taskId": number} if outcome.get("success") is not False:
-                label, status = self._steps.get(str(number), (f"Task #{number}", "pending"))
+                label, status = self._steps.get(str(number), (None, "pending"))
+                label = label or self._labels.get(str(number), f"Task #{number}")
                 self._set(str(number), arguments.get("subject") or label, arguments.get("status") or status)
 
     def _set(self, number: str, label: str, status: str) -> None:
-        self._steps[number] = label, status
+        self._steps[number], self._labels[number] = (label, status), label
         self._run.set_plan(step for step in self._steps.values() if step[1] != "deleted")
 
 
@@ -96,6 +101,9 @@ class BackgroundTasks:
         self._calls.add(call_id)
         self.awaited.add(task_id)
 
+    def knows(self, task_id: str | None) -> bool:
+        return task_id in self._tasks
+
     def outlasts(self, call_id: str) -> bool:
         """Whether the result of this call only says that its task was launched."""
         self.were_used |= call_id in self._calls
@@ -125,13 +133,16 @@ class Tokens:
     """Adds up the messages' counts as they come, until a `result` gives the true totals."""
 
     def __init__(self, run: Transcript) -> None:
+        self.saw_all_requests = True  # there was no sub-agent, compaction or retry
         self._run = run
         self._messages: dict[str, Counter[str]] = {}
         self._totals = Counter[str]()
+        self._settled = Counter[str]()  # what the CLI has said that this run spent
+        self._settled_cost = 0.0
 
     def count_message(self, message_id: str, usage: Json, *, ended: bool = False) -> None:
         """Several lines repeat one message's counts, and its output count is a placeholder until it ends."""
-        counts = _counts(usage)
+        counts = counts_in(usage, *_COUNTS)
         if not ended:
             del counts["output_tokens"]
         counted = self._messages.setdefault(message_id, Counter())
@@ -140,16 +151,44 @@ class Tokens:
             self._totals += more
             report_usage(self._run, self._totals)
 
-    def count_result(self, result: Json) -> None:
-        """`usage` covers the main agent's last turn alone, so it is only a fallback."""
-        totals = Counter[str]()
-        for model in map(fields, fields(result.get("modelUsage")).values()):
-            totals.update(_counts({name: model.get(spelling) for name, spelling in _COUNTS.items()}))
-        totals = totals or _counts(fields(result.get("usage")))
-        if totals.total() or not self._totals:  # a run that breaks down reports zeros
-            self._totals = totals
-        report_usage(self._run, {**self._totals, "cost_usd": result.get("total_cost_usd")})
+    def count_result(self, result: Json, model: str | None) -> None:
+        """`modelUsage` and the cost span the session, and `usage` covers the main agent's last turn alone."""
+        models, own = fields(result.get("modelUsage")), counts_in(result.get("usage"), *_COUNTS)
+        if since := result.get("model_usage_since_last_result"):
+            self.count_growth({}, since)
+        elif self._settled or (models and result.get("num_turns") == 0 and not own.total()):
+            pass  # nothing was spent since the last result
+        elif self._includes_earlier_turns(_spent({model: models.get(model or "")})[0], own):
+            report_usage(self._run, own)
+        else:
+            totals = _spent(models)[0] or own
+            if totals.total() or not self._totals:  # a run that breaks down reports zeros
+                self._totals = totals
+            report_usage(self._run, {**self._totals, "cost_usd": result.get("total_cost_usd")})
+
+    def count_growth(self, before: object, after: object) -> None:
+        """The run has spent the difference between two `modelUsage` objects."""
+        (old, old_cost), (new, new_cost) = _spent(before), _spent(after)
+        if new >= old:
+            self._settled += new - old
+            self._settled_cost += new_cost - old_cost
+            self._totals = self._settled.copy()
+            report_usage(self._run, {**self._totals, "cost_usd": round(self._settled_cost, 10)})
+
+    def _includes_earlier_turns(self, session: Counter[str], own: Counter[str]) -> bool:
+        """The Agent SDK drops this run's share. The sign is then a whole request more than the run made."""
+        if not (self.saw_all_requests and self._messages and _input(own) == _input(self._totals)):
+            return False
+        return _input(session) - _input(own) > min(map(_input, self._messages.values())) / 2 > 0
 
 
-def _counts(usage: Json) -> Counter[str]:
-    return Counter({name: count for name in _COUNTS if isinstance(count := usage.get(name), int)})
+def _spent(models: object) -> tuple[Counter[str], float]:
+    totals, cost = Counter[str](), 0.0
+    for used in map(fields, fields(models).values()):
+        totals.update(counts_in({name: used.get(spelling) for name, spelling in _COUNTS.items()}, *_COUNTS))
+        cost += used["costUSD"] if isinstance(used.get("costUSD"), int | float) else 0
+    return totals, cost
+
+
+def _input(counts: Counter[str]) -> int:
+    return counts.total() - counts["output_tokens"]

@@ -1,14 +1,16 @@
 """Codex: `codex exec --json`."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable
+from typing import Self
 
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.agents.shell import programs_of, without_shell
 from progress_core.dialects.agents.tools import host_in, listed, output_tail, short_path
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code
 from progress_core.dialects.transcript import Transcript
-from progress_core.dialects.usage import report_usage
+from progress_core.dialects.usage import counts_in, report_usage
 from progress_core.frame import Frame
 
 # The label for each type of item that is a call, unless the item names its tool.
@@ -21,7 +23,13 @@ _LABELS = {
 }
 # Codex tells of these only in the words of an error.
 _RETRY = re.compile(r"Reconnecting\.\.\.(?: (\d+)/(\d+))?(?:.*?\bstatus:? (\d{3})\b)?")
-_TOKEN_LIMIT = re.compile(r"reason: max_output_tokens|ran out of room in the model's context window")
+_LIMIT = re.compile(
+    r"reason: max_output_tokens|ran out of room in the model's context|session budget exceeded"
+)
+_MCP_REFUSAL = re.compile(
+    r"user (cancelled|rejected) MCP tool call|MCP tool call (requires approval|cancelled)"
+)
+_SANDBOX_REFUSAL = re.compile("Read-only file system|Operation not permitted")
 
 
 class Codex(TypedDialect):
@@ -29,9 +37,16 @@ class Codex(TypedDialect):
 
     def __init__(self, run: Transcript) -> None:
         super().__init__(run)
-        self._last_message: str | None = None
+        self.cwd = ""
+        self._thread_id: object = None
+        self._has_turn = self._has_replied = False
+        self._answer = ""  # the last message, unless a call came after it
+        self._messages: list[object] = []  # the parts of the text since the last call
+        self._failed_try: list[object] = []  # those of a request that was made again
         self._denied: list[str] = []
+        self._refused_files: set[str] = set()  # those that no later change has reached
         self._working: dict[str, str] = {}  # what each call or sub-agent that has not ended is, by its id
+        self._thread_tokens: dict[object, Counter[str]] = {}  # the totals after each thread's last turn
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -44,33 +59,63 @@ class Codex(TypedDialect):
         kind, item_id = event.get("type"), fields(event.get("item")).get("id")
         return (kind, item_id) if item_id and kind != "item.updated" else None
 
+    def begins_run(self, frame: Frame) -> bool:
+        kind = frame.data["type"]
+        return (kind == "thread.started" and self._has_turn) or (
+            kind == "turn.started" and self.run.has_ended
+        )
+
+    def resume(self, earlier: Self) -> None:
+        self._thread_id, self._thread_tokens = earlier._thread_id, earlier._thread_tokens
+
     def take(self, event: Json) -> None:
         match event["type"]:
             case "thread.started":
+                self._thread_id = event.get("thread_id")
                 self.run.identify(session_id=event.get("thread_id"))
+            case "turn.started":
+                self._has_turn = True
+                self.run.begin()
             case "item.started" | "item.updated" | "item.completed":
+                self._has_turn = True
                 self._item(event["item"], ended=event["type"] == "item.completed")
             case "turn.completed":
-                end_retry(self.run)
-                report_usage(self.run, event.get("usage"))
-                warn_of_denials(self.run, self._denied)
-                warn_of_abandoned(self.run, self._working.values())
-                self.run.succeed(self._last_message, assembled=True)
+                self._count_turn(counts_in(event.get("usage"), "input_tokens", "output_tokens"))
+                self._succeed()
             case "turn.failed":
-                end_retry(self.run, "failed")
-                warn_of_denials(self.run, self._denied)
                 self._fail(*message_and_code(event.get("error")))
             case "error":  # also sent for each retry, so it is no ending
                 message, _ = message_and_code(event)
                 if retry := _RETRY.match(str(message)):
                     retrying(self.run, retry[3], retry[1], retry[2])
+                    self._request_failed()
                 self.run.stop("unknown", f"The turn did not end. The last error was: {message}", hold=True)
 
+    def _count_turn(self, totals: Counter[str]) -> None:
+        """A resumed thread's totals include its earlier turns, which are known only if they were read."""
+        before = self._thread_tokens.get(self._thread_id, Counter())
+        self._thread_tokens[self._thread_id] = totals
+        report_usage(self.run, totals - before if before < totals and before else totals)
+
+    def _succeed(self) -> None:
+        end_retry(self.run)
+        self._warn_of_denials()
+        warn_of_abandoned(self.run, self._working.values())
+        if self._has_replied:
+            self.run.succeed(self._answer, assembled=True)
+        else:
+            self.run.stop("unknown", "No reply came: a hook stopped the turn, or the model gave none.")
+
     def _fail(self, message: object, code: object) -> None:
-        if _TOKEN_LIMIT.search(str(message)) or code == "context_length_exceeded":
+        end_retry(self.run, "failed")
+        self._warn_of_denials()
+        if _LIMIT.search(str(message)) or code == "context_length_exceeded":
             self.run.stop("truncated", str(message))
         else:
             self.run.fail(message, code)
+
+    def _warn_of_denials(self) -> None:
+        warn_of_denials(self.run, self._denied + [_LABELS["file_change"]] * bool(self._refused_files))
 
     def _item(self, item: Json, *, ended: bool) -> None:
         # Only a new item shows that the model answers again. The list is sent once more as a turn ends.
@@ -78,21 +123,41 @@ class Codex(TypedDialect):
             end_retry(self.run)
         match item["type"]:
             case "agent_message" if ended:
-                self.run.new_message()
-                self.run.text(item["text"])
-                self._last_message = item["text"]
+                self._say(item["text"])
             case "error":
                 self.run.warn("server_warning", item["message"])
             case "todo_list":
                 steps = ((step["text"], "done" if step["completed"] else "pending") for step in item["items"])
                 self.run.set_plan(steps, plan_id=item["id"])
+                self._messages = []
             case kind if kind in _LABELS:
-                self._call(item, ended)
+                self._call(item, ended=ended)
 
-    def _call(self, item: Json, ended: bool) -> None:
+    def _say(self, text: str) -> None:
+        self._has_replied = True
+        if text.strip():
+            self._drop_failed_try()
+            self._messages.append(part := object())
+            self.run.text(text, part=part)
+            self._answer = text
+
+    def _request_failed(self) -> None:
+        """Its text goes once the next try has any. Until then it may be all the answer there is."""
+        self._failed_try += self._messages
+        self._messages = []
+
+    def _drop_failed_try(self) -> None:
+        while self._failed_try:
+            self.run.text("", part=self._failed_try.pop(), replace=True)
+
+    def _call(self, item: Json, *, ended: bool) -> None:
         call_id, label = item["id"], item.get("tool") or _LABELS[item["type"]]
+        if not self.run.is_open(call_id):
+            self._drop_failed_try()
+            self._has_replied, self._answer, self._messages = True, "", []
         kind = "agent" if item["type"] == "collab_tool_call" else "tool"
-        subject, details = _subject_and_details(item)
+        paths = [short_path(change["path"], self.cwd) for change in item.get("changes") or ()]
+        subject, details = _subject_and_details(item, paths)
         self.run.start(call_id, label, details=details, kind=kind, subject=subject)
         self._working[call_id] = subject or label
         if not ended:
@@ -102,36 +167,49 @@ class Codex(TypedDialect):
             return
         del self._working[call_id]
         self._follow_agents(item)
-        failed = item.get("status") in ("failed", "declined")
-        if len(changes := item.get("changes") or ()) > 1:
-            for change in changes:
-                part, path = f"{call_id}/{change['path']}", short_path(change["path"])
-                self.run.start(part, label, parent=call_id, kind=kind, subject=path)
-                self.run.finish(part, status="failed" if failed else "done")
+        failed = item.get("status") in ("failed", "declined", "invalid")
+        for path in paths if len(paths) > 1 else ():
+            self.run.start(f"{call_id}/{path}", label, parent=call_id, kind=kind, subject=path)
+            self.run.finish(f"{call_id}/{path}", status="failed" if failed else "done")
         self.run.finish(call_id, status="failed" if failed else "done", details=failed and _why(item))
-        if item.get("status") == "declined":
+        if _was_denied(item):
             self._denied.append(label)
+        elif item.get("status") == "failed":  # so it was refused: a patch that does not apply is no item
+            self._refused_files.update(paths)
+        elif not failed:
+            self._refused_files.difference_update(paths)
 
     def _follow_agents(self, item: Json) -> None:
         for thread_id, state in fields(item.get("agents_states")).items():
-            if fields(state).get("status") in ("pending_init", "running") and item["tool"] != "close_agent":
+            status = fields(state).get("status", state)
+            if status in ("pending_init", "running") and item["tool"] != "close_agent":
                 self._working[thread_id] = "a sub-agent"
             else:
                 self._working.pop(thread_id, None)
 
 
-def _subject_and_details(item: Json) -> tuple[str | None, object]:
+def _subject_and_details(item: Json, paths: list[str]) -> tuple[str | None, object]:
     match item:
         case {"type": "command_execution", "command": str(command)}:
             return programs_of(command), without_shell(command)
-        case {"type": "file_change", "changes": [*changes]} if changes:
-            paths = [short_path(change["path"]) for change in changes]
+        case {"type": "file_change"} if paths:
             return paths[0] if len(paths) == 1 else f"{len(paths)} files", ", ".join(paths)
         case {"type": "web_search"}:
             return host_in(str(fields(item.get("action")).get("url"))), item.get("query")
         case {"type": "mcp_tool_call"}:
             return item.get("server"), listed(item.get("arguments"))
     return None, ", ".join(item.get("receiver_thread_ids") or ())
+
+
+def _was_denied(item: Json) -> bool:
+    match item:
+        case {"status": "failed", "type": "mcp_tool_call"}:
+            return bool(_MCP_REFUSAL.search(str(_why(item))))
+        case {"status": "failed", "type": "command_execution"}:
+            output = item.get("aggregated_output")
+            never_ran = item.get("exit_code") is None and not output  # its approval was refused
+            return never_ran or bool(_SANDBOX_REFUSAL.search(output or ""))
+    return item.get("status") == "declined"
 
 
 def _why(item: Json) -> object:

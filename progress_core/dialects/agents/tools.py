@@ -57,7 +57,7 @@ def start_tool(
     """Open the stage for a call, with its arguments in words. Returns its subject."""
     describe = _DESCRIBERS.get(name, _any_tool)
     subject: str | None
-    if name in _PATCH_TOOLS and (paths := _patched_files(arguments, cwd)):
+    if name in _PATCH_TOOLS and (paths := patched_files(arguments, cwd)):
         subject, details = paths[0] if len(paths) == 1 else f"{len(paths)} files", ", ".join(paths)
     elif isinstance(arguments, dict):
         if name in _DESCRIBERS:
@@ -72,13 +72,13 @@ def start_tool(
 
 def show_patched_files(run: Transcript, call_id: str, name: str, arguments: Any) -> None:
     """Give a patch that has changed several files a stage for each."""
-    if name in _PATCH_TOOLS and len(paths := _patched_files(arguments, "")) > 1:
+    if name in _PATCH_TOOLS and len(paths := patched_files(arguments)) > 1:
         for path in paths:
             run.start(f"{call_id}/{path}", name, parent=call_id, kind="tool", subject=path)
             run.finish(f"{call_id}/{path}")
 
 
-def _patched_files(arguments: Any, cwd: str) -> list[str]:
+def patched_files(arguments: Any, cwd: str = "") -> list[str]:
     patch = _text(arguments, "patchText", "input", "patch") if isinstance(arguments, dict) else str(arguments)
     return [short_path(path, cwd) for path in dict.fromkeys(_PATCHED_FILE.findall(patch))]
 
