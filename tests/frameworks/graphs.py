@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pytest
+
 from tests.support import require_module
 
 require_module("langgraph")
@@ -41,7 +43,7 @@ class Scripted(BaseChatModel):
             "",
             tool_call_chunks=[
                 {"id": f"call-{name}", "name": name, "args": '{"query": "lamp"}', "index": index}
-                for index, name in enumerate(self.calls)
+                for index, name in enumerate(self.calls, 2)
             ],
             usage_metadata={"input_tokens": 10, "output_tokens": 2, "total_tokens": 12},
             response_metadata={"model_name": "scripted-1", "finish_reason": self.reason},
@@ -82,3 +84,29 @@ def shop(**options):
         ("writer", chain(("write", saying("One ", "lamp.")))),
         **options,
     )
+
+
+def streaming(modes, method="stream", **fixed):
+    def start(graph, given=CHAT, config=THREAD, **options):
+        return getattr(graph, method)(given, config, stream_mode=modes, **{"version": "v2"} | fixed | options)
+
+    return start
+
+
+def events(graph, given=CHAT, config=THREAD, **options):
+    return graph.astream_events(given, config, version="v2", **options)
+
+
+everything = streaming(ALL_MODES, subgraphs=True)
+WAYS = {
+    "stream": everything,
+    "astream": streaming(ALL_MODES, "astream", subgraphs=True),
+    "v1": streaming(ALL_MODES, subgraphs=True, version="v1"),
+    "events": events,
+    "v3": lambda graph, given=CHAT, config=THREAD: graph.stream_events(given, config, version="v3"),
+    "default": streaming(None),
+    "no tasks": streaming(["messages", "updates"], subgraphs=True),
+    "no subgraphs": streaming(ALL_MODES),
+}
+each_way = pytest.mark.parametrize("start", WAYS.values(), ids=WAYS)
+each_full_way = pytest.mark.parametrize("start", [everything, events], ids=["stream", "events"])

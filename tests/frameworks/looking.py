@@ -9,6 +9,9 @@ from progress_adapters import awatch
 from progress_adapters.testing import replay
 from progress_core import Tracker
 
+GOOD, LIMIT, UNKNOWN = ("succeeded", None), ("incomplete", "truncated"), ("incomplete", "no_result")
+FAILED, RAISED, WAITS = ("failed", "remote_error"), ("failed", "local_error"), ("needs_input", "needs_input")
+
 
 class Products(BaseModel):
     names: list[str]

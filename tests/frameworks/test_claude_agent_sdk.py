@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from progress_adapters import awatch, watch
+from progress_adapters.sources.frameworks import claude_agent_sdk
 from progress_adapters.testing import replay
 from tests.frameworks import claude_cli
 from tests.frameworks.looking import Products, ending, last_view, rows
@@ -157,3 +158,33 @@ async def test_leaving_interrupts_a_client_and_keeps_it(options, tmp_path):
         assert (tmp_path / "interrupted").exists()
         await client.query("PROMPT")
         assert (await anext(client.receive_response())).subtype == "init"
+
+
+OTHER_TURN = [
+    line(
+        "system",
+        subtype="task_notification",
+        task_id="t",
+        status="completed",
+        output_file="",
+        summary="",
+        uuid="n",
+    ),
+    says("0", {"type": "text", "text": "OTHER"}),
+    result(result="OTHER", origin={"kind": "task-notification"}),
+]
+
+
+@pytest.mark.parametrize("read", [lambda client: client, sdk.ClaudeSDKClient.receive_response])
+async def test_a_turn_that_claude_ran_by_itself_is_not_the_answer(options, read):
+    async with sdk.ClaudeSDKClient(options([*OTHER_TURN, *WORK, result()])) as client:
+        await client.query("PROMPT")
+        view = await last_view(read(client))
+    assert (view.text, view.result) == ("One lamp.", "One lamp.")
+
+
+async def test_such_a_turn_is_the_answer_if_it_took_the_query_in(options, monkeypatch):
+    monkeypatch.setattr(claude_agent_sdk, "_NEXT_TURN_SECONDS", 0.05)
+    async with sdk.ClaudeSDKClient(options(OTHER_TURN)) as client:
+        await client.query("PROMPT")
+        assert (await last_view(client)).result == "OTHER"

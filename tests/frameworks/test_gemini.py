@@ -133,3 +133,22 @@ def test_no_cut_or_exception_succeeds():
     assert_no_cut_or_exception_succeeds(through_the_sdk(ANSWER, read=list), last_event_ends_it=True)
     for stream in as_sse(ANSWER).rstrip(), json.dumps(ANSWER).encode()[:-1]:
         assert {view_of(stream[:end]).status for end in range(len(stream))} == {"incomplete"}
+
+
+def test_a_chat_runs_its_functions_and_sends_no_history():
+    def search(query: str) -> str:
+        return "lamp"
+
+    sdk = client(as_sse([chunk("Looking.", CALL, reason="STOP")]), as_sse(ANSWER))
+    view = replay(sdk.chats.create(model="m", config={"tools": [search]}).send_message_stream("PROMPT"))
+    assert (view.result, rows(view)) == ("Looking.\n\nOne lamp.", [("search", "tool", "done")])
+    assert view.usage.input_tokens == 20
+
+
+@each_way
+def test_an_image_is_part_of_the_result(read):
+    image = {"mimeType": "image/png", "data": "+/+/"}
+    view = read(
+        [chunk({"inlineData": image, "thought": True}, "Here."), chunk({"inlineData": image}, reason="STOP")]
+    )
+    assert (view.result, view.warnings) == ({"text": "Here.", "files": [image]}, ())

@@ -8,7 +8,20 @@ import pytest
 
 from progress_adapters import watch
 from progress_adapters.testing import replay
-from tests.frameworks.graphs import ALL_MODES, CHAT, THREAD, Scripted, chain, saying, search, shop, stock
+from tests.frameworks.graphs import (
+    WAYS,
+    Scripted,
+    chain,
+    each_full_way,
+    each_way,
+    events,
+    everything,
+    saying,
+    search,
+    shop,
+    stock,
+    streaming,
+)
 from tests.frameworks.looking import Endless, Products, assert_no_cut_or_exception_succeeds, ending, rows
 
 # isort: split
@@ -20,31 +33,6 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, create_react_agent
 from langgraph.runtime import RunControl
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
-
-
-def streaming(modes, method="stream", **fixed):
-    def start(graph, given=CHAT, config=THREAD, **options):
-        return getattr(graph, method)(given, config, stream_mode=modes, **{"version": "v2"} | fixed | options)
-
-    return start
-
-
-def events(graph, given=CHAT, config=THREAD, **options):
-    return graph.astream_events(given, config, version="v2", **options)
-
-
-everything = streaming(ALL_MODES, subgraphs=True)
-WAYS = {
-    "stream": everything,
-    "astream": streaming(ALL_MODES, "astream", subgraphs=True),
-    "v1": streaming(ALL_MODES, subgraphs=True, version="v1"),
-    "events": events,
-    "default": streaming(None),
-    "no tasks": streaming(["messages", "updates"], subgraphs=True),
-    "no subgraphs": streaming(ALL_MODES),
-}
-each_way = pytest.mark.parametrize("start", WAYS.values(), ids=WAYS)
-each_full_way = pytest.mark.parametrize("start", [everything, events], ids=["stream", "events"])
 
 
 class State(TypedDict, total=False):
@@ -61,7 +49,7 @@ def test_the_answer_is_told_once_with_no_prompt_reasoning_or_inner_model(start):
     view = replay(start(shop()), strict=True)
     assert (view.dialect, view.status, view.model) == ("langgraph", "succeeded", "scripted-1")
     assert view.text == "Let me look.\n\nOne lamp."
-    assert view.result["messages"][-1]["content"][-1]["text"] == "One lamp."
+    assert view.result == {"messages": [{"type": "ai", "content": "One lamp."}]}
     calls = 2 if start is WAYS["default"] else 3  # the updates do not hold the tool's own model call
     assert (view.usage.input_tokens, view.usage.output_tokens) == (10 * calls, 2 * calls)
     assert all(stage.detail is None for stage in view.stages)

@@ -20,6 +20,7 @@ ASKS = {"type": "ai", "id": "1", "content": "", "tool_calls": [{"id": "c", "name
 FOUND = {"type": "tool", "id": "2", "content": "lamp", "name": "search", "tool_call_id": "c"}
 SAYS = {"type": "ai", "id": "3", "content": "One lamp.", "usage_metadata": USAGE}
 STATE = {"messages": [PROMPT, ASKS, FOUND, SAYS]}
+RESULT = {"messages": [{"type": "ai", "content": "One lamp."}]}
 WRITING = {"langgraph_node": "write", "langgraph_checkpoint_ns": "writer:a|write:b"}
 METADATA = "metadata", {"run_id": "r1", "attempt": 1}
 
@@ -88,7 +89,7 @@ def asked(server):
 def test_a_run_succeeds_once_the_server_confirms_it(serve):
     view = post(server := serve(runs=["running", "success"]), strict=True)
     assert (view.dialect, view.status, view.session_id) == ("langgraph", "succeeded", "t1")
-    assert (view.text, view.result, view.usage.input_tokens) == ("One lamp.", STATE, 10)
+    assert (view.text, view.result, view.usage.input_tokens) == ("One lamp.", RESULT, 10)
     assert rows(view) == [
         ("plan", "node", "done"),
         ("search", "tool", "done"),
@@ -164,7 +165,7 @@ def test_messages_alone_are_enough(serve):
 def test_a_stream_that_closed_early_succeeds_only_with_the_threads_state(serve, count):
     assert post(serve(PARTS[:count], runs=["running"])).status == "incomplete"
     view = post(serve(PARTS[:count]))
-    assert (view.result, view.text) == (STATE, "One lamp.")
+    assert (view.result, view.text) == (RESULT, "One lamp.")
 
 
 def test_a_torn_frame_or_a_broken_connection_is_incomplete(serve):

@@ -38,7 +38,7 @@ def source_for(source: Watchable, request: Request) -> Source:
 
 def _source_of_stream(stream: object) -> Source:
     if (events := frameworks.events_of(stream)) is not None:
-        return AsyncItems(events)
+        stream = events
     match stream:
         case bytes() | str() | bytearray() | memoryview() | Mapping():  # one item, not a series of them
             return Items([stream])

@@ -1,13 +1,14 @@
 """The Gemini API's `GenerateContentResponse`, streamed or whole, from the wire or from google-genai."""
 
+from io import StringIO
+
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
 
 # STOP, MAX_TOKENS, SAFETY and others are among the shared reasons.
-_REASONS: Reasons = {
-    "too_many_tool_calls": "truncated",
+REASONS: Reasons = {
     "language": "failed",
     "image_prohibited_content": "failed",
     "image_recitation": "failed",
@@ -31,6 +32,9 @@ class Gemini(JsonDialect):
         self._response_id: str | None = None
         self._history_read = 0
         self._calls = 0
+        self._waits_for_outputs = False  # the latest response has ended with calls
+        self._files: list[Json] = []
+        self._text = StringIO()
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -44,8 +48,14 @@ class Gemini(JsonDialect):
     def take(self, event: Json) -> None:
         self.run.identify(model=event.get("modelVersion"))
         history = event.get("automaticFunctionCallingHistory") or []
-        self._count(event, asked_again=len(history) > self._history_read)
+        goes_on = self._waits_for_outputs and any(map(_parts_of, event.get("candidates") or ()))
+        self._count(event, asked_again=goes_on or len(history) > self._history_read)
         self._catch_up(history)
+        if goes_on:  # a chat sends no history, but it only asks again once it has run the calls
+            self._waits_for_outputs = False
+            for call_id in self.run.open_calls:
+                self.run.finish(call_id)
+            self.run.new_message()
         feedback = fields(event.get("promptFeedback"))
         if event.get("error"):
             report_error(self.run, event)
@@ -53,7 +63,7 @@ class Gemini(JsonDialect):
             self.run.fail(feedback.get("blockReasonMessage") or "The prompt was blocked.", reason)
         for candidate in event.get("candidates") or ():
             if not candidate.get("index"):  # of several answers, the first is shown
-                for part in fields(candidate.get("content")).get("parts") or ():
+                for part in _parts_of(candidate):
                     self._part(part)
                 self._end(candidate)
 
@@ -80,6 +90,9 @@ class Gemini(JsonDialect):
         match part:
             case {"text": text} if not part.get("thought"):
                 self.run.text(text)
+                self._text.write(text)
+            case {"inlineData": file} | {"fileData": file} if not part.get("thought"):
+                self._files.append(_as_file(file))
             case {"functionCall": {"name": name} as call}:
                 self._start(name, call.get("args"))
             case {"functionResponse": {"name": name} as output}:
@@ -104,4 +117,24 @@ class Gemini(JsonDialect):
         if reason := candidate.get("finishReason"):
             unanswered = self.run.open_calls.values()
             message = candidate.get("finishMessage") if reason != "STOP" else None
-            conclude(self.run, reason, _REASONS, message=message, unanswered=unanswered, hold=True)
+            self._waits_for_outputs = bool(unanswered)
+            result = {"text": self._text.getvalue(), "files": self._files} if self._files else None
+            conclude(
+                self.run,
+                reason,
+                REASONS,
+                message=message,
+                unanswered=unanswered,
+                result=result,
+                assembled=True,
+                hold=True,
+            )
+
+
+def _parts_of(candidate: Json) -> list[Json]:
+    return [part for part in fields(candidate.get("content")).get("parts") or () if part.get("text") != ""]
+
+
+def _as_file(file: Json) -> Json:
+    """google-genai writes bytes in the URL-safe alphabet, and the API in the usual one."""
+    return file | {"data": file["data"].replace("-", "+").replace("_", "/")} if "data" in file else file

@@ -1,6 +1,14 @@
-"""Read a framework's objects without importing it."""
+"""What the frameworks share: reading their objects without importing them, and their providers' ways."""
 
 from typing import Any
+
+from progress_core.dialects.transcript import Transcript
+
+# These end every reply with a reason. A framework takes a reply whose stream was cut for a whole one.
+_PROVIDERS_WITH_REASONS = (
+    "anthropic", "azure", "bedrock", "cerebras", "deepseek", "fireworks", "google", "groq", "mistral",
+    "ollama", "openai", "openrouter", "together",
+)  # fmt: skip
 
 
 def is_a(value: object, *class_names: str) -> bool:
@@ -11,3 +19,11 @@ def is_a(value: object, *class_names: str) -> bool:
 def fields_of(value: Any) -> dict[str, Any]:
     """The fields of what may be a dict, a model or a dataclass. Anything else has none."""
     return value if isinstance(value, dict) else getattr(value, "__dict__", {})
+
+
+def lacks_its_reason(provider: str | None, reason: str | None) -> bool:
+    return reason is None and (provider or "").startswith(_PROVIDERS_WITH_REASONS)
+
+
+def end_without_reason(run: Transcript) -> None:
+    run.stop("unknown", "The model's last reply has no finish reason, so its stream may have been cut.")

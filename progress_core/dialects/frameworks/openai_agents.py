@@ -3,13 +3,14 @@
 No event ends a run, and `is_complete` is true however it ended. So the result's other fields decide.
 """
 
+from collections.abc import Iterable
 from typing import Any, get_args
 
 from progress_core.dialects.base import Dialect
 from progress_core.dialects.frameworks.objects import fields_of, is_a
 from progress_core.dialects.json_dialect import text_of
 from progress_core.dialects.openai_responses import built_in_tool
-from progress_core.dialects.reasons import conclude
+from progress_core.dialects.reasons import conclude, limit_reached
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import report_usage
 from progress_core.frame import Frame
@@ -32,10 +33,10 @@ class OpenAIAgents(Dialect):
         super().__init__(run)
         self._result: Any = None
         self._agent: str | None = None
-        self._item_id: str | None = None  # of the message that is being streamed
-        self._has_deltas = False  # whether the latest response's text came as deltas
+        self._response: Any = None  # the latest, once it is whole
+        self._messages: list[object] = []  # the parts of the text
+        self._latest: dict[str, object] = {}  # those of the latest response, by the item's id
         self._usages: list[Any] = []
-        self._cut_short: str | None = None  # why the latest response is incomplete
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -64,8 +65,9 @@ class OpenAIAgents(Dialect):
             tools = ", ".join(dict.fromkeys(item.name or "a tool" for item in result.interruptions))
             self.run.stop("needs_input", f"Waiting for approval: {tools}.")
         elif result.final_output is not None:
-            self._hand_to(None)
-            self.run.succeed(result.final_output)
+            if not self._end_if_unanswered(result):
+                self._hand_to(None)
+                self.run.succeed(result.final_output)
         elif type(None) in get_args(result.last_agent.output_type):
             self.run.stop("unknown", "The run has no output: the agent gave None, or was cancelled.")
         else:
@@ -75,11 +77,75 @@ class OpenAIAgents(Dialect):
         if self._result is not None:
             self._count(self._result)
         if is_a(error, "MaxTurnsExceeded"):
-            self.run.stop("truncated", f"The run reached its turn limit. {error}.")
+            limit_reached(self.run, "turns", fields_of(self._result).get("max_turns"))
         elif checked := _GUARDRAILS.get(type(error).__name__):
+            self._take_back(
+                {"the input": self._messages, "the output": self._latest.values()}.get(checked, ())
+            )
             self.run.fail(f"A guardrail rejected {checked}.", type(error).__name__)
-        elif self._cut_short:
-            conclude(self.run, self._cut_short)
+        elif reason := self._bad_reason():
+            conclude(self.run, reason)
+
+    def _end_if_unanswered(self, result: Any) -> bool:
+        """An error handler's output is a `final_output` like any other."""
+        output, last_item = result.final_output, next(reversed(result.new_items), None)
+        if result._max_turns_handled:
+            limit_reached(self.run, "turns", result.max_turns)
+        elif reason := self._bad_reason():
+            conclude(self.run, reason)
+        elif is_a(last_item, "ToolCallOutputItem") and str(output).startswith(_TOOL_FAILURES):
+            self.run.fail(
+                "The tool whose output was to be the answer failed, or was not approved.", "tool_failed"
+            )
+        elif self._has_invalid_output(result):
+            self._take_back(self._latest.values())
+            self.run.fail(
+                "The model's output was invalid, and an error handler replaced it.", "invalid_final_output"
+            )
+        else:
+            return False
+        return True
+
+    def _bad_reason(self) -> str | None:
+        """Why the latest response is no answer."""
+        if (response := self._response) is None:
+            return None
+        if any(part.get("type") == "refusal" for item in _messages_of(response) for part in _parts_of(item)):
+            return "refusal"
+        if response.status in ("incomplete", "failed", "cancelled"):
+            return str(fields_of(response.incomplete_details).get("reason") or response.status)
+        # From Chat Completions the SDK drops the finish reason. Only the count of tokens is left to tell.
+        limit = self._result and self._result.last_agent.model_settings.max_tokens
+        is_full = (
+            limit
+            and response.id == "__fake_id__"
+            and response.usage
+            and response.usage.output_tokens >= limit
+        )
+        return "length" if is_full else None
+
+    def _has_invalid_output(self, result: Any) -> bool:
+        schema = result._current_agent_output_schema
+        has_calls = any(is_a(item, "ToolCallOutputItem") for item in result.new_items[-1:])
+        if schema is None or schema.is_plain_text() or has_calls or self._response is None:
+            return False
+        try:
+            schema.validate_json(
+                "".join(text_of(_parts_of(item)) for item in _messages_of(self._response)[-1:])
+            )
+        except Exception:
+            return True
+        return False
+
+    def _say(self, item_id: str, text: str) -> None:
+        if item_id not in self._latest:
+            self._messages.append(self._latest.setdefault(item_id, object()))
+        if self.run.text_from is None or self._agent in self.run.text_from:
+            self.run.text(text, part=self._latest[item_id])
+
+    def _take_back(self, messages: Iterable[object]) -> None:
+        for message in messages:
+            self.run.text("", part=message, replace=True)
 
     def _hand_to(self, agent: str | None) -> None:
         if self._agent is not None:
@@ -91,26 +157,30 @@ class OpenAIAgents(Dialect):
     def _response_event(self, event: Any) -> None:
         match event.type:
             case "response.created":
-                self._has_deltas = False
+                if self._response is None:  # the one before broke off, and this is its retry
+                    self._take_back(self._latest.values())
+                self._response, self._latest = None, {}
             case "response.output_text.delta":
-                if event.item_id != self._item_id:
-                    self._item_id, self._has_deltas = event.item_id, True
-                    self.run.new_message()
-                self.run.text(event.delta)
-            case "response.completed" | "response.incomplete":  # of one model call, not of the run
-                self._item_id = None
+                self._go_on()
+                self._say(event.item_id, event.delta)
+            case "response.completed" | "response.incomplete" | "response.failed":  # not the run's end
+                self._go_on()
+                self._response = event.response
+                for number, item in enumerate([] if self._latest else _messages_of(event.response)):
+                    self._say(str(number), text_of(_parts_of(item)))
                 self._usages.append(event.response.usage)
                 report_usage(self.run, *self._usages)
                 self.run.identify(model=event.response.model)
-                self._cut_short = fields_of(event.response.incomplete_details).get("reason")
+
+    def _go_on(self) -> None:
+        """A model need not say that its next response has begun."""
+        if self._response is not None:
+            self._response, self._latest = None, {}
 
     def _item(self, name: str, item: Any) -> None:
         raw = fields_of(item.raw_item)
         call_id = raw.get("call_id") or raw.get("id") or ""
         match name:
-            case "message_output_created" if not self._has_deltas:
-                self.run.new_message()
-                self.run.text(text_of([fields_of(part) for part in raw["content"]]))
             case "tool_called" | "tool_search_called" | "handoff_requested":
                 label = raw.get("name") or built_in_tool(raw["type"])
                 kind = "handoff" if name == "handoff_requested" else "tool"
@@ -137,3 +207,11 @@ class OpenAIAgents(Dialect):
         """This total also covers the agents that ran as tools."""
         if (usage := result.context_wrapper.usage).requests:
             report_usage(self.run, usage)
+
+
+def _messages_of(response: Any) -> list[Any]:
+    return [item for item in response.output or () if item.type == "message"]
+
+
+def _parts_of(message: Any) -> list[dict[str, Any]]:
+    return [fields_of(part) for part in message.content or ()]

@@ -6,8 +6,10 @@ Only `agent_run_result` ends a run. `final_result` comes earlier, and also befor
 from typing import Any
 
 from progress_core.dialects.base import Dialect
-from progress_core.dialects.frameworks.objects import is_a
-from progress_core.dialects.reasons import conclude, outcome_of
+from progress_core.dialects.frameworks.gemini import REASONS
+from progress_core.dialects.frameworks.objects import end_without_reason, is_a, lacks_its_reason
+from progress_core.dialects.json_dialect import fields
+from progress_core.dialects.reasons import asks_for_a_tool, conclude, limit_reached, outcome_of
 from progress_core.dialects.retractable import Piece, RetractableText
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
@@ -21,6 +23,9 @@ class PydanticAI(Dialect):
         self._text = RetractableText(run)
         self._pieces: dict[int, Piece] = {}  # the latest response's text parts, by index
         self._response: Any = None  # the origin of the response that is being streamed
+        self._has_output_call = (
+            False  # the latest response gave its output as a tool call, which was accepted
+        )
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -42,6 +47,8 @@ class PydanticAI(Dialect):
                 self._start(event.part)
             case "function_tool_result":
                 self._finish(event.part)
+            case "output_tool_result":
+                self._has_output_call |= getattr(event.part, "outcome", None) == "success"
             case "model_response_rejected":
                 self._withdraw()
             case "agent_run_result":
@@ -50,6 +57,13 @@ class PydanticAI(Dialect):
     def source_raised(self, error: BaseException) -> None:
         if is_a(error, "UsageLimitExceeded", "OutputTokenLimitExceeded"):
             self.run.stop("truncated", str(error).partition("\n")[0].removesuffix(", body:"))
+        elif is_a(error, "ModelContextWindowExceededError"):
+            limit_reached(self.run, "context")
+        elif is_a(error, "ContentFilterError"):  # its text holds the whole response
+            self._withdraw()
+            conclude(self.run, "content_filter")
+        elif is_a(error, "OutputRetriesExceeded"):
+            self._withdraw()
         elif is_a(error, "RunCancelled") and not isinstance(error, TimeoutError):
             self.run.stop("cancelled", "The run was cancelled.")
 
@@ -99,14 +113,42 @@ class PydanticAI(Dialect):
 
     def _end(self, result: Any) -> None:
         self._count(result.usage)
-        self.run.identify(model=result.response.model_name, session_id=result.conversation_id)
-        output, reason = result.output, result.response.finish_reason
-        if is_a(output, "DeferredToolRequests"):
+        self.run.identify(session_id=result.conversation_id)
+        response = next((each for each in reversed(result.new_messages()) if each.kind == "response"), None)
+        self.run.identify(model=response and response.model_name)
+        if is_a(output := result.output, "DeferredToolRequests"):
             tools = [call.tool_name for call in [*output.approvals, *output.calls]]
             conclude(self.run, "input_required", unanswered=tools)
-        elif outcome_of(reason) in ("truncated", "failed"):  # such text is returned like any other
-            conclude(self.run, reason)
+        elif self._end_if_unanswered(result, response):
+            return
         elif output is None:
             self.run.stop("unknown", "The run has no output: the agent gave None.")
         else:
+            if not response.tool_calls:
+                self._rewrite(output if isinstance(output, str) else response.text or "")
             self.run.succeed(output)
+
+    def _end_if_unanswered(self, result: Any, response: Any) -> bool:
+        """A reply that was cut or filtered is returned like any other, and so is a hook's stand-in."""
+        is_models = response and response.model_name and response.state != "interrupted"
+        if not is_models or (result.new_messages()[-1].kind == "request" and not self._has_output_call):
+            self._withdraw()
+            self.run.fail("A hook ended the run, and wrote in the model's place.", "stopped_by_hook")
+            return True
+        sent = fields(response.provider_details).get("finish_reason")  # for none, its own may say "stop"
+        reason = response.finish_reason or sent
+        if reason and outcome_of(reason, REASONS) != "success" and not asks_for_a_tool(reason):
+            conclude(self.run, reason, REASONS)
+        elif response.state != "complete" or lacks_its_reason(response.provider_name, sent):
+            end_without_reason(self.run)
+        else:
+            return False
+        return True
+
+    def _rewrite(self, final: str) -> None:
+        """A hook or a validator may have changed the text that was streamed, such as to redact it."""
+        streamed = "".join(piece.text for piece in self._pieces.values())
+        if not "".join(streamed.split()).endswith("".join(final.split())):
+            self._withdraw()
+            self._text.new_message()
+            self._add_text(0, final)

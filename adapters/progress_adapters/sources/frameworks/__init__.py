@@ -3,22 +3,32 @@
 No framework is imported: their objects are known by name.
 """
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterable
 
 from progress_core.dialects.frameworks.objects import is_a
 
 
-def events_of(stream: object) -> AsyncIterable[object] | None:
+def events_of(stream: object) -> AsyncIterable[object] | Iterable[object] | None:
     """The events of an object that takes more than iterating and closing. None for any other."""
     if is_a(stream, "RunResultStreaming"):
         from progress_adapters.sources.frameworks import openai_agents
 
         return openai_agents.events_of(stream)
+    if is_a(stream, "GraphRunStream", "AsyncGraphRunStream"):
+        from progress_adapters.sources.frameworks import langgraph
+
+        return (
+            langgraph.events_of(stream) if isinstance(stream, Iterable) else langgraph.async_events_of(stream)
+        )
     if is_a(stream, "AgentRunEvents"):
         from progress_adapters.sources.frameworks import pydantic_ai
 
         return pydantic_ai.events_of(stream)
-    if (is_client := is_a(stream, "ClaudeSDKClient")) or _module_of(stream) == "claude_agent_sdk.query":
+    frame = getattr(stream, "ag_frame", None)
+    function = frame and f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
+    if frame and function == "claude_agent_sdk.client.receive_response":  # it may stop at another turn's end
+        stream = frame.f_locals["self"]
+    if (is_client := is_a(stream, "ClaudeSDKClient")) or function == "claude_agent_sdk.query.query":
         from progress_adapters.sources.frameworks import claude_agent_sdk
 
         return claude_agent_sdk.response_of(stream) if is_client else claude_agent_sdk.messages_of(stream)
@@ -32,8 +42,3 @@ def readable(event: object) -> object:
     from progress_adapters.sources.frameworks import claude_agent_sdk
 
     return claude_agent_sdk.as_line(event)
-
-
-def _module_of(generator: object) -> str | None:
-    frame = getattr(generator, "ag_frame", None)
-    return frame.f_globals.get("__name__") if frame else None

@@ -14,6 +14,7 @@ _BLOCK_TYPES = {
     "ServerToolResultBlock": "advisor_tool_result",
 }
 _INTERRUPT_SECONDS = 5
+_NEXT_TURN_SECONDS = 20
 
 
 def as_line(message: Any) -> object:
@@ -57,7 +58,7 @@ async def response_of(client: Any) -> AsyncGenerator[object, None]:
     """A `ClaudeSDKClient`'s answer to its last query. Leaving early interrupts it, and keeps the client."""
     is_answered = False
     try:
-        async with aclosing(client.receive_response()) as messages:
+        async with aclosing(_own_turn(client)) as messages:
             async for message in messages:
                 is_answered = type(message).__name__ == "ResultMessage"
                 yield message
@@ -68,9 +69,47 @@ async def response_of(client: Any) -> AsyncGenerator[object, None]:
         raise
 
 
+async def _own_turn(client: Any) -> AsyncGenerator[object, None]:
+    """Pass over the turns that Claude ran by itself since the last read, as when a background task ended.
+
+    Only a turn's result says whose it was, so one that a notification begins is held back until then.
+    """
+    other: list[object] = []
+    while True:
+        held: list[object] = []
+        is_held = has_spoken = is_answered = False
+        async with aclosing(client.receive_response()) as messages:
+            try:
+                message = await asyncio.wait_for(anext(messages, None), _NEXT_TURN_SECONDS if other else None)
+            except TimeoutError:  # no turn follows, so that one took the query in
+                for message in other:
+                    yield message
+                return
+            while message is not None:
+                kind = type(message).__name__
+                is_notice = getattr(message, "subtype", None) == "task_notification" or _is_injected(message)
+                is_held |= is_notice and not has_spoken
+                has_spoken |= kind in ("AssistantMessage", "StreamEvent")
+                held.append(message)
+                if kind == "ResultMessage" and not is_answered and _is_injected(message):
+                    break
+                is_answered |= kind == "ResultMessage"
+                while held and (is_answered or not is_held):
+                    yield held.pop(0)
+                message = await anext(messages, None)
+            else:
+                return
+        other = held
+
+
+def _is_injected(message: Any) -> bool:
+    origin = getattr(message, "origin", None) or {}
+    return origin.get("kind", "human") != "human" and not getattr(message, "user_message_uuid", None)
+
+
 async def _interrupt(client: Any) -> None:
     await client.interrupt()
-    await _discard(client.receive_response())  # or the next query would be given this one's end
+    await _discard(_own_turn(client))  # or the next query would be given this one's end
 
 
 async def _discard(messages: Any) -> None:

@@ -1,4 +1,8 @@
-"""LangGraph. `dialect` decides the ending, from what `graph` and `run_events` have read."""
+"""LangGraph. `dialect` decides the ending, from what `graph` and `run_events` have read.
+
+`conversation` says who wrote each message, `replies` which of them are the text, and `endings` whether
+the last is an answer.
+"""
 
 from progress_core.dialects.frameworks.langgraph.dialect import RUN_STATUS, LangGraph
 

@@ -1,4 +1,4 @@
-"""LangGraph: `stream` and `astream` with `version="v2"`, `astream_events`, and a server's SSE.
+"""LangGraph: `stream`, `astream`, `stream_events` and `astream_events`, and a server's SSE.
 
 None has a closing event, and an interrupted run ends just as a successful one does. A run succeeds only if
 its iterator returned, or its server confirmed it, and an interrupt would have shown.
@@ -9,9 +9,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from progress_core.dialects.base import Dialect
-from progress_core.dialects.frameworks.objects import is_a
 from progress_core.dialects.json_dialect import Json, fields, report_error
-from progress_core.dialects.reasons import conclude, outcome_of
+from progress_core.dialects.reasons import limit_reached
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
@@ -22,9 +21,12 @@ _NO_CLOSING_FRAME = "A LangGraph stream has no closing frame, so a whole run can
 _WATCH_THE_URL = "Only its server can tell. It is asked when you watch its URL and the stream closes cleanly."
 _ADD_UPDATES = (
     "These stream modes do not tell a finished graph from an interrupted one. "
-    'Ask for stream_mode=["updates", "values", "messages", "tasks"]; "updates" is the one that tells.'
+    'Ask for stream_mode=["updates", "values", "messages", "tasks"]; "updates" is the one that tells. '
+    'With version="v3", give transformers=[UpdatesTransformer].'
 )
-_RECURSION_LIMIT = "The graph reached its recursion limit."
+_ENDS_ON_A_TOOL = (
+    "The run ended on a tool's output, with no reply after it. Only tool_details keeps that output."
+)
 
 
 class LangGraph(Dialect):
@@ -49,7 +51,13 @@ class LangGraph(Dialect):
                 return True
             case "events", _, {"run_id": _, "parent_ids": list()}:
                 return True
-            case "updates" | "values" | "tasks", _, dict() if isinstance(frame.data, tuple):
+            case "updates" | "values" | "tasks" | "checkpoints" | "debug" | "custom", _, _ if isinstance(
+                frame.data, tuple
+            ):
+                return True
+            case "values" | "updates" | "messages" | "custom", _, _ if (
+                fields(frame.data).get("type") == "event"
+            ):
                 return True
         return frame.name is None and frame.data.keys() >= {"type", "ns", "data"}
 
@@ -66,7 +74,7 @@ class LangGraph(Dialect):
             self._run_events.read(data)
         else:
             self._graph.read(mode, namespace, data)
-        if mode == "values" and (interrupts := fields(frame.data).get("interrupts")):
+        if mode == "values" and (interrupts := _interrupts_beside(frame.data)):
             self._graph.interrupt(interrupts)
         if self._graph.waiting_for:  # held again after each frame, since parallel nodes go on
             self.run.stop("needs_input", self._graph.waiting_for, hold=True)
@@ -80,15 +88,30 @@ class LangGraph(Dialect):
             self.run.stop("unknown", _ADD_UPDATES)
 
     def source_raised(self, error: BaseException) -> None:
-        if is_a(error, "GraphRecursionError"):
-            self.run.stop("truncated", _RECURSION_LIMIT)
-        elif is_a(error, "GraphDrained"):
+        self._end_by_exception([cls.__name__ for cls in type(error).__mro__])
+
+    def _end_by_exception(self, names: list[Any]) -> bool:
+        """Write the ending of an exception that is more than a failure. A server sends only its name."""
+        if "PIIDetectionError" in names or "ModelRefusalError" in names:
+            self._graph.conversation.take_back_unfinished()
+        if "GraphRecursionError" in names:
+            self.run.stop("truncated", "The graph reached its recursion limit.")
+        elif "ModelCallLimitExceededError" in names:
+            limit_reached(self.run, "requests")
+        elif "ToolCallLimitExceededError" in names:
+            limit_reached(self.run, "tool calls")
+        elif "ContextOverflowError" in names:
+            limit_reached(self.run, "context")
+        elif "GraphDrained" in names:
             self.run.stop("cancelled", "The graph was drained before it finished.")
+        else:
+            return False
+        return True
 
     def _server_error(self, error: Json) -> None:
-        if error.get("error") == "GraphRecursionError":
-            self.run.stop("truncated", _RECURSION_LIMIT)
-        elif isinstance(error.get("error"), str) and error.get("message"):
+        if self._end_by_exception([error.get("error")]):
+            return
+        if isinstance(error.get("error"), str) and error.get("message"):
             self.run.fail(error["message"], error["error"])
         else:
             report_error(self.run, error)
@@ -117,14 +140,32 @@ class LangGraph(Dialect):
 
     def _finish(self) -> None:
         """The graph ran to its end, uninterrupted."""
-        graph, reason = self._graph, self._graph.messages.finish_reason
-        if graph.is_mid_step or graph.stages.running_nodes:
-            self.run.stop("unknown", "The stream ended in the middle of a step.")
-        elif outcome_of(reason) in ("truncated", "failed"):  # LangGraph takes such a message like any other
-            conclude(self.run, reason)
+        from progress_core.dialects.frameworks.langgraph.endings import end_if_unanswered
+
+        graph, conversation = self._graph, self._graph.conversation
+        if graph.is_mid_step or graph.has_next or graph.stages.running_nodes:
+            self.run.stop("unknown", "The stream ended while the graph still had work to do.")
+        elif graph.handled:
+            self.run.fail(
+                f"The node {graph.handled} failed, and its error handler ended the run.", "node_failed"
+            )
+        elif not end_if_unanswered(self.run, conversation.replies, conversation.answered):
+            self._succeed()
+
+    def _succeed(self) -> None:
+        from progress_core.dialects.frameworks.langgraph.messages import without_conversation
+
+        graph, conversation = self._graph, self._graph.conversation
+        if graph.own_result is not None:
+            self.run.succeed(graph.own_result)
         elif (state := graph.final_state()) is not None:
-            self.run.succeed(_as_json(state), assembled=True)
-        elif graph.messages.has_text:
+            result = _as_json(state)
+            if not (self.run.tool_details or graph.has_typed_answer):
+                result = without_conversation(result, conversation.is_reply)
+                if conversation.ends_on_a_tool and fields(result).keys() == {"messages"}:
+                    self.run.warn("empty_result", _ENDS_ON_A_TOOL)
+            self.run.succeed(result, assembled=True)
+        elif any(reply.is_shown for reply in conversation.replies.all):
             self.run.succeed()
         else:
             self.run.stop("unknown", 'The graph finished with no output. For its state, stream "values" too.')
@@ -134,6 +175,12 @@ def _part_in(frame: Frame) -> tuple[str, Any, Any]:
     """A frame's mode, namespace and data."""
     match frame.name, frame.data:
         case None, {"type": mode, "ns": namespace, "data": data}:
+            return mode, namespace, data
+        case None, {
+            "type": "event",
+            "method": mode,
+            "params": {"namespace": namespace, "data": data},
+        }:  # "v3"
             return mode, namespace, data
         case None, {"event": str() as name} if name.startswith("on_"):
             return "events", (), frame.data
@@ -147,11 +194,10 @@ def _part_in(frame: Frame) -> tuple[str, Any, Any]:
     return "", (), None
 
 
+def _interrupts_beside(part: Any) -> Any:
+    return fields(fields(part).get("params", part)).get("interrupts")
+
+
 def _as_json(state: Any) -> Any:
-    """A state may hold anything, such as a connection. A prebuilt agent keeps its typed answer in one key."""
-    answer = fields(state).get("structured_response")
-    return to_jsonable_python(
-        state if answer is None else answer,
-        bytes_mode="base64",
-        fallback=lambda value: f"<{type(value).__name__}>",
-    )
+    """A state may hold anything, such as a connection."""
+    return to_jsonable_python(state, bytes_mode="base64", fallback=lambda value: f"<{type(value).__name__}>")

@@ -1,15 +1,23 @@
 """What LangGraph's stream modes say about a run. Each mode tells a part, and any of them may be off."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from progress_core.dialects.frameworks.langgraph.messages import Messages, messages_in, role_of, text_of
+from pydantic import ValidationError
+
+from progress_core.dialects.frameworks.langgraph.conversation import Conversation, path_in
+from progress_core.dialects.frameworks.langgraph.endings import is_hook
+from progress_core.dialects.frameworks.langgraph.messages import role_of, writes_in
+from progress_core.dialects.frameworks.langgraph.replies import Path, node_of
 from progress_core.dialects.frameworks.langgraph.stages import Stages
 from progress_core.dialects.frameworks.objects import fields_of, is_a
 from progress_core.dialects.json_dialect import Json, fields
 from progress_core.dialects.transcript import Transcript
+from progress_core.events import DATA_MODELS, Progress, Stop, Text, Usage, read_error
 
-_TOOL_NODE = "tools"  # as `ToolNode` and the prebuilt agents name it
+_ERROR_HANDLER = "__error_handler__"  # and then the name of the node that raised
+_TYPED_ANSWER = "structured_response"
 _MERGED = 'The result is merged from updates, without reducers. For the state, stream "values" too.'
 
 
@@ -17,24 +25,28 @@ class Graph:
     def __init__(self, run: Transcript) -> None:
         self.run = run
         self.stages = Stages(run)
-        self.messages = Messages(run)
+        self.conversation = Conversation(run)
         self.waiting_for: str | None = None  # what an interrupt asks
         self.shows_interrupts = False
         self.is_mid_step = False  # more has to follow: the state after an update, or an exception
+        self.has_next = False  # the latest checkpoint names a node that is still to run
+        self.handled: str | None = None  # a node that raised, if nothing has run since its error handler
         self.state: Any = None
+        self.own_result: Any = None  # a native result that a node sent
         self._writes: Any = None  # each key's last write, in place of the state
         self._write_count = 0
+        self._first_state: Any = None
+        self._written_keys: set[str] = set()
         self._has_tasks = False
-        self._earlier: set[str] | None = None  # of each message in the input: its id, or else its text
         self._calls: dict[str, Json] = {}  # those that a model has asked for, until they start
         self._metadata: dict[str, Json] = {}  # by message id
 
     def read(self, mode: str, namespace: Sequence[str], data: Any) -> None:
         match mode:
             case "tasks":
-                self._task(namespace, data)
+                self._task(tuple(namespace), data)
             case "updates":
-                self._updates(namespace, data)
+                self._updates(tuple(namespace), data)
             case "values" if not namespace:
                 self._values(data)
             case "messages":
@@ -45,80 +57,130 @@ class Graph:
                 for message in data:
                     metadata = self._metadata.get(message["id"], {})
                     self._streamed(message, metadata, so_far=mode.removeprefix("messages/"))
+            case "tools" if data["event"] == "tool-started":
+                running = self.stages.running_nodes
+                task = running[-1] if self._has_tasks and running else self.stages.enter(namespace)
+                self._start_call(data["tool_call_id"], task, data["tool_name"])
+            case "custom" if "data" in fields(data):
+                self.native(data.get("event"), data["data"], self.stages.enter(namespace))
+            case "checkpoints" if not namespace:
+                self.has_next = bool(data["next"])
+            case "debug" if data["type"] == "checkpoint":
+                self.read("checkpoints", namespace, data["payload"])
             case "metadata":
                 self.run.identify(session_id=data.get("thread_id"))
 
     def begin(self, state: Any) -> None:
-        """Take the run's input, whose messages are no part of its answer."""
-        if self._earlier is None:
-            self._earlier = {message.get("id") or text_of(message) for message in messages_in(state)} - {""}
+        """Take the run's input, which is no part of its answer."""
+        if self._first_state is None:
+            self._first_state = dict(writes_in(state))
+            self.conversation.begin(state)
 
     def interrupt(self, interrupts: Sequence[Any]) -> None:
-        """There are none at a static breakpoint. A value that is not text may hold a tool's arguments."""
+        """There are none at a static breakpoint."""
         values = [each.get("value") if isinstance(each, dict) else each.value for each in interrupts]
-        asked = [fields(value).get("question") or fields(value).get("message") or value for value in values]
-        if question := " ".join(each for each in asked if isinstance(each, str)):
+        if tools := [action["name"] for value in values for action in actions_in(value)]:
+            self.waiting_for = f"Waiting for approval: {', '.join(dict.fromkeys(tools))}."
+        elif question := " ".join(filter(None, map(question_in, values))):
             self.waiting_for = f"The graph is waiting for input: {question}"
         self.waiting_for = self.waiting_for or "The graph is waiting for input."
 
-    def take_answer(self, update: Any, *, is_answer: bool) -> list[Json]:
-        """Take the AI messages that a node wrote, and give its new messages.
+    def native(self, name: Any, data: Any, task: str | None) -> None:
+        """Take a native event from a node's own code. Whatever else it writes there is its own business."""
+        if not (isinstance(name, str) and name in DATA_MODELS):
+            return
+        if name == "result":
+            self.own_result = data
+            return
+        try:
+            event = read_error(data) if name == "error" else DATA_MODELS[name].model_validate(data)
+        except ValidationError:
+            self.run.warn("invalid_event", f"A node wrote a {name} event that is not valid.")
+            return
+        match event:
+            case Progress():
+                self.run.report(event, parent=self.stages.call_id(task))
+            case Text():
+                self.run.text(event.delta, part=self, replace=bool(event.reset))
+            case Usage():
+                replies = self.conversation.replies
+                replies.extra_usage = Counter(input=event.input_tokens or 0, output=event.output_tokens or 0)
+                replies.report_usage()
+                self.run.usage(cost_usd=event.cost_usd)
+            case Stop():
+                self.run.stop(event.reason, event.message)
+            case _:
+                self.run.fail(fields_of(event)["message"], fields_of(event)["code"])
 
-        A sub-graph writes its whole conversation. What stands before a known message in it is not new.
-        """
-        new: list[Json] = []
-        for message in messages_in(update):
-            if role_of(message) == "ai" and self.messages.has_had(message):
-                new.clear()
-            if {message.get("id"), text_of(message)}.isdisjoint(self._earlier or ()):
-                new.append(message)
-        for message in new:
-            if role_of(message) == "ai":
-                self.messages.add_whole(message.get("id"), message, is_answer=is_answer)
-        return new
+    def node_ended(self, task: Path, update: Any, *, in_agent: bool = False) -> list[Json]:
+        """Take what a node wrote, and give its new messages."""
+        messages = self.conversation.take_update(task, update, in_agent=in_agent)
+        name = node_of(task[-1])
+        if name.startswith(_ERROR_HANDLER):
+            failed = name.removeprefix(_ERROR_HANDLER)
+            self.handled = None if self.conversation.has_model_reply(messages) else failed
+            self.is_mid_step = False
+            self.stages.fail_node(failed)
+        elif len(task) == 1 or messages:
+            self.handled = None
+        if len(task) == 1:
+            self._written_keys |= {key for key, _ in writes_in(update)}
+        return messages
 
     def catch_up(self, state: Any) -> None:
         """Take the final state from a server's thread, in case the stream was cut before its end."""
-        self.state, self.is_mid_step = state, False
+        self.state, self.is_mid_step, self.has_next = state, False, False
         self.stages.finish_nodes()
-        self.take_answer({"messages": messages_in(state)[-1:]}, is_answer=True)
+        self.conversation.catch_up(state)
 
     def final_state(self) -> Any:
-        if self.state is not None:
-            return self.state
-        if self._write_count > 1:
+        """The state, or a prebuilt agent's typed answer. A thread's state may hold an earlier turn's."""
+        state = self._writes if self.state is None else self.state
+        if self.has_typed_answer:
+            return state[_TYPED_ANSWER]
+        if self.state is None and self._write_count > 1:
             self.run.warn("partial_result", _MERGED)
-        return self._writes
+        if fields(state).get(_TYPED_ANSWER) is None:
+            return state
+        return {key: value for key, value in state.items() if key != _TYPED_ANSWER}
 
-    def _task(self, namespace: Sequence[str], task: Json) -> None:
+    @property
+    def has_typed_answer(self) -> bool:
+        answer = fields(self._writes if self.state is None else self.state).get(_TYPED_ANSWER)
+        has_changed = not self.shows_interrupts and answer != fields(self._first_state).get(_TYPED_ANSWER)
+        return answer is not None and (_TYPED_ANSWER in self._written_keys or has_changed)
+
+    def _task(self, namespace: Path, task: Json) -> None:
         self._has_tasks = True
         key = self.stages.enter([*namespace, f"{task['name']}:{task['id']}"]) or ""
         if "input" in task:
             self.begin(task["input"])
-            if task["name"] == _TOOL_NODE:
-                for call_id in _calls_given(task["input"]) or list(self._calls):
-                    self._start_call(call_id, key)
+            for call_id in _calls_given(task["input"]) or list(
+                self._calls if task["name"] == "tools" else ()
+            ):
+                self._start_call(call_id, key)
         elif task.get("interrupts"):
             self.interrupt(task["interrupts"])
         elif task.get("error") is not None and not is_a(task["error"], "GraphBubbleUp"):
             self.is_mid_step = True
             self.stages.finish(key, "failed", str(task["error"]))
+            if is_hook(key, "after"):
+                self.conversation.take_back_last()
         else:
             self.stages.finish(key)
 
-    def _updates(self, namespace: Sequence[str], updates: Json) -> None:
+    def _updates(self, namespace: Path, updates: Json) -> None:
         self.shows_interrupts |= not namespace
         parent = self.stages.enter(namespace)
         for name, update in updates.items():
             if name == "__interrupt__":
                 self.interrupt(update)
-            elif not name.startswith("__"):
+            elif name.startswith(_ERROR_HANDLER) or not name.startswith("__"):
                 task = self.stages.task_named(name, parent)
-                is_answer = not _is_in_a_tool([*namespace, name])
-                messages = self.take_answer(update, is_answer=is_answer)
-                for message in messages:
+                for message in self.node_ended((*namespace, task), update):
                     self._tools(message, task, parent)
-                if not self._has_tasks or "__metadata__" in updates:  # a cached task has no end in "tasks"
+                is_handler = name.startswith(_ERROR_HANDLER)  # like a cached task, it lacks a part of "tasks"
+                if not self._has_tasks or "__metadata__" in updates or is_handler:
                     self.stages.finish(task)
                 if not namespace:
                     self._keep(update)
@@ -137,18 +199,21 @@ class Graph:
             self.interrupt(state["__interrupt__"])
             return
         self.begin(state)
-        self.take_answer(state, is_answer=True)
+        self.conversation.take_state(state)
         self.state, self.is_mid_step = state, False
 
     def _streamed(self, message: Json, metadata: Json, so_far: str | None = None) -> None:
-        namespace = metadata.get("langgraph_checkpoint_ns", "").split("|")
-        parent, task = self.stages.enter(namespace[:-1]), self.stages.enter(namespace)
-        is_answer = not _is_in_a_tool(namespace)
+        path = path_in(metadata)
+        parent, task = self.stages.enter(path[:-1]), self.stages.enter(path)
         self.run.identify(session_id=metadata.get("thread_id"))
-        if message.get("type") == "AIMessageChunk" and not so_far:
-            self.messages.add_chunk(message.get("id") or namespace[-1], message, is_answer=is_answer)
+        if call_id := metadata.get("lc_tool_call_id"):
+            self._start_call(call_id, task)
+        if "event" in message:  # of "v3"
+            self.conversation.take_chunk(metadata["run_id"], _as_chunk(message), metadata)
+        elif message.get("type") == "AIMessageChunk" and not so_far:
+            self.conversation.take_chunk(message.get("id") or path[-1], message, metadata)
         elif role_of(message) == "ai":
-            self.messages.add_whole(message.get("id"), message, is_answer=is_answer, ends=so_far != "partial")
+            self.conversation.take_message(message, metadata, so_far=so_far)
         self._tools(message, task, parent)
 
     def _tools(self, message: Json, task: str | None, parent: str | None) -> None:
@@ -159,7 +224,7 @@ class Graph:
                 if not self._has_tasks:
                     self._start_call(call["id"], parent)
         if role_of(message) == "tool" and (call_id := message.get("tool_call_id")):
-            self._start_call(call_id, task, message.get("name") or "Tool")
+            self._start_call(call_id, task if self._has_tasks else parent, message.get("name") or "Tool")
             failed = message.get("status") == "error"
             self.stages.finish(call_id, "failed" if failed else "done", message["content"])
 
@@ -169,9 +234,35 @@ class Graph:
             self.stages.start(call_id, name, parent, "tool", call.get("args"))
 
 
-def _is_in_a_tool(namespace: Sequence[str]) -> bool:
-    """A model that a tool calls does not speak for the main agent."""
-    return any(task.partition(":")[0] == _TOOL_NODE for task in namespace)
+def actions_in(interrupt: Any) -> list[Json]:
+    """The tool calls in the value of an interrupt from `HumanInTheLoopMiddleware`, in either of its modes."""
+    match interrupt:
+        case {"action_requests": [*actions], "review_configs": _}:
+            return actions
+        case {"type": "tool_approval", "name": _}:
+            return [interrupt]
+    return []
+
+
+def question_in(interrupt: Any) -> str | None:
+    """The words in an interrupt's value that are meant for a person. The rest may be a tool's arguments."""
+    asked = fields(interrupt).get("question") or fields(interrupt).get("message") or interrupt
+    return asked if isinstance(asked, str) else None
+
+
+def _as_chunk(event: Json) -> Json:
+    """`version="v3"` sends a reply as events."""
+    match event:
+        case {"event": "message-start"}:
+            return {"id": event.get("id") or event.get("message_id")}
+        case {"delta": {"type": "text-delta", "text": text}}:
+            return {"content": text}
+        case {"event": "content-block-finish", "content": {"type": "refusal"} as block}:
+            return {"content": [block]}
+        case {"event": "message-finish"}:
+            metadata, usage = event.get("metadata"), event.get("usage")
+            return {"response_metadata": metadata, "usage_metadata": usage, "chunk_position": "last"}
+    return {}
 
 
 def _calls_given(task_input: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from progress_core.dialects.frameworks.langgraph.conversation import is_in_agent, path_in
 from progress_core.dialects.frameworks.langgraph.graph import Graph
 from progress_core.dialects.frameworks.objects import fields_of, is_a
 from progress_core.dialects.json_dialect import Json, fields
@@ -18,7 +19,7 @@ class RunEvents:
 
     def read(self, event: Json) -> None:
         graph, run_id, data = self._graph, event["run_id"], event["data"]
-        is_answer = self._tools.isdisjoint(event["parent_ids"]) and "nostream" not in event.get("tags", ())
+        metadata = event["metadata"]
         match event["event"].removeprefix("on_").rsplit("_", 1):
             case "chain", "start":
                 self._chain_started(event)
@@ -27,23 +28,32 @@ class RunEvents:
             case "tool" | "retriever", "start":
                 self._tools.add(run_id)
                 graph.stages.start(run_id, event["name"], self._parent_of(event), "tool", data.get("input"))
-            case "chat_model", "stream":
-                graph.messages.add_chunk(run_id, fields_of(data["chunk"]), is_answer=is_answer)
-            case "chat_model", "end":
-                graph.messages.add_whole(run_id, fields_of(data["output"]), is_answer=is_answer)
+            case "chat_model", part:
+                self._model_event(part, event)
+            case "custom", "event":
+                graph.native(event["name"], data, self._parent_of(event))
             case "tool" | "retriever", "end":
                 message = fields_of(output := data.get("output"))
                 status = message.get("status") if message.get("type") == "tool" else None
                 details = message.get("content", output)
                 graph.stages.finish(run_id, "failed" if status == "error" else "done", details)
             case "chain", "end" if run_id in graph.stages:
-                output = data.get("output")
-                graph.take_answer(output.update if is_a(output, "Command") else output, is_answer=is_answer)
+                graph.node_ended(path_in(metadata), data.get("output"), in_agent=is_in_agent(metadata))
                 graph.stages.finish(run_id)
             case _, "error":
                 self._raised(run_id, data.get("error"))
         if not event["parent_ids"]:
             self._root(event)
+
+    def _model_event(self, part: str, event: Json) -> None:
+        conversation, metadata, data = self._graph.conversation, event["metadata"], event["data"]
+        if not self._tools.isdisjoint(event["parent_ids"]) or "nostream" in event.get("tags", ()):
+            metadata = metadata | {"lc_internal_call": True}
+        reply = conversation.begin_reply(f"lc_run--{event['run_id']}", metadata)
+        if part == "stream":
+            conversation.replies.add_chunk(reply, fields_of(data["chunk"]))
+        elif part == "end":
+            conversation.replies.add_whole(reply, fields_of(data["output"]))
 
     def _root(self, event: Json) -> None:
         """It also ends in the usual way after an interrupt."""
@@ -71,6 +81,9 @@ class RunEvents:
     def _graph_chunk(self, chunk: Any) -> None:
         """A chunk of the graph's own stream. Its mode is "updates", unless the caller chose others."""
         match chunk:
+            case {"type": "custom", "data": data} | (*_, "custom", data):
+                self._graph.read("custom", (), data)
+                return
             case {"type": "updates", "data": updates} | (*_, "updates", updates) | ((*_,), updates) | updates:
                 names = fields(updates).keys()
         if "__interrupt__" in names:

@@ -75,6 +75,14 @@ class Stages:
         self.start(key := f"{name}:{len(self._seen)}", name, parent)
         return key
 
+    def call_id(self, key: str | None) -> str | None:
+        return stage.call_id if (stage := self._open.get(key or "")) else None
+
+    def fail_node(self, name: str) -> None:
+        for key in self.running_nodes:
+            if key in self._open and self._open[key].name == name:
+                self.finish(key, "failed")
+
     def finish_nodes(self) -> None:
         for key in self.running_nodes:
             self.finish(key)
