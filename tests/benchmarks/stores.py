@@ -13,8 +13,8 @@ from statistics import median
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.stores import control
-from progress_adapters.stores.base import Batch
 from progress_adapters.stores.opening import open_store
+from progress_adapters.stores.state import Batch
 from progress_adapters.stores.summary import RunSummary
 from tests.benchmarks.measure import at_most, ratio
 from tests.benchmarks.relay import Load, cpu_seconds, spread, watch_all

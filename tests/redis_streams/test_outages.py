@@ -11,7 +11,7 @@ import pytest
 import redis
 
 from progress_adapters import Emitter, watch
-from progress_adapters.stores.redis_streams import store as redis_store
+from progress_adapters.stores.redis_streams import client
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.relay import Relay
 from tests.redis_streams.test_writing import final, write
@@ -88,7 +88,7 @@ def slow_link(server, bytes_a_second):
 
 @pytest.mark.slow
 def test_a_request_and_a_reply_may_take_longer_than_the_timeout(server, monkeypatch):
-    monkeypatch.setattr(redis_store, "TIMEOUT_SECONDS", 1.2)
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 1.2)
     with slow_link(server, 500_000) as url:
         write(url + "?wait=20", "a", "x" * 1_000_000)
         view = final(url + "?run=a")
@@ -101,4 +101,4 @@ async def test_simultaneous_listings_share_one_refresh(server):
     async with relay.serving():
         listings = await asyncio.gather(*(relay.summaries() for _ in range(300)))
     assert {(run.run_id, run.status) for [run] in listings} == {("a", "succeeded")}
-    assert server.client.info("commandstats")["cmdstat_xrevrange"]["calls"] == 1
+    assert server.client.info("commandstats")["cmdstat_zrevrangebyscore"]["calls"] == 1

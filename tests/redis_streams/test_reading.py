@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from progress_adapters import Emitter, watch
-from progress_adapters.stores.redis_streams.layout import EVENTS, STATE
+from progress_adapters.stores.redis_streams.store import EVENTS, STATE
 from tests.redis_streams.processes import RedisServer, Worker
 from tests.redis_streams.test_writing import final, write
 from tests.support import command, free_port, wait_until

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from progress_adapters import Emitter
-from progress_adapters.stores.redis_streams.layout import EVENTS
+from progress_adapters.stores.redis_streams.store import EVENTS
 from progress_core import Tracker
 from tests.redis_streams.processes import RelayServer, Worker
 from tests.redis_streams.test_writing import final, write
@@ -46,7 +46,7 @@ def test_pages_that_ask_together_share_one_listing(server, http):
     with RelayServer(server.url) as relay:
         for _ in range(50):
             assert http.get(f"{relay.url}/runs").json() == {"runs": []}
-        assert server.client.info("commandstats")["cmdstat_xrevrange"]["calls"] < 25
+        assert server.client.info("commandstats")["cmdstat_zrevrangebyscore"]["calls"] < 25
         write(server.url, "a")
         wait_until(lambda: http.get(f"{relay.url}/runs").json()["runs"])
 

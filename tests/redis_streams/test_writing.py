@@ -1,14 +1,14 @@
+import json
 import socket
 import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from progress_adapters import DeliveryError, Emitter, watch
-from progress_adapters.stores.redis_streams.layout import EVENTS, INDEX, STATE
+from progress_adapters.stores.redis_streams.store import EVENTS, STATE
 from tests.redis_streams.processes import RedisServer
 from tests.support import ROOT, free_port, wait_until
 
@@ -26,34 +26,19 @@ def write(url, run_id, text="hi", **options):
 def test_the_stored_format(server):
     write(server.url, "a", timings=False)
     client = server.client
-    prefix = b"agent-progress:v1:"
-    assert set(client.keys()) == {prefix + b"runs", prefix + b"events:a", prefix + b"state:a"}
-    assert [fields for _, fields in client.xrange(INDEX)] == [{b"run": b"a"}]
+    indexes = {f"agent-progress:{{index}}:{name}" for name in ("all", "ids", "counters", "status:succeeded")}
+    assert {key.decode() for key in client.scan_iter()} == {EVENTS + "a", STATE + "a", *indexes}
+    assert {client.ttl(key) for key in client.scan_iter()} == {-1}
     assert [fields for _, fields in client.xrange(EVENTS + "a")] == [
         {b"n": b"1", b"event": b'{"event":"text","data":{"delta":"hi"}}'},
         {b"n": b"2", b"event": b'{"event":"result","data":"ok"}', b"last": b"1"},
     ]
     state = client.hgetall(STATE + "a")
     assert int(state.pop(b"heard_at")) == pytest.approx(time.time() * 1000, abs=60_000)
-    writer = b"writer:" + state.pop(b"owner")
-    assert state == {b"count": b"2", writer: b"2", b"silence": b"30000", b"ended": b"whole"}
-
-
-def test_several_workers_add_to_one_run(server):
-    def share(name):
-        with Emitter(server.url, run_id="a", part=name, parent="all") as emit, emit.stage("search"):
-            for _ in range(700):
-                emit.text(name)
-
-    with Emitter(server.url, run_id="a") as emit:
-        with emit.stage("all"), ThreadPoolExecutor() as pool:
-            wait_until(lambda: server.client.xlen(EVENTS + "a"))
-            list(pool.map(share, "xyz"))
-        emit.result("ok")
-    view = final(server.url + "?run=a")
-    assert (view.status, view.warnings, view.counts.duplicate) == ("succeeded", (), 0)
-    assert sorted(view.text) == sorted("xyz" * 700)
-    assert [(stage.parent, stage.status) for stage in view.stages[1:]] == [("all", "done")] * 3
+    record = json.loads(state.pop(b"record"))
+    assert state == {b"count": b"2", f"writer:{record.pop('owner')}".encode(): b"2"}
+    summary = {"run_id": "a", "status": "succeeded", "dialect": "native"}
+    assert record == {"summary": summary, "closed": "whole", "silence": 30}
 
 
 def test_a_write_whose_reply_was_lost_is_not_applied_twice(server):
@@ -79,7 +64,7 @@ def test_a_write_whose_reply_was_lost_is_not_applied_twice(server):
         proxy.start()
         write(f"redis://127.0.0.1:{listener.getsockname()[1]}", "a", "only-once")
     view = final(server.url + "?run=a")
-    assert lost == [b"$2\r\nok\r\n"]
+    assert lost == [b":1\r\n"]
     assert (view.status, view.text, view.counts.applied) == ("succeeded", "only-once", 2)
 
 
@@ -107,18 +92,6 @@ def test_the_backlog_is_bounded_and_the_run_then_fails(server):
     assert 0 < len(view.text) <= 1000
 
 
-def test_a_run_has_one_owner_and_nothing_after_its_ending(server):
-    write(server.url, "a")
-    with pytest.raises(DeliveryError, match="another owner"):
-        write(server.url, "a")
-    with (
-        pytest.raises(DeliveryError, match="ended already"),
-        Emitter(server.url, run_id="a", part="p") as emit,
-    ):
-        emit.text("late")
-    assert server.client.xlen(EVENTS + "a") == 2
-
-
 def test_events_that_redis_forgot_are_reported_to_both_sides(tmp_path):
     def work(server):
         with Emitter(server.url, run_id="a") as emit:
@@ -142,8 +115,8 @@ def test_ended_runs_expire_and_leave_the_index(server):
     write(server.url + "?keep=100", "kept")
     wait_until(lambda: not server.client.exists(EVENTS + "old", STATE + "old"))
     write(server.url + "?keep=100", "new")
-    assert [fields[b"run"] for _, fields in server.client.xrange(INDEX)] == [b"kept", b"new"]
-    assert all(0 < server.client.ttl(key) <= 130 for key in server.client.scan_iter())
+    assert server.client.zrange("agent-progress:{index}:all", 0, -1) == [b"kept", b"new"]
+    assert all(0 < server.client.ttl(kind + "kept") <= 100 for kind in (EVENTS, STATE))
 
 
 @pytest.mark.parametrize(("query", "run_id"), [("", None), ("?run=a*", None), ("?run=a", "b")])

@@ -47,7 +47,8 @@ def test_the_history_as_a_table_and_as_json(url):
     assert plain.index("succeeded") == heading.index("STATUS")
     fields = {"run_id", "status", "started_at", "ended_at", "usage"}
     view = final(url + "?run=dear").model_dump(mode="json", include=fields)
-    assert json.loads(call("runs", url, "-f", "json", "--status", "failed")[1]) == [view]
+    [listed] = json.loads(call("runs", url, "-f", "json", "--status", "failed")[1])
+    assert listed.items() >= view.items()
     assert json.loads(call("runs", url, "-f", "json", "--limit", "1")[1]) == [view]
 
 
@@ -127,4 +128,4 @@ async def test_a_relay_gives_verdicts_and_passes_on_control(url, store):
         await relay.answer("a", "question-1", 5)
         await worker
         assert not await relay.stop("a")
-        assert await relay.summaries() == store.summaries("succeeded") != []
+        assert await relay.summaries() == store.summaries() != []

@@ -15,11 +15,11 @@ from progress_adapters.emitter.store_sink import store_sink
 from progress_adapters.sources.store import SharedReader, store_source
 from progress_adapters.stores import control
 from progress_adapters.stores.address import address_of
-from progress_adapters.stores.base import Answer, Asked, Batch
 from progress_adapters.stores.errors import AnswerTooLargeError, InvalidAnswerError, NotOpenError
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.reader import stored_so_far
-from progress_adapters.stores.sqlite.store import SqliteStore
+from progress_adapters.stores.sql.sqlite import SqliteStore
+from progress_adapters.stores.state import Answer, Asked, Batch
 from progress_core import Event, Question
 from progress_core.events import Progress
 from tests.stores.runs import final, state_when, statuses, write
@@ -151,7 +151,8 @@ def test_a_stage_that_asks_again_takes_no_answer_to_its_earlier_question(url, st
         with pytest.raises(NotOpenError, match="no open question"):
             control.answer(store, "a", "q", 1)
         ask(sink, store)
-        assert not store.put_answer("a", "q", given)
+        assert store.put_answer("a", "q", given)  # a late retry, which the new question does not take
+        assert not store.put_answer("a", "q", given._replace(id="2"))
         ask(sink, store, "other 茶")
         with pytest.raises(NotOpenError, match=r'several.*"other 茶", "q"'):
             control.answer(store, "a", None, 2)
@@ -173,17 +174,19 @@ async def test_a_source_stops_and_answers(url, store):
 def test_a_process_listens_with_one_thread_which_ends_with_its_last_run(url, store):
     before = set(threading.enumerate())
 
-    def bells():
-        return [thread for thread in set(threading.enumerate()) - before if thread.name == "bell"]
+    def listeners():
+        return [
+            thread for thread in set(threading.enumerate()) - before if thread.name == "store notifications"
+        ]
 
-    wait_until(lambda: not any(thread.name == "bell" for thread in threading.enumerate()))
+    wait_until(lambda: not any(thread.name == "store notifications" for thread in threading.enumerate()))
     with listening(url) as (_, first), listening(url, "b") as (_, second):
         for run_id, heard in ("a", first), ("b", second):
             state_when(store, run_id)
             control.stop(store, run_id)
             heard.get(timeout=SOON)
-        assert len(bells()) == 1
-    wait_until(lambda: not bells())
+        assert len(listeners()) == 1
+    wait_until(lambda: not listeners())
 
 
 def test_a_relay_that_shuts_down_in_the_middle_of_a_poll_leaves_no_thread_listening(tmp_path, monkeypatch):

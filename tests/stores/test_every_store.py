@@ -1,4 +1,4 @@
-"""What SQLite, Redis and a Redis Cluster all do alike: writing, reading and listing."""
+"""What SQLite, PostgreSQL, Redis and a Redis Cluster all do alike: writing, reading and listing."""
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +10,9 @@ import pytest
 
 from progress_adapters import DeliveryError, Emitter, watch
 from progress_adapters.emitter.store_sink import claimed_sink, store_sink
-from progress_adapters.stores.base import Batch
 from progress_adapters.stores.opening import open_store
+from progress_adapters.stores.state import Batch
+from progress_adapters.stores.summary import RunSummary, Selection
 from progress_core import Event, RunError, RunWarning
 from progress_core.events import Error, Note, Result, Text
 from tests.redis_streams.processes import Worker
@@ -66,7 +67,7 @@ def test_a_writer_whose_events_were_forgotten_ends_the_run_as_lost(url, store):
 
 def test_a_run_has_one_owner_and_nothing_after_its_ending(url):
     write(url, "a")
-    with pytest.raises(DeliveryError, match="another owner"):
+    with pytest.raises(DeliveryError, match="ended"):
         write(url, "a")
     with pytest.raises(DeliveryError, match="ended already"):
         add_a_part(url, "late")
@@ -118,9 +119,9 @@ def test_a_dead_workers_run_is_incomplete_for_everyone(url, store):
     view = final(url + "?run=a")
     assert (view.status, view.error.code, view.text) == ("incomplete", "timeout", "hi\n")
     assert present_view(store, "a") == view
-    [listed] = store.summaries("incomplete")
+    [listed] = store.summaries(Selection(status="incomplete"))
     assert (listed.started_at, listed.ended_at) == (view.started_at, view.ended_at)
-    assert store.summaries("running") == []
+    assert store.summaries(Selection(status="running")) == []
 
 
 def test_a_run_expires_and_its_id_is_free_again(url, store):
@@ -158,8 +159,8 @@ def test_a_listing_agrees_with_the_views(url, store, timings):
         assert [run.status for run in listed] == ["running", "cancelled", *reversed(endings)]
         for run in listed:
             view = present_view(store, run.status)
-            assert vars(run) == {field: getattr(view, field) for field in vars(run)}
-            assert store.summaries(run.status, 1) == [run]
+            assert run == RunSummary(run.run_id).with_view(view)
+            assert store.summaries(Selection(status=run.status), 1) == [run]
         emit.result("ok")
 
 
@@ -169,7 +170,6 @@ def test_a_listing_is_limited_and_keeps_to_its_address(url, store):
     assert [run.run_id for run in store.summaries(limit=2)] == ["job-4", "Job-3"]
     with open_store(url + "?run=job-*") as some, open_store(url + "?run=job-2") as one:
         assert [run.run_id for run in some.summaries(limit=2)] == ["job-4", "job-2"]
-        assert [run.run_id for run in some.summaries(among=2)] == ["job-4"]
         assert statuses(one) == [("job-2", "succeeded")]
 
 
@@ -179,7 +179,7 @@ def test_only_old_runs_that_have_ended_are_removed(url, store):
         state_when(store, "live")
         assert (store.remove(3600), store.remove(0, "failed"), store.remove(0)) == (0, 0, 1)
         assert statuses(store) == [("live", "running")]
-        assert store.read({"old": None}, None, 0).entries.get("old", []) == []
+        assert store.read({"old": None}, 0).get("old", []) == []
         emit.result("ok")
 
 

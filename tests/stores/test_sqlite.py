@@ -31,8 +31,8 @@ def execute(path, sql):
 def test_the_file_is_private_versioned_and_in_wal_mode(url, path, store):
     write(url, "a")
     assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
-    assert execute(path, "SELECT * FROM pragma_user_version, pragma_journal_mode") == [(1, "wal")]
-    assert execute(path, "SELECT id, expires_at FROM runs") == [("a", None)]
+    assert execute(path, "SELECT * FROM pragma_user_version, pragma_journal_mode") == [(2, "wal")]
+    assert execute(path, "SELECT id, lifetime FROM runs") == [("a", None)]
 
 
 def test_a_reader_creates_no_file(url, path, store):
@@ -43,7 +43,7 @@ def test_a_reader_creates_no_file(url, path, store):
 
 def from_a_newer_release(path):
     subprocess.run([sys.executable, "-c", WRITE, f"sqlite:///{path}", "a", "1"], check=True)
-    execute(path, "PRAGMA user_version = 2")
+    execute(path, "PRAGMA user_version = 3")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def from_a_newer_release(path):
     [
         (lambda path: path.write_text("Dear diary, " * 100), "is not a database"),
         (lambda path: execute(path, "CREATE TABLE orders (id)"), "another program's database"),
-        (from_a_newer_release, "format 2, from a newer agent-progress"),
+        (from_a_newer_release, "format 3, from a newer agent-progress"),
     ],
 )
 def test_a_file_that_is_not_ours_is_named_and_left_alone(url, path, make, words):
@@ -135,7 +135,7 @@ def test_expired_and_removed_runs_leave_no_rows(url, path):
             pass
         write(url, "removed")
         store.remove(0)
-    assert [execute(path, f"SELECT * FROM {table}") for table in ("runs", "events", "writers")] == [[]] * 3
+    assert [execute(path, f"SELECT * FROM {table}") for table in ("runs", "events", "indexes")] == [[]] * 3
 
 
 def test_three_slashes_are_relative_and_four_absolute():

@@ -47,6 +47,8 @@ def runs(url: str, status: RunStatus | None, limit: int, form: str, age: str | N
       agent-progress runs redis://localhost/0 --status failed --format json
       agent-progress runs sqlite:///runs.db --remove-older-than 30d
     """
+    from progress_adapters.stores.summary import Selection
+
     seconds = None if age is None else _seconds(age)
     with _opened(url) as store:
         if seconds is not None:
@@ -54,9 +56,11 @@ def runs(url: str, status: RunStatus | None, limit: int, form: str, age: str | N
             said = f"Removed {removed:,} run{'' if removed == 1 else 's'}."
             output = dump({"removed": removed}) if form == "json" else said
         elif form == "json":
-            output = escaped(dump([_as_json(summary) for summary in store.summaries(status, limit)]))
+            output = escaped(
+                dump([_as_json(summary) for summary in store.summaries(Selection(status=status), limit)])
+            )
         else:
-            output = _table(store.summaries(status, limit))
+            output = _table(store.summaries(Selection(status=status), limit))
     with output_errors():
         click.echo(output)
 
@@ -145,7 +149,8 @@ def _seconds(age: str) -> float:
 
 
 def _as_json(summary: "RunSummary") -> dict[str, Any]:
-    return vars(summary) | {"usage": summary.usage and summary.usage.model_dump()}
+    usage, error = summary.usage, summary.error
+    return vars(summary) | {"usage": usage and usage.model_dump(), "error": error and error.model_dump()}
 
 
 def _table(summaries: list["RunSummary"]) -> str:

@@ -19,7 +19,7 @@ from progress_adapters.sources.threads import in_thread
 from progress_adapters.stores import control
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.reader import stored_so_far
-from progress_adapters.stores.summary import RunSummary
+from progress_adapters.stores.summary import RunSummary, Selection
 from progress_core import Event, RunStatus, RunView, Tracker
 from progress_core.events import MAX_NAME
 
@@ -112,7 +112,9 @@ class Runs:
         if not (isinstance(limit, int) and limit >= 0):
             raise ValueError("limit must be a whole number, 0 or more.")
         return (
-            control.with_short_retries(self._store, lambda: self._store.summaries(status, limit))
+            control.with_short_retries(
+                self._store, lambda: self._store.summaries(Selection(status=status), limit)
+            )
             if limit
             else []
         )

@@ -13,11 +13,11 @@ from typing import NamedTuple, TypeVar
 
 from progress_adapters.emitter.sink import Listener, Sink
 from progress_adapters.stores.address import Address, address_of
-from progress_adapters.stores.base import CLOSING, PAGE_ENTRIES, Asked, Batch, Receipt
-from progress_adapters.stores.bell import subscribed
+from progress_adapters.stores.base import PAGE_ENTRIES
 from progress_adapters.stores.control import with_short_retries
 from progress_adapters.stores.errors import RETRY_SECONDS, StoreError, with_retries
 from progress_adapters.stores.opening import open_store
+from progress_adapters.stores.state import CLOSING, Asked, Batch, Receipt
 from progress_adapters.stores.summary import RunSummary, Summariser
 from progress_core import Event
 from progress_core.events import ENDINGS, Note, Progress
@@ -33,6 +33,7 @@ _LOOK_SECONDS = 5  # in case a request was stored but its sender died before log
 _REFUSALS = {
     "taken": "the run {} has another owner. Give each attempt a new id, or join the run with part=",
     "ended": "the run {} has ended already",
+    "stopped": "the run {} was stopped",
     "lost": "the store has lost events of the run {} that it had confirmed",
 }
 
@@ -173,8 +174,7 @@ class StoreSink(Sink):
                     self._backlog_bytes -= sum(len(self._backlog.popleft().stored) for _ in batch.events)
             if self._is_listening and time.monotonic() >= self._look_at:
                 if not is_subscribed:
-                    log = type(store).requests
-                    subscription.enter_context(subscribed(store, log, batch.run_id, self._ring))
+                    subscription.enter_context(store.listening(batch.run_id, self._ring))
                     is_subscribed = True
                 self._look()
 

@@ -1,6 +1,14 @@
 """Where runs are kept, between their workers and their viewers."""
 
-_SCHEMES = ("sqlite://", "redis://", "rediss://", "redis+cluster://", "rediss+cluster://")
+_SCHEMES = (
+    "sqlite://",
+    "postgresql://",
+    "postgres://",
+    "redis://",
+    "rediss://",
+    "redis+cluster://",
+    "rediss+cluster://",
+)
 
 
 def is_store_url(location: str) -> bool:

@@ -5,13 +5,14 @@ import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from progress_adapters.stores.base import Answer, Asked, State, Store
+from progress_adapters.stores.base import Store
 from progress_adapters.stores.errors import (
     AnswerTooLargeError,
     InvalidAnswerError,
     NotOpenError,
     with_retries,
 )
+from progress_adapters.stores.state import Answer, Asked, State
 from progress_core.json_values import InvalidValueError, checked_copy, dump, quote
 
 T = TypeVar("T")
@@ -37,21 +38,19 @@ def stop(store: Store, run_id: str) -> bool:
 
     Raises `KeyError` for an unknown run.
     """
-    state = state_of(store, run_id)
-    if not state.is_closed:  # a silent worker may be only frozen, and stops when it wakes
-        with_short_retries(store, lambda: store.put_stop(run_id))
-    return state.is_live
+    state_of(store, run_id)
+    return with_short_retries(store, lambda: store.put_stop(run_id))
 
 
 def open_question(store: Store, run_id: str, stage: str | None) -> tuple[str, Asked]:
     """A stage and the question that it waits on. None stands for the only stage that does."""
     state = state_of(store, run_id)
     run = f"The run {dump(run_id)}"
-    if not state.is_live:
+    if not (state.is_live or state.is_paused):
         raise NotOpenError(f"{run} has ended, so it has no open question.")
     if stage in state.answers:
         raise NotOpenError(f"The question {dump(stage)} has been answered already.")
-    waiting = sorted(state.questions.keys() - state.answers.keys())
+    waiting = sorted(state.open_questions)
     if stage is None and len(waiting) == 1:
         stage = waiting[0]
     if stage in waiting:

@@ -3,14 +3,16 @@
 import time
 from dataclasses import dataclass, field
 
-from progress_adapters.stores.base import CLOSING, Entry, Place, State
+from progress_adapters.stores.base import Entry, Offset
+from progress_adapters.stores.state import CLOSING, LOST, State
 from progress_core import EndOfInput, Event
 from progress_core.json_values import dump
 
 Piece = bytes | Event  # JSON Lines, or the end of one run's input
 
+_INDEXED_EARLY_SECONDS = 10  # Redis indexes a run just before it stores it
 _PING = b"\n"
-_LOST = EndOfInput("Some of the run's events are gone: the store has trimmed or lost them.", code="lost_data")
+_LOST = EndOfInput(LOST.message, code=LOST.code)
 _EXPIRED = EndOfInput("The run has expired, or was removed, before its ending.", code="lost_data")
 
 
@@ -19,7 +21,7 @@ class Cursor:
     run_id: str
     wait: float | None  # for the run to appear. None for one from the index, which may have expired since.
     grace: float = 2  # after a restart of the store every worker looks dead, until it has connected again
-    place: Place = None
+    offset: Offset = None
     count: int = 0
     has_appeared: bool = False
     heard_at: float | None = None
@@ -49,7 +51,7 @@ class Cursor:
         """The entries as JSON Lines, up to the first gap."""
         run = dump(self.run_id).encode()
         lines: list[bytes] = []
-        for self.place, number, event, is_last in entries:
+        for self.offset, number, event, is_last in entries:
             if number != self.count + 1:
                 return b"".join(lines), _LOST
             self.count, self.finished, self.suspected_at = number, is_last, None
@@ -61,21 +63,20 @@ class Cursor:
     def _judge(self, state: State, count_before: int) -> EndOfInput | None:
         if state.is_closed or not count_before <= state.count <= self.count:
             return _LOST
-        self.heard_at = state.heard_at
+        self.heard_at = state.now if state.is_queued else state.heard_at
         if not state.is_silent:
             self.suspected_at = None
             return None
         self.suspected_at = self.suspected_at or state.now
         if state.now - self.suspected_at < self.grace:
             return None
-        message = f"The worker has been silent for over {state.silence:g} s."
-        return EndOfInput(message, code="timeout", at=state.silent_since)
+        return EndOfInput(state.silence_error.message, code="timeout", at=state.silent_since)
 
     def _judge_absence(self) -> EndOfInput | None:
         if self.has_appeared:
             return _EXPIRED
         if self.wait is None:
-            self.finished = not self.count
+            self.finished = not self.count and time.monotonic() - self.opened_at >= _INDEXED_EARLY_SECONDS
         elif not self.count and time.monotonic() - self.opened_at >= self.wait:
             return EndOfInput(
                 f"The run did not appear within {self.wait:g} s: it has expired, or never began."

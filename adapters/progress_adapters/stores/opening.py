@@ -9,14 +9,14 @@ def open_store(where: str | Address) -> Store:
     address = address_of(where) if isinstance(where, str) else where
     match address.kind:
         case "sqlite":
-            from progress_adapters.stores.sqlite.store import SqliteStore
+            from progress_adapters.stores.sql.sqlite import SqliteStore
 
             return SqliteStore(address)
-        case "redis":
+        case "postgres":
+            from progress_adapters.stores.sql.postgres import PostgresStore
+
+            return PostgresStore(address)
+        case "redis" | "cluster":
             from progress_adapters.stores.redis_streams.store import RedisStore
 
             return RedisStore(address)
-        case "cluster":
-            from progress_adapters.stores.redis_streams.cluster import ClusterStore
-
-            return ClusterStore(address)

@@ -1,17 +1,22 @@
 """Read runs from any store: one as it stands, or one or many as they go on."""
 
+import json
 import time
 from collections import defaultdict
 from dataclasses import replace
 
-from progress_adapters.stores.base import NO_INDEX, PAGE_ENTRIES, Place, Store
+from progress_adapters.stores.base import PAGE_ENTRIES, Entry, Offset, Store
 from progress_adapters.stores.control import state_of, with_short_retries
 from progress_adapters.stores.cursor import Cursor, Piece
 from progress_adapters.stores.errors import StoreError
+from progress_adapters.stores.state import State
 from progress_core import EndOfInput
+from progress_core.json_values import dump
+from progress_core.view import PREVIEW
 
 CAUGHT_UP = object()  # all that the store holds has been read, and no worker is under suspicion
 _CHECK_SECONDS = 1
+_ARRIVAL_SECONDS = 0.2
 
 
 def stored_so_far(store: Store, run_id: str) -> list[Piece]:
@@ -24,9 +29,8 @@ def stored_so_far(store: Store, run_id: str) -> list[Piece]:
     pieces: list[Piece] = []
     with type(store)(replace(store.address, run=run_id)) as own:
         while not cursor.finished:
-            entries = with_short_retries(own, lambda: own.read({run_id: cursor.place}, None, 0)).entries.get(
-                run_id, []
-            )
+            page = with_short_retries(own, lambda: own.read({run_id: cursor.offset}, 0))
+            entries = _with_previews(page.get(run_id, []), state)
             pieces += cursor.advance(entries)
             if len(entries) < PAGE_ENTRIES or cursor.count > state.count:
                 break
@@ -43,13 +47,13 @@ class Reader:
         self._cursors: dict[str, Cursor] = {}  # of the runs that have not finished
         self._added: set[str] = set()  # and not yet read to their end
         self._pattern: str | None = None
-        self._index: Place = NO_INDEX
+        self._index: Offset = None
         self._check_at = 0.0
 
     def add(self, wanted: str) -> None:
         """Read a run from its start. Or, as a reader's only task, all that a prefix and `*` stand for."""
         if wanted.endswith("*"):
-            self._pattern, self._index = wanted, None
+            self._pattern = wanted
         else:
             self._cursors[wanted] = Cursor(wanted, self._store.address.wait)
             self._added.add(wanted)
@@ -69,11 +73,17 @@ class Reader:
         """
         until_check = self._check_at - time.monotonic()
         checked = set(self._cursors if until_check <= 0 else self._added)
-        wait = 0 if checked else max(0, min(until_check, longest_wait))
+        wait = (
+            0 if checked else max(0, min(until_check, longest_wait, _ARRIVAL_SECONDS if self._pattern else 1))
+        )
         try:
             states = self._store.states(checked) if checked else {}
-            places = {run: cursor.place for run, cursor in self._cursors.items()}
-            entries, arrivals = self._store.read(places, self._index, wait)
+            arrivals = self._store.arrivals(self._index) if self._pattern else []
+            offsets = {run: cursor.offset for run, cursor in self._cursors.items()}
+            entries = self._store.read(offsets, 0 if arrivals else wait)
+            if asking := [run for run, page in entries.items() if any(map(_asks, page))]:
+                for run, state in self._store.states(asking).items():
+                    entries[run] = _with_previews(entries[run], state)
         except StoreError:
             self._check_at = 0
             for cursor in self._cursors.values():
@@ -98,3 +108,21 @@ class Reader:
             if self._pattern and not arrivals:
                 news[self._pattern].append(CAUGHT_UP)
         return news
+
+
+def _asks(entry: Entry) -> bool:
+    return entry.event.startswith(b'{"event":"progress"') and b'"question":' in entry.event
+
+
+def _with_previews(entries: list[Entry], state: State) -> list[Entry]:
+    """The log never has a question's preview, so the state's is put in while the question is open."""
+
+    def whole(entry: Entry) -> Entry:
+        envelope = json.loads(entry.event)
+        asked, question = state.questions.get(envelope["data"]["stage"]), envelope["data"].get("question")
+        if not (asked and question and PREVIEW in (schema := json.loads(asked.schema))):
+            return entry
+        question["schema"] = schema
+        return entry._replace(event=dump(envelope).encode())
+
+    return [whole(entry) if state.questions and _asks(entry) else entry for entry in entries]

@@ -64,7 +64,7 @@ class Relay(Catalog):
         return summaries
 
     async def _refresh(self) -> list[RunSummary] | None:
-        newest = partial(self._store.summaries, limit=_LISTED, among=_LISTED)
+        newest = partial(self._store.summaries, limit=_LISTED)
         try:
             return await in_thread(control.with_short_retries, self._store, newest)
         except StoreError:

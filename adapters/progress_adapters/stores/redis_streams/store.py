@@ -1,227 +1,246 @@
-"""The store's interface, on one Redis server. Readers and workers use only what their ACLs allow."""
+"""The store's interface, on Redis and Redis Cluster. The keys are a stored format: see docs/stores.md."""
 
 import math
+import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from hashlib import sha1
-from importlib.resources import files
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
-import redis
-
+from progress_adapters.stores import rules
 from progress_adapters.stores.address import Address
-from progress_adapters.stores.base import (
-    PAGE_ENTRIES,
-    Answer,
-    Batch,
-    News,
-    Place,
-    Receipt,
-    State,
-    Store,
-)
-from progress_adapters.stores.redis_streams.failures import FAILURES, store_error
-from progress_adapters.stores.redis_streams.layout import (
-    EVENTS,
-    INDEX,
-    REQUESTS,
-    STATE,
-    Fields,
-    changes_by,
-    entry_from,
-    state_from,
-)
-from progress_adapters.stores.summary import RunSummary, Summariser
-from progress_core import RunStatus, parse_event
-from progress_core.json_values import dump, load
+from progress_adapters.stores.base import PAGE_ENTRIES, Entry, Offset, Store
+from progress_adapters.stores.errors import StoreError
+from progress_adapters.stores.indexes import counters_moved
+from progress_adapters.stores.redis_streams.client import Client, digest_of
+from progress_adapters.stores.redis_streams.format_1 import OLD_INDEX, old_keep, old_state
+from progress_adapters.stores.redis_streams.index import Index
+from progress_adapters.stores.state import State
+from progress_adapters.stores.summary import Selection
+from progress_core.json_values import dump
 
-Streams = dict[str, list[tuple[bytes, Fields]]]  # entries, by key
+EVENTS, STATE, PRIVATE = (f"agent-progress:v1:{kind}:" for kind in ("events", "state", "private"))
+REQUESTS = "agent-progress:v1:requests"
 
-# The shape of a reply depends on the protocol. Looking up the driver's version would slow every connection.
-CLIENT_OPTIONS: dict[str, Any] = {"protocol": 2, "driver_info": None, "max_connections": 2**31}
-# It applies to each piece of a reply, so a long reply may take any time, but to the whole of a request.
-TIMEOUT_SECONDS = 5
-_LONG_REQUEST_BYTES = 512 * 1024
+_CLUSTER_POLL_SECONDS = 0.1  # one XREAD cannot wait on several slots
 _REQUEST_WAIT_SECONDS = 1
 _KEPT_REQUESTS = 1000
 _REQUESTS_LIFETIME_MS = 60_000
+_MIGRATED_AT_ONCE = 50
+_REMEMBERED_RUNS = 10_000
+_RECHECK_SECONDS = 24 * 3600  # of a run that was to expire and is waiting instead
+
+Fields = dict[bytes, bytes]
+Stream = list[tuple[bytes, Fields]]
+
+
+class _Seen(NamedTuple):
+    state: State | None
+    digest: str  # of its record. A run of format 1 has none.
+    clock: float  # the server's time, less this machine's monotonic one
 
 
 class RedisStore(Store):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._client: Any = None
+        self._client = Client(address)
+        self._index = Index(self._client, address.name)
+        self._written: dict[str, _Seen] = {}  # open runs as this store left them, which saves reading them
+        self._has_migrated = False
 
     def check(self) -> None:
-        with self._redis() as client:
-            client.exists(INDEX)  # a worker's ACL has no PING
+        self._client.call(OLD_INDEX, "EXISTS", OLD_INDEX)  # a worker's ACL has no PING
 
-    def append(self, batch: Batch) -> Receipt:
-        run, silence, keep = batch.run_id, self.address.silence, self.address.keep or 0
-        arguments = [
-            *(run, batch.writer, "owner" if batch.is_owner else "part", batch.sent, int(batch.is_last)),
-            *(round(silence * 1000), round(keep * 1000), dump(changes_by(batch)), *batch.events),
-        ]
-        with self._redis() as client:
-            if sum(map(len, batch.events)) < _LONG_REQUEST_BYTES:
-                reply = run_script(client, "append", self._written_keys(run), arguments)
+    def prepare(self) -> None:
+        self._index.check_format()
+
+    def _apply(self, run_id: str, rule: rules.Rule, writer: str = "") -> tuple[State | None, rules.Change]:
+        remembered = self._written.pop(run_id, None) if writer else None
+        while True:
+            seen = remembered or self._load([run_id])[0]
+            if seen.state and not seen.digest:
+                self._migrate_run(seen)
+                continue
+            now = seen.clock + time.monotonic()
+            before = seen.state and replace(seen.state, now=now)
+            change = rule(before, now)
+            if change.after or change.erases:
+                if before is None:
+                    self._migrate(pages=1)
+                if digest := self._save(seen._replace(state=before), change):
+                    break
+            elif not remembered:
+                return before, change
+            remembered = None
+        if writer and change.after and not change.after.is_closed:
+            if len(self._written) > _REMEMBERED_RUNS:
+                self._written.clear()
+            self._written[run_id] = _Seen(change.stored(now), digest, seen.clock)
+        return before, change
+
+    def _save(self, seen: _Seen, change: rules.Change, score: int | None = None) -> str | None:
+        """Gives the digest of the run's record, or None if someone else has changed the run first."""
+        after, before = change.after, seen.state if seen.digest else None
+        state = after or before
+        assert state
+        run_id, is_changed = state.summary.run_id, after is not before
+        record = after.as_json().encode() if after and is_changed else b""
+        due = self._index.expire(state, state.now) if change.erases else 0
+        if after and is_changed:
+            self._index.enter(before, after, score)
+        task = {
+            "digest": seen.digest,
+            "writer": change.writer,
+            "sent": state.sent.get(change.writer, 0),
+            "erases": change.erases,
+            "erases_private": change.private == "",
+            "is_closed": state.is_closed,
+            "is_sign_of_life": change.is_sign_of_life,
+            "lifetime": "" if state.lifetime is None else str(math.ceil(state.lifetime * 1000)),
+        }
+        if not self._client.script(
+            "change", self._keys(run_id), dump(task), record, change.private or "", *change.events
+        ):
+            return None
+        if change.is_request:
+            logging = "XADD", REQUESTS, "MAXLEN", "~", _KEPT_REQUESTS, "*", "run", run_id
+            self._client.call_each([logging, ("PEXPIRE", REQUESTS, _REQUESTS_LIFETIME_MS)])
+        with suppress(StoreError):  # the change is made, and a listing passes over what is left in an index
+            if after is None:
+                self._index.forget(run_id, due, counters_moved(before, None))
+            elif is_changed:
+                self._index.leave(before, after, counters_moved(before, after))
+            if before is None:
+                self._sweep(state.now)
+        return digest_of(record) if record else seen.digest
+
+    def _sweep(self, now: float) -> None:
+        """Each new run takes up to two that have expired out of the indexes, so they keep pace."""
+        for run_id, due in self._index.due(now):
+            if state := self.states([run_id]).get(run_id):
+                self._index.expire(state, now + (state.lifetime or _RECHECK_SECONDS))
             else:
-                with self._connect(max(TIMEOUT_SECONDS, self.address.wait)) as patient:
-                    reply = run_script(patient, "append", self._written_keys(run), arguments)
-        receipt: Receipt = reply.decode()
-        return receipt
+                self._index.forget(run_id, due, [])
+
+    def beat(self, run_ids: Collection[str]) -> None:
+        for run_id in run_ids:
+            self._client.script("beat", self._keys(run_id))
 
     def states(self, run_ids: Collection[str]) -> dict[str, State]:
-        with self._redis() as client:
-            found = self._fetch_states(client, list(run_ids))
-        return {run: state_from(run, fields, now) for run, fields, now in found if fields}
+        return {seen.state.summary.run_id: seen.state for seen in self._load(list(run_ids)) if seen.state}
 
-    def read(self, places: Mapping[str, Place], index: Place, wait: float) -> News:
-        runs = {self._key(EVENTS, run): run for run in places}
-        streams = {key: places[run] for key, run in runs.items()}
-        with self._redis() as client:
-            found = self._xread(
-                client, streams | ({INDEX: index} if self._wants_arrivals(index) else {}), wait
+    def _load(self, run_ids: list[str]) -> list[_Seen]:
+        found = self._client.hashes([self._key(STATE, run_id) for run_id in run_ids])
+        arrived_at = time.monotonic()
+        return [
+            _Seen(
+                self._state(run_id, fields, now) if fields else None,
+                digest_of(fields[b"record"]) if b"record" in fields else "",
+                now - arrived_at,
             )
-        arrivals = [(place, fields[b"run"].decode()) for place, fields in found.pop(INDEX, [])]
-        return News({runs[key]: [entry_from(*entry) for entry in found[key]] for key in found}, arrivals)
+            for run_id, (fields, now) in zip(run_ids, found, strict=True)
+        ]
 
-    def summaries(
-        self, status: RunStatus | None = None, limit: int = 50, *, among: int | None = None
-    ) -> list[RunSummary]:
-        listed = (state.listed for _, _, state in self._newest(max(1, limit), among) if state)
-        return list(islice((run for run in listed if status in (None, run.status)), min(limit, 2**62)))
+    def _state(self, run_id: str, fields: Fields, now: float) -> State:
+        if b"record" not in fields:
+            return old_state(run_id, fields, self._events(run_id), now)
+        sent = {
+            name[7:].decode(): int(count) for name, count in fields.items() if name.startswith(b"writer:")
+        }
+        return State.of(
+            fields[b"record"], now, int(fields[b"count"]), sent, int(fields.get(b"heard_at", 0)) / 1000
+        )
 
-    def remove(self, older_than: float, status: RunStatus | None = None) -> int:
-        removed = 0
-        for place, run, state in self._newest(PAGE_ENTRIES, None):
-            is_old = state and not state.is_live and state.now - state.heard_at >= older_than
-            if state and is_old and status in (None, state.listed.status):
-                with self._redis() as client:
-                    for prefix in EVENTS, STATE:
-                        client.pexpire(self._key(prefix, run), 0)  # a worker's ACL has no DEL
-                    if place:
-                        client.xdel(INDEX, place)
-                removed += 1
-        return removed
+    def _events(self, run_id: str) -> Iterator[bytes]:
+        offset = None
+        while entries := self.read({run_id: offset}, 0).get(run_id):
+            yield from (entry.event for entry in entries)
+            offset = entries[-1].offset
 
-    def _newest(self, page: int, among: int | None) -> Iterator[tuple[Place, str, State | None]]:
-        """Each covered run once, with its place in the index, and its state unless it has expired."""
-        seen: set[str] = set()
-        for arrivals in self._index_backwards(page, among):
-            places = {run: place for place, run in arrivals if self.address.covers(run) and run not in seen}
-            seen.update(places)
-            with self._redis() as client:
-                found = self._fetch_states(client, list(places))
-            for run, fields, now in found:
-                yield places[run], run, self._summarised(run, fields, now) if fields else None
+    def read(self, offsets: Mapping[str, Offset], wait: float) -> dict[str, list[Entry]]:
+        runs = {self._key(EVENTS, run_id): run_id for run_id in offsets}
+        found = self._xread({key: offsets[run_id] for key, run_id in runs.items()}, wait)
+        return {runs[key]: [_entry(*entry) for entry in stream] for key, stream in found.items()}
 
-    def _index_backwards(self, page: int, among: int | None) -> Iterator[list[tuple[Place, str]]]:
-        if self.address.run and not self.address.is_pattern:
-            yield [(None, self.address.run)]
-            return
-        before, left = None, math.inf if among is None else among
-        while left > 0:
-            count = int(min(page, PAGE_ENTRIES, left))
-            with self._redis() as client:
-                entries = client.xrevrange(INDEX, b"(" + before if before else "+", count=count)
-            yield [(place, fields[b"run"].decode()) for place, fields in entries]
-            if len(entries) < count:
-                return
-            before, left, page = entries[-1][0], left - count, 2 * page
+    def _xread(
+        self, offsets: Mapping[str, Offset], wait: float, count: int = PAGE_ENTRIES
+    ) -> dict[str, Stream]:
+        if not offsets or (self._client.is_cluster and len(offsets) > 1):
+            time.sleep(min(wait, _CLUSTER_POLL_SECONDS))
+            commands = [
+                ("XRANGE", key, b"(" + offset if offset else "-", "+", "COUNT", count)
+                for key, offset in offsets.items()
+            ]
+            return {
+                key: stream
+                for key, stream in zip(offsets, self._client.call_each(commands), strict=True)
+                if stream
+            }
+        block = ["BLOCK", math.ceil(wait * 1000)] if wait else []
+        streams = *offsets, *(offset or b"0" for offset in offsets.values())
+        found = self._client.call(next(iter(offsets)), "XREAD", "COUNT", count, *block, "STREAMS", *streams)
+        return {key.decode(): stream for key, stream in found or ()}
 
-    def _summarised(self, run: str, fields: Fields, now: float) -> State:
-        state = state_from(run, fields, now)
-        if b"summary" in fields:
-            return state
-        summariser, key = Summariser(run), self._key(EVENTS, run)  # the first release stored no summary
-        with self._redis() as client:
-            for _, entry in client.xrevrange(key)[::-1]:
-                summariser.take(parse_event(load(entry[b"event"])))
-        return replace(state, summary=summariser.summary)
+    def arrivals(self, after: Offset) -> list[tuple[Offset, str]]:
+        self._migrate()
+        return self._index.arrivals(after)
 
-    def put_stop(self, run_id: str) -> None:
-        with self._redis() as client:
-            run_script(client, "flag", [self._key(STATE, run_id)], ["stop"])
-            _log_request(client, run_id)
+    def _indexed(self, indexes: list[str], hint: Selection, before: str | None, page: int) -> Iterator[State]:
+        self._migrate()
+        run_ids = self._index.newest(indexes, hint.prefix, before, page)
+        while some := list(islice(run_ids, page)):
+            yield from self.states(some).values()
+            page = min(2 * page, PAGE_ENTRIES)
 
-    def put_answer(self, run_id: str, stage: str, answer: Answer) -> bool:
-        arguments = [stage, answer.question_id, " ".join(answer)]
-        with self._redis() as client:
-            if is_stored := run_script(client, "answer", [self._key(STATE, run_id)], arguments):
-                _log_request(client, run_id)
-        return bool(is_stored)
+    def _migrate(self, pages: float = math.inf) -> None:
+        """Move runs of format 1 into the indexes. Each then leaves the old one, so anyone can go on."""
+        while pages > 0 and not self._has_migrated:
+            self._index.check_format()
+            old = self._xread({OLD_INDEX: None}, 0, _MIGRATED_AT_ONCE).get(OLD_INDEX, [])
+            for (offset, _), seen in zip(
+                old, self._load([fields[b"run"].decode() for _, fields in old]), strict=True
+            ):
+                milliseconds, sequence = map(int, offset.split(b"-"))
+                if seen.state and not seen.digest:
+                    self._migrate_run(seen, 1000 * milliseconds + sequence)
+            if old:
+                self._client.call(OLD_INDEX, "XDEL", OLD_INDEX, *(offset for offset, _ in old))
+            self._has_migrated, pages = not old, pages - 1
 
-    def requests(self, after: Place) -> tuple[Place, list[str]]:
-        with self._redis() as client:
-            if after is None:
-                newest = client.xrevrange(REQUESTS, count=1)
-                return newest[0][0] if newest else b"0", []
-            entries = self._xread(client, {REQUESTS: after}, _REQUEST_WAIT_SECONDS).get(REQUESTS, [])
+    def _migrate_run(self, seen: _Seen, score: int | None = None) -> None:
+        assert seen.state
+        state, key = seen.state, self._key(STATE, seen.state.summary.run_id)
+        keep = old_keep(state, self._client.call(key, "PTTL", key) / 1000)
+        score = score or round(state.heard_at * 1e6)
+        self._save(seen, rules.Change(replace(state, keep=keep), is_sign_of_life=False), score)
+
+    def _private(self, run_id: str) -> str | None:
+        key = self._key(PRIVATE, run_id)
+        stored: bytes | None = self._client.call(key, "GET", key)
+        return stored.decode() if stored else None
+
+    def _counter(self, number: int) -> int:
+        return self._index.counter(number)
+
+    def _requests(self, after: Offset) -> tuple[Offset, list[str]]:
+        if after is None:
+            newest = self._client.call(REQUESTS, "XREVRANGE", REQUESTS, "+", "-", "COUNT", 1)
+            return newest[0][0] if newest else b"0", []
+        entries = self._xread({REQUESTS: after}, _REQUEST_WAIT_SECONDS).get(REQUESTS, [])
         return entries[-1][0] if entries else after, [fields[b"run"].decode() for _, fields in entries]
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
-        self._client = None
+        self._client.close()
 
-    @contextmanager
-    def _redis(self) -> Iterator[Any]:
-        try:
-            self._client = self._client or self._usual_client()
-            yield self._client
-        except FAILURES as error:
-            if isinstance(error, redis.ReadOnlyError):
-                self._client = None  # a new connection may lead to the new primary
-            raise store_error(error, self.address) from None  # its own text may hold a password
+    def _key(self, kind: str, run_id: str) -> str:
+        # In a cluster a run's keys share a slot. The word keeps the tag from being empty, whatever the id.
+        return f"{kind}{{run:{run_id}}}" if self._client.is_cluster else kind + run_id
 
-    # A cluster does the rest differently.
-
-    def _usual_client(self) -> Any:
-        return self._connect(TIMEOUT_SECONDS)
-
-    def _connect(self, timeout: float) -> Any:
-        return redis.Redis.from_url(self.address.location, socket_timeout=timeout, **CLIENT_OPTIONS)
-
-    def _key(self, prefix: str, run: str) -> str:
-        return prefix + run
-
-    def _written_keys(self, run: str) -> list[str]:
-        return [EVENTS + run, STATE + run, INDEX]
-
-    def _fetch_states(self, client: Any, runs: list[str]) -> list[tuple[str, Fields, float]]:
-        """Each run, its state's fields, and the time on its server."""
-        pipeline = client.pipeline(transaction=False)
-        pipeline.time()
-        for run in runs:
-            pipeline.hgetall(STATE + run)
-        (seconds, microseconds), *states = pipeline.execute()
-        return [(run, fields, seconds + microseconds / 1e6) for run, fields in zip(runs, states, strict=True)]
-
-    def _xread(self, client: Any, streams: Mapping[str, Place], wait: float) -> Streams:
-        places = {key: place or b"0" for key, place in streams.items()}
-        found = client.xread(places, PAGE_ENTRIES, math.ceil(wait * 1000) or None) if places else []
-        return {key.decode(): entries for key, entries in found}
+    def _keys(self, run_id: str) -> list[str]:
+        return [self._key(kind, run_id) for kind in (EVENTS, STATE, PRIVATE)]
 
 
-def run_script(client: Any, name: str, keys: list[str], arguments: list[Any]) -> Any:
-    """redis-py's own way loads a script on every primary of a cluster, and so fails while any is down."""
-    source, digest = _script(name)
-    try:
-        return client.evalsha(digest, len(keys), *keys, *arguments)
-    except redis.exceptions.NoScriptError:
-        return client.eval(source, len(keys), *keys, *arguments)
-
-
-@cache
-def _script(name: str) -> tuple[bytes, str]:
-    source = files(__package__).joinpath(f"{name}.lua").read_bytes()
-    return source, sha1(source, usedforsecurity=False).hexdigest()
-
-
-def _log_request(client: Any, run: str) -> None:
-    client.xadd(REQUESTS, {"run": run}, maxlen=_KEPT_REQUESTS)
-    client.pexpire(REQUESTS, _REQUESTS_LIFETIME_MS)
+def _entry(offset: bytes, fields: Fields) -> Entry:
+    number = fields.get(b"n", b"")
+    return Entry(offset, int(number) if number.isdigit() else 0, fields.get(b"event", b""), b"last" in fields)

@@ -1,0 +1,1 @@
+"""SQLite and PostgreSQL, which share their tables and their SQL."""

@@ -1,1 +1,0 @@
-"""A SQLite file as the store, for the processes of one machine."""
