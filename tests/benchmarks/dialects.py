@@ -10,7 +10,7 @@ from openai import OpenAI
 
 from progress_core import Tracker
 from tests.acp import messages as acp
-from tests.benchmarks.measure import at_least, at_most, ratio
+from tests.benchmarks.measure import at_least, at_most, in_chunks, ratio
 from tests.coding_agents import lines
 from tests.dialects import streams
 from tests.support import sse
@@ -62,7 +62,7 @@ def rows():
     work = "`acp`: time for a turn of 5,000 permitted edits against 500"
     yield at_most(work, 13, ratio(partial(_tracked_text, long), partial(_tracked_text, short), rounds=3))
     for dialect in lines.ANSWERS:
-        short, long = ([streams.as_lines(lines.long_run(dialect, count))] for count in (500, 5000))
+        short, long = (in_chunks(streams.as_lines(lines.long_run(dialect, count))) for count in (500, 5000))
         work = f"`{dialect}`: time for a run of 5,000 calls against 500"
         yield at_most(work, 13, ratio(partial(_tracked_text, long), partial(_tracked_text, short), rounds=5))
 

@@ -41,6 +41,8 @@ class Copilot(TypedDialect):
         match event:
             case {"type": "result", "sessionId": _, "exitCode": _}:
                 return True
+            case {"type": "assistant.message", "data": {"messageId": _}}:
+                return True
             case {"type": str(kind), "data": dict()}:
                 return kind.startswith(_FAMILIES if "parentId" in event else _OPENINGS)
         return False

@@ -40,10 +40,11 @@ class Cursor(TypedDialect):
 
     def take(self, event: Json) -> None:
         self.run.at(event.get("timestamp_ms"))
+        if event["type"] == "assistant":
+            self._say(text_of(event["message"]["content"]), event)
+            return
         self.run.identify(session_id=event.get("session_id"))
         match event["type"], event.get("subtype"):
-            case "assistant", _:
-                self._say(text_of(event["message"]["content"]), event)
             case "system", "init":
                 self._cwd = str(event.get("cwd") or "")
                 self.run.identify(model=event.get("model"))

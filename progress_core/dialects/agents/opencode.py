@@ -56,8 +56,9 @@ class Opencode(TypedDialect):
 
     def take(self, event: Json) -> None:
         self.run.at(event.get("timestamp"))
-        self._session = self._session or event.get("sessionID")
-        self.run.identify(session_id=self._session)
+        if self._session is None:
+            self._session = event.get("sessionID")
+            self.run.identify(session_id=self._session)
         match event["type"]:
             case "step_start":
                 self._begin_step()
