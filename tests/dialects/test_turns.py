@@ -56,7 +56,7 @@ def test_no_cut_and_no_exception_gives_a_success(dialect):
 @pytest.mark.parametrize("dialect", streams.ANSWERS)
 def test_frames_that_open_no_turn_leave_a_success_as_it_was(dialect):
     events = streams.ANSWERS[dialect](["Hi"])
-    if dialect not in ("openai-chat", "vercel"):  # which hold their endings, to read what follows
+    if dialect not in ("openai-chat", "vercel", "opencode", "pi"):  # which hold their endings and read on
         events += events
     view = last_view(events)
     assert (view.result, view.text, view.warnings) == ("Hi", "Hi", ())
