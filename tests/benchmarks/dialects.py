@@ -58,7 +58,7 @@ def rows():
     few, many = ([streams.as_lines(streams.claude_retractions(count))] for count in (4000, 16_000))
     work = "Claude Code's `supersedes`: time for 16,000 retractions against 4,000"
     yield at_most(work, 5, ratio(partial(_tracked_text, many), partial(_tracked_text, few), rounds=3))
-    short, long = ([streams.as_lines(acp.long_turn(count))] for count in (500, 5000))
+    short, long = (in_chunks(streams.as_lines(acp.long_turn(count))) for count in (500, 5000))
     work = "`acp`: time for a turn of 5,000 permitted edits against 500"
     yield at_most(work, 13, ratio(partial(_tracked_text, long), partial(_tracked_text, short), rounds=3))
     for dialect in lines.ANSWERS:

@@ -19,7 +19,7 @@ function* chunks({ latin1, chunkSize }: Stream) {
 }
 
 /** Why the request was refused, or null. */
-const refusal = (request: Promise<void>) => request.then(() => null, String);
+const refusal = (request: Promise<unknown>) => request.then(() => null, String);
 
 const functions = {
   view(stream: Stream) {

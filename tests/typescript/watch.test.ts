@@ -208,3 +208,46 @@ test("a server that is gone gives a view, and only a wrong call throws", async (
   }
   await assert.rejects(last("no url"), TypeError);
 });
+
+test("a store's run outlasts any outage, from the first try on, and is said to be offline", async (t) => {
+  const page: Answer = (response) => response.writeHead(200, { "content-type": "text/html" }).end("<p>Soon");
+  const outage = [
+    says(502),
+    says(404),
+    page,
+    (response: ServerResponse) => response.destroy(),
+    ...Array(4).fill(says(503)),
+  ];
+  const marked: Answer = (response) => response.writeHead(200, { "agent-progress-kept": "1" }).end(FRAMES[0]);
+  const cases: [string, WatchOptions, Answer[]][] = [
+    ["/runs/7/events", {}, [says(503), ends(FRAMES[0])]],
+    ["/own", { kept: true }, [says(503), ends(FRAMES[0])]],
+    ["/own", {}, [marked]],
+  ];
+  for (const [path, options, start] of cases) {
+    const { url } = await serve(t, ...start, ...outage, ends(FRAMES[1] + FRAMES[2]));
+    const told: boolean[] = [];
+    const view = await last(url + path, { ...options, strict: true, onOffline: (is) => told.push(is) });
+    assert.deepEqual([view.status, view.text], ["succeeded", "茶"]);
+    assert.deepEqual(
+      told,
+      start.flatMap(() => [true, false]),
+    );
+  }
+});
+
+test("a store's run that is refused, or is no stream, is not waited for", async (t) => {
+  const cases: [Answer, string][] = [
+    [says(404), "http_status"],
+    [ends("<p>Sign in"), "no_events"],
+  ];
+  for (const [answer, code] of cases) {
+    const { url, requests } = await serve(t, answer);
+    assert.deepEqual([(await last(`${url}/runs/7/events`)).error?.code, requests.length], [code, 1]);
+  }
+});
+
+test("a stream can be the body", async (t) => {
+  const { url } = await serve(t, (response, request) => request.pipe(response));
+  assert.equal((await last(url, { body: new Blob([STREAM]).stream() })).status, "succeeded");
+});

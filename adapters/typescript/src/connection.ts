@@ -1,8 +1,13 @@
+/** The relay of a store's run pings every ten seconds. */
+const KEPT_SILENCE_MS = 35_000;
+
 /** One HTTP exchange. It never throws: once `read` is over, the fields say how it went. */
 export class Connection {
   /** Null if no answer came. */
   status: number | null = null;
   wasAccepted = false;
+  /** The run is kept in a store, so it goes on whatever becomes of a connection. */
+  isKept: boolean;
   /** It was given up because the server sent nothing for too long. */
   wasSilent = false;
   /** Why it broke, in the platform's words. */
@@ -11,17 +16,28 @@ export class Connection {
   readonly #signal: AbortSignal;
   readonly #idleTimeoutMs: number | undefined;
 
-  constructor(signal: AbortSignal | null | undefined, idleTimeoutMs: number | undefined) {
+  constructor(signal: AbortSignal | null | undefined, idleTimeoutMs: number | undefined, isKept: boolean) {
+    this.isKept = isKept;
     this.#signal = AbortSignal.any([this.#closer.signal, ...(signal ? [signal] : [])]);
     this.#idleTimeoutMs = idleTimeoutMs;
   }
 
-  async *read(request: Request): AsyncGenerator<Uint8Array> {
+  /** The first chunk is empty, and says that the server has accepted. */
+  async *read(request: Request, wasReached: boolean): AsyncGenerator<Uint8Array> {
     try {
       const response = await this.#unlessSilent(fetch(request, { signal: this.#signal }));
       this.status = response.status;
-      this.wasAccepted = response.ok;
-      const reader = response.ok ? response.body?.getReader() : undefined;
+      this.isKept ||= request.method === "GET" && response.headers.has("agent-progress-kept");
+      // During a deploy, a proxy may answer in the relay's place: with a page, or with a 404 of its own.
+      const type = response.headers.get("content-type") ?? "";
+      const isProxys = response.ok
+        ? type.includes("html")
+        : response.status === 404 && !type.includes("json");
+      if (this.isKept && wasReached && isProxys) this.status = 503;
+      this.wasAccepted = this.status < 300 && response.ok;
+      if (!this.wasAccepted) return;
+      yield new Uint8Array();
+      const reader = response.body?.getReader();
       while (reader) {
         const { done, value } = await this.#unlessSilent(reader.read());
         if (done || this.#signal.aborted) return;
@@ -37,11 +53,12 @@ export class Connection {
 
   /** The clock runs only while we wait for the server, so a slow consumer is no silence. */
   async #unlessSilent<V>(answer: Promise<V>): Promise<V> {
-    if (this.#idleTimeoutMs === undefined) return answer;
+    const limitMs = this.#idleTimeoutMs ?? (this.isKept ? KEPT_SILENCE_MS : undefined);
+    if (limitMs === undefined) return answer;
     const timer = setTimeout(() => {
       this.wasSilent = true;
       this.#closer.abort();
-    }, this.#idleTimeoutMs);
+    }, limitMs);
     return answer.finally(() => clearTimeout(timer));
   }
 }

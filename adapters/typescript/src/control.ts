@@ -9,23 +9,46 @@ export type ControlOptions = Pick<RequestInit, "headers" | "credentials" | "sign
  * Asks the run's worker to stop. The run is `cancelled` only once the worker says so, which `watch` shows.
  * `url` is the run's, `/runs/ID`, or that of its events. Rejects with the server's reason if it refuses.
  */
-export function stop(url: string | URL, options: ControlOptions = {}): Promise<void> {
-  return post(url, "stop", {}, options);
+export async function stop(url: string | URL, options: ControlOptions = {}): Promise<void> {
+  await post(url, "stop", {}, options);
 }
 
-/** Answers the question of the stage with this key. Rejects if the value does not fit, or came too late. */
-export function answer(
+/**
+ * Answers the question of the stage with this key, or with null, the run's only one. Gives the id of the run
+ * that carries on if this one was paused. Rejects if the value does not fit, or another answer came first.
+ */
+export async function answer(
   url: string | URL,
-  stage: string,
+  stage: string | null,
   value: unknown,
   options: ControlOptions = {},
-): Promise<void> {
-  return post(url, "answer", { stage, value }, options);
+): Promise<string | null> {
+  const said = await post(url, "answer", { stage, value }, options);
+  return isObject(said) && typeof said.run_id === "string" ? said.run_id : null;
 }
 
-async function post(url: string | URL, action: string, body: object, options: ControlOptions): Promise<void> {
+/** The URL of the events of another run on the same server, if `url` is of the form `/runs/ID`. */
+export function runsUrl(url: string | URL, runId: string): string | undefined {
+  const target = ofTheRun(url);
+  const base = /^(.*\/runs\/).+/.exec(target.pathname)?.[1];
+  target.pathname = `${base}${encodeURIComponent(runId)}/events`;
+  return base && target.href;
+}
+
+function ofTheRun(url: string | URL): URL {
   const target = new URL(new Request(url).url); // a Request resolves it against the page
-  target.pathname = `${target.pathname.replace(/(?<!\/runs)\/events$|\/$/, "")}/${action}`;
+  target.pathname = target.pathname.replace(/(?<!\/runs)\/events$|\/$/, "");
+  return target;
+}
+
+async function post(
+  url: string | URL,
+  action: string,
+  body: object,
+  options: ControlOptions,
+): Promise<unknown> {
+  const target = ofTheRun(url);
+  target.pathname = `${target.pathname.replace(/\/$/, "")}/${action}`;
   const headers = new Headers(options.headers);
   headers.set("content-type", "application/json");
   const { credentials, signal } = options;
@@ -33,7 +56,7 @@ async function post(url: string | URL, action: string, body: object, options: Co
   const init = { method: "POST", headers, credentials, signal, redirect: "error" } as const;
   const response = await fetch(target, { ...init, body: JSON.stringify(body) });
   const said = parseJson(await response.text());
-  if (response.ok) return;
+  if (response.ok) return said;
   const reason = isObject(said) && typeof said.detail === "string" ? ` ${shorten(said.detail, 500)}` : "";
   throw new Error(`The server answered with HTTP ${response.status}.${reason}`);
 }

@@ -10,30 +10,45 @@ export interface WatchOptions<T = unknown>
   readonly json?: unknown;
   /** How long the server may send no byte at all. After that, the connection counts as dropped. */
   readonly idleTimeoutMs?: number;
+  /** Says that the run is a store's before the URL or the server does. Its GET is retried without end. */
+  readonly kept?: boolean;
+  /** Called with true when the server is out of reach and is being tried again, and with false after that. */
+  readonly onOffline?: (offline: boolean) => void;
 }
 
 const MAX_FRUITLESS_TRIES = 5;
 const FIRST_RETRY_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
+const MAX_KEPT_BACKOFF_MS = 5000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * The views of the run at a URL: an idle one at once, then one for each chunk that changes it. The last
  * has ended, whatever happened. Only a wrong call throws. Leaving the loop closes the connection.
  */
-export async function* watch<T = unknown>(
+export function watch<T = unknown>(
   url: string | URL,
   options: WatchOptions<T> = {},
+): AsyncGenerator<RunView<T>, void, void> {
+  return views(url, options, () => options.headers);
+}
+
+/** `watch`, with the headers as they are at each try. */
+export async function* views<T>(
+  url: string | URL,
+  options: WatchOptions<T>,
+  headers: () => HeadersInit | undefined,
 ): AsyncGenerator<RunView<T>, void, void> {
   const { idleTimeoutMs } = options;
   if (idleTimeoutMs !== undefined && !(idleTimeoutMs > 0 && idleTimeoutMs <= MAX_TIMER_MS)) {
     throw new TypeError(`idleTimeoutMs must be above 0 and at most ${MAX_TIMER_MS}.`);
   }
   const request = toRequest(url, options);
+  const again = () => toRequest(request.url, { ...options, headers: headers() });
   const reading = new Reading(options);
   let shown = reading.state;
   yield viewOf(shown);
-  for await (const chunk of chunks(request, reading, options)) {
+  for await (const chunk of chunks(request, again, reading, options)) {
     reading.feed(chunk);
     if (reading.state.outcome) break;
     if (reading.state !== shown) yield viewOf((shown = reading.state));
@@ -52,49 +67,70 @@ function toRequest(url: string | URL, options: WatchOptions): Request {
   const redirect = method.toUpperCase() === "GET" && [...headers].length === 0 ? "follow" : "manual";
   if (!headers.has("accept")) headers.set("accept", "text/event-stream, application/x-ndjson, */*");
   if (json !== undefined && !headers.has("content-type")) headers.set("content-type", "application/json");
-  return new Request(url, { method, headers, body, credentials, redirect, cache: "no-store" });
+  const forStreams = { duplex: "half" }; // which the types of browsers lack
+  return new Request(url, { method, headers, body, credentials, redirect, cache: "no-store", ...forStreams });
 }
 
 /** The bytes of one connection after another. Where these cannot tell how the run ended, it ends the run. */
-async function* chunks(request: Request, reading: Reading<unknown>, options: WatchOptions) {
-  const { signal, idleTimeoutMs } = options;
+async function* chunks(
+  request: Request,
+  again: () => Request,
+  reading: Reading<unknown>,
+  options: WatchOptions,
+) {
+  const { signal, idleTimeoutMs, onOffline } = options;
   const { sse } = reading.framer;
   const resumedFrom = new Set<string>();
-  let fruitless = 0;
-  for (;;) {
-    const isFirst = resumedFrom.size === 0;
-    const { applied } = reading.state.counts;
-    const connection = new Connection(signal, idleTimeoutMs);
-    // A torn frame stays until other bytes come: if none do, the stream ended in it.
-    let followsDrop = !isFirst;
-    for await (const chunk of connection.read(isFirst ? request : resuming(request, sse.lastEventId))) {
-      if (followsDrop) reading.framer.reconnect();
-      followsDrop = false;
-      yield chunk;
-    }
-    const { status, wasSilent } = connection;
-    if (signal?.aborted) return stop(reading, signal);
-    if (isFirst && !connection.wasAccepted && !wasSilent) return refuse(reading, connection);
+  const looksKept = options.kept || /\/runs\/.+\/events$/.test(new URL(request.url).pathname);
+  let isKept = request.method === "GET" && looksKept;
+  let [wasReached, isOffline, fruitless] = [false, false, 0];
+  const setOffline = (offline: boolean) => isOffline !== offline && onOffline?.((isOffline = offline));
+  try {
+    for (;;) {
+      const { applied } = reading.state.counts;
+      const connection = new Connection(signal, idleTimeoutMs, isKept);
+      // A torn frame stays until other bytes come: if none do, the stream ended in it.
+      let followsDrop = wasReached;
+      for await (const chunk of connection.read(request, wasReached)) {
+        setOffline(false);
+        if (!chunk.length) continue;
+        if (followsDrop) reading.framer.reconnect();
+        followsDrop = false;
+        yield chunk;
+      }
+      const { status, wasAccepted, wasSilent } = connection;
+      wasReached ||= wasAccepted;
+      // A relay always sends an id. A whole reply without one is some other server's stream or page.
+      isKept = connection.isKept && !(wasAccepted && !wasSilent && !connection.cause && !sse.lastEventId);
+      if (signal?.aborted) return stop(reading, signal);
+      if (!wasReached && !wasSilent && (!isKept || isFinal(status))) return refuse(reading, connection);
 
-    const isNew = reading.state.counts.applied > applied || !resumedFrom.has(sse.lastEventId);
-    fruitless = isNew ? 0 : fruitless + 1;
-    // minagent's events are numbered here, so a replay of them could not be told from news.
-    const canResume = request.method === "GET" && sse.lastEventId && reading.state.dialect !== "minagent";
-    if (!canResume || isFinal(status) || fruitless >= MAX_FRUITLESS_TRIES) {
-      if (wasSilent) reading.abort("timeout", `The server sent nothing for ${idleTimeoutMs} ms.`);
-      return;
+      const isNew = reading.state.counts.applied > applied || !resumedFrom.has(sse.lastEventId);
+      fruitless = isNew ? 0 : fruitless + 1;
+      // minagent's events are numbered here, so a replay of them could not be told from news.
+      const canResume = request.method === "GET" && sse.lastEventId && reading.state.dialect !== "minagent";
+      if (isFinal(status) || !(isKept || (canResume && fruitless < MAX_FRUITLESS_TRIES))) {
+        if (wasSilent) reading.abort("timeout", `The server sent nothing for ${idleTimeoutMs} ms.`);
+        else if (isKept && status !== 204)
+          reading.abort("no_result", `HTTP ${status} hides the rest of the run.`);
+        return;
+      }
+      if (!wasAccepted || wasSilent) setOffline(true);
+      resumedFrom.add(sse.lastEventId);
+      const longestMs = isKept ? MAX_KEPT_BACKOFF_MS : MAX_BACKOFF_MS;
+      await sleep(retryDelay(sse.retryMs ?? FIRST_RETRY_MS, fruitless, longestMs), signal);
+      request = resuming(again(), sse.lastEventId);
     }
-    resumedFrom.add(sse.lastEventId);
-    await sleep(retryDelay(sse.retryMs ?? FIRST_RETRY_MS, fruitless), signal);
+  } finally {
+    setOffline(false);
   }
 }
 
 function resuming(request: Request, lastEventId: string): Request {
-  const next = request.clone();
   // A header holds bytes, one to a character.
   const bytes = Array.from(new TextEncoder().encode(lastEventId), (byte) => String.fromCharCode(byte));
-  next.headers.set("last-event-id", bytes.join(""));
-  return next;
+  if (lastEventId) request.headers.set("last-event-id", bytes.join(""));
+  return request;
 }
 
 /** Whether the server has said that asking again is no use. */
@@ -118,8 +154,8 @@ function stop(reading: Reading<unknown>, { reason }: AbortSignal): void {
 }
 
 /** Backs off, but never asks sooner than the server wishes. */
-function retryDelay(retryMs: number, fruitless: number): number {
-  return Math.min(Math.max(retryMs, Math.min(retryMs * 2 ** fruitless, MAX_BACKOFF_MS)), MAX_TIMER_MS);
+function retryDelay(retryMs: number, fruitless: number, longestMs: number): number {
+  return Math.min(Math.max(retryMs, Math.min((retryMs || 1) * 2 ** fruitless, longestMs)), MAX_TIMER_MS);
 }
 
 function sleep(ms: number, signal?: AbortSignal | null): Promise<void> {
