@@ -97,7 +97,12 @@ def test_only_changes_that_were_made_are_files_changed():
     both = [diff("/repo/a.py", "", "x"), diff("/repo/b.py", "", "x")]
     view = turn(
         *(call("1", "edit", content=both), ended("1")),
-        *(call("2", "delete", locations=[{"path": "/repo/c.py"}]), ended("2")),
+        *(
+            call("2", "delete", locations=[{"path": "/repo/c.py"}]),
+            ask(1, "2"),
+            choose("once", 1),
+            ended("2"),
+        ),
         *(call("3", "edit", content=[diff("/repo/d.py", "", "x")]), ask(0, "3"), choose("no"), ended("3")),
     )
     assert changed_files(view.stages) == ["a.py", "b.py", "c.py"]

@@ -34,6 +34,7 @@ _PATH_ARGUMENTS = "file_path", "filePath", "filepath", "fileName", "path"
 # Gemini CLI begins a call's id with the tool's name, and opencode gives that name as its first title.
 _NAME_IN_ID = re.compile(r"([a-z_]+?)__\1_\d")
 _NAME_AS_TITLE = re.compile(r"[a-z_]{1,40}")
+_RANKS = {"allow_once": 0, "allow_always": 1, "reject_always": 3, "reject_once": 4}
 _MOST_LINES_TO_COMPARE = 2000  # comparing takes quadratic time
 
 
@@ -161,9 +162,9 @@ def permission_stage(request_id: object) -> str:
 
 
 def choices(options: list[Json]) -> dict[str, Json]:
-    """A request's options by their names. Allowing once comes first, since a first choice is soon made."""
+    """A request's options by their names. Agents differ in their order, so they are put in one."""
     named: dict[str, Json] = {}
-    for option in sorted(options, key=lambda option: option.get("kind") != "allow_once"):
+    for option in sorted(options, key=lambda option: _RANKS.get(str(option.get("kind")), 2)):
         name = str(option.get("name") or option["optionId"])
         named[f"{name} ({option['optionId']})" if name in named else name] = option
     return named

@@ -45,7 +45,8 @@ def maintains_plan(stage: Stage) -> bool:
 def changed_files(stages: Iterable[Stage]) -> list[str]:
     """The files that the agent's editing tools changed, each once. What a command changed is not known."""
     stages = list(stages)
-    groups = {stage.parent for stage in stages}  # a change to several files has a stage for each beneath it
+    # A change to several files has a stage for each beneath it.
+    groups = {stage.parent for stage in stages if stage.kind == "tool"}
     edits = (stage for stage in stages if stage.label in _WRITING_TOOLS and stage.key not in groups)
     done = (edit for edit in edits if edit.status == "done" and edit.kind == "tool")
     return list(dict.fromkeys(edit.subject for edit in done if edit.subject))
