@@ -14,11 +14,12 @@ from progress_core.view import ANY_JSON, RunView, T
 
 
 class Board(Generic[T]):
-    """Like `Tracker`, for JSON Lines or pushed envelopes that interleave many runs.
+    """Like `Tracker`, for JSON Lines or pushed envelopes that hold many runs.
 
-    A run's key is the `run` on its envelopes, or None. A stream of one run (SSE, another protocol, or any
-    stream when `run_id` is given) has the key None. Each method that takes input returns the keys of the runs
-    that it changed, with the events applied to each. Runs that ended stand in the order of their ending.
+    A run's key is the `run` on its envelopes. Of the runs with none (in SSE, in another protocol, or when
+    `run_id` is given), the first has the key None, and a later one its number in the source. Each method that
+    takes input returns the keys of the runs that it changed, with the events applied to each. Runs that ended
+    stand in the order of their ending.
     """
 
     def __init__(
@@ -77,11 +78,14 @@ class Board(Generic[T]):
 
     def cancel(self, *, at: float | None = None) -> dict[RunKey, list[Event]]:
         """End all open runs as `cancelled`."""
-        return self._route(self._decoder.abort(EndOfInput(code="cancelled")), at)
+        return self._abort(EndOfInput(code="cancelled"), at)
 
     def fail(self, message: str, *, at: float | None = None) -> dict[RunKey, list[Event]]:
         """End all open runs as `failed`."""
-        return self._route(self._decoder.abort(EndOfInput(str(message), code="local_error")), at)
+        return self._abort(EndOfInput(str(message), code="local_error"), at)
+
+    def _abort(self, end: EndOfInput, at: float | None) -> dict[RunKey, list[Event]]:
+        return self._route(self._decoder.abort(EndOfInput() if self._router.settled else end), at)
 
     def _route(self, events: list[Event], at: float | None) -> dict[RunKey, list[Event]]:
         return {key: applied(outcomes) for key, outcomes in self._router.route(events, at).items()}

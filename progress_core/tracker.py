@@ -10,7 +10,7 @@ from progress_core.events import EndOfInput, Event
 from progress_core.limits import Limits
 from progress_core.reducer import Outcome, fold
 from progress_core.state import Accumulator
-from progress_core.view import ANY_JSON, RunView, T
+from progress_core.view import ANY_JSON, RunError, RunView, T
 from progress_core.wire.decoder import Decoder
 from progress_core.wire.markers import RECONNECTED
 
@@ -41,7 +41,7 @@ class Tracker(Generic[T]):
         self._run = Accumulator.start(result_type, stages, strict, allow, limits, run_id)
         self._decoder = Decoder(self._run.limits, dialect, tool_details, text_from)
         self._view: RunView[T] | None = None
-        self._clock_shift = 0.0  # from the caller's clock to the stream's, once that has given a time
+        self._clock_shift: float | None = None  # from the caller's clock to the stream's, if that has one
         advance(self, self._decoder.opening)
 
     @property
@@ -103,16 +103,24 @@ def applied(outcomes: list[Outcome]) -> list[Event]:
     return [event for event, effect, _, _ in outcomes if effect == "applied"]
 
 
-def run_time(tracker: Tracker[Any], at: float) -> float:
-    """A time of the caller's, on the clock of this run's times."""
-    return at + tracker._clock_shift
+def error_of(tracker: Tracker[Any]) -> RunError | None:
+    """The same as `view.error`, without building the view."""
+    return tracker._run.error
+
+
+def has_own_times(tracker: Tracker[Any]) -> bool:
+    """Whether the stream's times have replaced those of the caller's clock."""
+    return tracker._clock_shift is not None
 
 
 def _stamped(tracker: Tracker[Any], events: list[Event], at: float) -> Iterable[Event]:
+    state = tracker._run
     for event in events:
         name, data, event_id, run, own_time, size = event
         if own_time is None:
-            event = Event(name, data, event_id, run, at + tracker._clock_shift, size)
-        elif run is None or tracker._run.run_id in (None, run):
+            event = Event(name, data, event_id, run, at + (tracker._clock_shift or 0), size)
+        elif run is None or state.run_id in (None, run):
+            if tracker._clock_shift is None and state.started_at is not None:
+                state.started_at += own_time - at  # it began before the stream gave a time
             tracker._clock_shift = own_time - at
         yield event

@@ -75,6 +75,11 @@ class Translator:
         return self._outbox.has_ended
 
     @property
+    def may_have_ended(self) -> bool:
+        """Whether it has ended, or would if the input did."""
+        return self._outbox.has_ended or self._outbox.held is not None
+
+    @property
     def last_time(self) -> float | None:
         """The latest time that the stream has given."""
         return self._outbox.at

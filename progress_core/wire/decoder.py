@@ -10,6 +10,7 @@ from progress_core.dialects.json_dialect import error_reply
 from progress_core.dialects.minagent import TOKEN
 from progress_core.dialects.translator import Translator, recognises
 from progress_core.events import (
+    DATA_MODELS,
     ENDINGS,
     EndOfInput,
     Error,
@@ -56,6 +57,7 @@ class Decoder:
         self._unknown_lines = 0
         self._error_reply: Error | None = None  # if that is the only line of JSON so far
         self._pushed_type: str | None = None
+        self._last_name = ""  # of a native event in JSON Lines
         # A user's dialect that can recognise its frames joins the others. It also takes what none knows.
         self._fallback = self._candidates[0] if dialect is not None and len(self._candidates) > 1 else None
         if dialect is not None and not self._fallback:
@@ -66,11 +68,6 @@ class Decoder:
         """What a run must be told before its first event."""
         name = self.dialect or (self._fallback.name if self._fallback else None)
         return [signal(Recognised(name))] if name else []
-
-    @property
-    def holds_one_run(self) -> bool:
-        """Only native envelopes outside SSE can interleave runs."""
-        return self.framer.framing == "sse" or self._translator is not None
 
     def feed(self, chunk: bytes | str | bytearray | memoryview) -> list[Event]:
         if type(chunk) is not bytes:
@@ -184,6 +181,8 @@ class Decoder:
         events = [] if dialect else read_frame(frame)
         if any(event.name in ENDINGS or not isinstance(event.data, Rejected) for event in events):
             self._adopt(None)
+            if frame.name is None and frame.raw:
+                self._read, self._last_name = self._read_native_line, events[-1].name
             return [signal(Recognised("native")), *events] if self._fallback else events
         if dialect := dialect or self._fallback:
             self._adopt(dialect)
@@ -217,9 +216,23 @@ class Decoder:
         assert earlier
         if earlier.is_next_runs(line):
             return self._next_run(earlier, earlier.dialect, line)
-        if earlier.has_ended and not recognises(earlier.dialect, line) and (other := self._foreign(line)):
-            return self._next_run(earlier, other, line)
+        if earlier.may_have_ended and not recognises(earlier.dialect, line):
+            if other := self._foreign(line):
+                return self._next_run(earlier, other, line)
+            if earlier.has_ended and len(self._candidates) > 1 and is_native(line):
+                events = [*earlier.close(broke_off=False), signal(NextRun()), signal(Recognised("native"))]
+                self.dialect, self._translator, self._read = "native", None, self._read_native_line
+                return events + self._read(line)
         return earlier.read(line)
+
+    def _read_native_line(self, line: Frame) -> list[Event]:
+        events = read_frame(line)
+        if events and (name := events[0].name) in DATA_MODELS:
+            self._last_name = name
+        elif events and self._last_name in ENDINGS and (other := self._foreign(line)):
+            self._adopt(other)
+            return [signal(NextRun()), signal(Recognised(other.name)), *self._read(line)]
+        return events
 
     def _next_run(self, earlier: Translator, dialect: type[Dialect], line: Frame) -> list[Event]:
         events = earlier.close(broke_off=False)

@@ -50,7 +50,7 @@ OPTIONS = st.sampled_from(
 
 @given(RUNS, OPTIONS)
 def test_watching_the_events_format_gives_the_same_run(envelopes, options):
-    first = json.loads(printed(Json, envelopes, **options))
+    first = json.loads(printed(Json, envelopes, **options).splitlines()[0])
     again = json.loads(view_of(printed(Events, envelopes, **options)).model_dump_json())
     for field in "status", "stages", "text", "result", "error":
         assert again[field] == first[field]

@@ -80,7 +80,7 @@ def test_a_wrong_call_is_named_and_harms_no_file(tmp_path, arguments, words):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
 def test_an_output_that_fails_does_not_stop_the_run():
     done = command("watch", NORMAL, "-o", "events=/dev/full", env=os.environ | {"PYTHONDEVMODE": "1"})
-    assert (done.returncode, b"Succeeded" in done.stdout) == (0, True)
+    assert (done.returncode, b"Succeeded" in done.stdout) == (6, True)
     assert done.stderr == b"The output /dev/full is not whole: No space left on device.\n"
 
 

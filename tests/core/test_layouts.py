@@ -118,7 +118,7 @@ def test_a_recording_replays_as_it_was_watched(received, end, saved_again):
     feed = Feed(Items([]), Settings())
     feed.take(received)
     if end == "cancelled":
-        feed.abandon()
+        feed.stop()
     else:
         feed.take(EndOfInput('It said: {"no": 1}', code="timeout" if end == "timeout" else None))
     recording = (received.encode() + feed.ending_marker).removesuffix(saved_again) + saved_again

@@ -43,9 +43,10 @@ def assert_all_gone(view):
     wait_until(lambda: not any(alive(int(pid)) for pid in view["text"].split()), 5)
 
 
-def test_standard_input_goes_to_the_command_and_its_errors_stay_off_the_screen():
-    view, done = run("import sys; sys.stderr.write('noise' * 100000); print(input())", stdin=RESULT.encode())
-    assert (view["status"], done.returncode, done.stderr) == ("succeeded", 0, b"")
+def test_standard_input_goes_to_the_command_and_its_errors_to_ours():
+    program = r"import sys; print(input()); sys.stderr.write('\x1b[31m3 passed\nin 1s')"
+    view, done = run(program, stdin=RESULT.encode())
+    assert (view["status"], done.returncode, done.stderr) == ("succeeded", 0, b"| 3 passed\n| in 1s\n")
 
 
 @pytest.mark.parametrize(
@@ -56,11 +57,21 @@ def test_standard_input_goes_to_the_command_and_its_errors_stay_off_the_screen()
         ("print('no API key', file=sys.stderr)", "no_result", "exited with code 0"),
     ],
 )
-def test_a_command_that_dies_shows_its_last_lines(death, code, words):
-    view, _ = run(f"import os, sys; print({TEXT!r}); {death}")
+def test_with_details_the_error_has_the_last_lines_of_a_command_that_dies(death, code, words):
+    view, _ = run(f"import os, sys; print({TEXT!r}); {death}", "--tool-details")
     assert (view["error"]["code"], view["text"]) == (code, "so far")
     assert words in view["error"]["message"]
     assert view["error"]["message"].endswith("no API key")
+
+
+def test_standard_error_is_for_whoever_ran_the_command_and_is_saved_nowhere(tmp_path):
+    outputs = [f"--output={name}={name}.out" for name in ("plain", "json", "events", "markdown", "html")]
+    kept = "--record=run.out", "--keep=sqlite:///runs.db"
+    done = command("run", *outputs, *kept, "--", "sh", "-xc", "PROMPT=between-us false", cwd=tmp_path)
+    assert (done.returncode, b"between-us" in done.stdout, b"between-us" in done.stderr) == (1, False, True)
+    saved = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert [name for name in saved if b"between-us" in saved[name]] == []
+    assert all(b"exited with code 1" in saved[name] for name in saved if name.endswith(".out"))
 
 
 def test_a_command_may_tidy_up_after_its_ending(tmp_path):
@@ -69,27 +80,26 @@ def test_a_command_may_tidy_up_after_its_ending(tmp_path):
     assert (tmp_path / "tidy").exists()
 
 
-def test_a_command_that_lingers_is_stopped():
-    view, done = run(STUBBORN + f"print({RESULT!r}); time.sleep(100)")
-    assert (done.returncode, b"was stopped" in done.stderr, b"--wait" in done.stderr) == (0, True, True)
+def test_no_wait_stops_a_command_that_lingers():
+    view, done = run(STUBBORN + f"print({RESULT!r}); time.sleep(100)", "--no-wait")
+    assert (view["status"], done.returncode) == ("succeeded", 0)
     assert_all_gone(view)
 
 
 @pytest.mark.parametrize(
     ("then", "options", "exit_code", "words"),
     [
-        ("print('all done', file=sys.stderr)", [], 0, ""),
-        ("""time.sleep(3.5); print('{"run":"b","event":"error"}')""", [], 1, ""),
-        ("sys.exit('no database')", [], 3, "no database"),
-        ("time.sleep(100)", ["--timeout", 3], 3, "within 3 s"),
-        ("print('x' * 999)", ["--limit", "frame_bytes=99"], 3, "frame_bytes"),
+        ("print('all done')", [], 0, "[a] Succeeded"),
+        ("""time.sleep(1); print('{"run":"b","event":"error"}')""", [], 1, "[b] Failed"),
+        ("sys.exit(7)", [], 1, "(2)] Failed: "),
+        ("time.sleep(100)", ["--timeout", 3], 3, "did not end within 3 s"),
+        ("print('x' * 999)", ["--limit", "frame_bytes=99"], 1, "frame_bytes"),
     ],
 )
 def test_a_batch_is_followed_between_its_runs(then, options, exit_code, words):
     program = f"""import sys, time; print('{{"run":"a","id":1,"event":"result","data":1}}'); {then}"""
     done = command("run", *options, "--", sys.executable, "-uc", program)
-    assert (done.returncode, bool(done.stderr)) == (exit_code, bool(words))
-    assert words in done.stderr.decode()
+    assert (done.returncode, words in done.stdout.decode()) == (exit_code, True)
 
 
 def test_a_child_that_holds_the_pipe_is_not_waited_for():
@@ -127,29 +137,28 @@ def prints(stream):
 
 @pytest.mark.parametrize(
     ("stream", "options"),
-    [(codex(), []), (codex(), ["--wait"]), (sse(("result", 1)), [])],
-    ids=["lines", "wait", "sse"],
+    [(codex(), []), (codex(), ["--no-wait"]), (sse(("result", 1)), [])],
+    ids=["lines", "no wait", "sse"],
 )
-def test_a_command_that_fails_after_a_success_exits_1_and_says_why(stream, options):
-    done = shell(f"{prints(stream)} && echo 1 test failed && echo ::error::x >&2 && exit 4", *options)
-    assert done.returncode == 1
-    assert done.stderr.decode().splitlines() == [
-        "sh exited with code 4 after its run had ended.",
-        "| Its last lines on standard output:",
-        "| 1 test failed",
-        "| Its last lines on standard error:",
-        "| ::error::x",
-    ]
+def test_a_command_that_fails_after_a_success_is_one_more_run_also_in_its_recording(
+    stream, options, tmp_path
+):
+    script = f"{prints(stream)} && echo 1 test failed && echo ::error::x >&2 && exit 4"
+    done = shell(script, "-f", "json", "--record", tmp_path / "run", *options)
+    assert done.stderr.decode().splitlines() == ["| ::error::x", "| 1 test failed"]
+    for each in done, command("watch", tmp_path / "run", "-f", "json"):
+        first, more = map(json.loads, each.stdout.splitlines())
+        assert (each.returncode, first["status"], more["status"]) == (1, "succeeded", "failed")
+        assert more["error"]["message"] == "sh exited with code 4 after its run had ended."
 
 
-def test_the_summary_and_the_job_log_tell_of_that_failure(tmp_path):
+def test_the_summary_the_job_log_and_the_store_tell_of_that_failure(tmp_path):
     github = os.environ | {"GITHUB_ACTIONS": "true"}
-    done = shell(
-        f"{prints(codex())}; exit 4", "-o", "markdown=a.md", "-o", "plain=a.log", cwd=tmp_path, env=github
-    )
-    assert done.stdout.endswith(b"::error title=Failed::sh exited with code 4 after its run had ended.\n")
-    assert (tmp_path / "a.log").read_text().endswith("exited with code 4 after its run had ended.\n")
-    assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed\n\n```text\nsh exited with code 4")
+    options = "-o", "markdown=a.md", "--keep", "sqlite:///runs.db?run=ci"
+    done = shell(f"{prints(codex())}; exit 4", *options, cwd=tmp_path, env=github)
+    assert b"::error title=sh (2)%3A Failed::sh exited with code 4 after its run had ended.\n" in done.stdout
+    assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed · 2 runs: 1 succeeded, 1 failed")
+    assert command("watch", "sqlite:///runs.db?run=ci-sh-2", cwd=tmp_path).returncode == 1
 
 
 def test_the_exit_code_of_a_run_that_did_not_succeed_is_its_own():
@@ -157,10 +166,17 @@ def test_the_exit_code_of_a_run_that_did_not_succeed_is_its_own():
     assert (done.returncode, done.stderr) == (3, b"")
 
 
-def test_wait_lets_a_command_go_on_to_another_run():
-    done = shell(f"{prints(codex())} && sleep 2.6 && {prints(claude(result()))}", "--wait", "-f", "json")
-    assert [json.loads(line)["dialect"] for line in done.stdout.splitlines()] == ["codex", "claude-code"]
-    assert (done.returncode, done.stderr) == (0, b"")
+def test_a_command_is_waited_for_and_the_user_is_told(tmp_path):
+    os.mkfifo(tmp_path / "go")
+    script = f"{prints(codex())} && cat go && {prints(claude(result()))}"
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [*COMMAND, "run", "-f", "json", "sh", "-c", script], cwd=tmp_path, **pipes
+    ) as watcher:
+        assert watcher.stderr.readline().startswith(b"Waiting for sh to end.")
+        (tmp_path / "go").write_text("")
+        assert [json.loads(line)["dialect"] for line in watcher.stdout] == ["codex", "claude-code"]
+    assert watcher.returncode == 0
 
 
 @pytest.mark.parametrize(("options", "status"), [(["--timeout", "3"], "incomplete"), ([], "cancelled")])
@@ -219,15 +235,7 @@ def test_a_grandchild_that_floods_standard_error_is_not_kept():
         f"import subprocess, time; {flood}; time.sleep(0.5); print({RESULT!r})",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29)),
     )
-    assert (view["status"], done.returncode, done.stderr) == ("succeeded", 0, b"")
-
-
-def test_a_silent_command_shows_its_last_line_of_standard_error():
-    done = shell("echo starting >&2; echo Reading from stdin... >&2; exec sleep 100", "--timeout", 6.5)
-    waiting, verdict, _ = done.stdout.decode().splitlines()
-    assert waiting.startswith("Still waiting for ")
-    for line in waiting, verdict:
-        assert line.endswith(" s. Its last line on standard error: Reading from stdin...")
+    assert (view["status"], done.returncode) == ("succeeded", 0)
 
 
 def test_jobs_run_at_once_in_any_dialects_with_totals(tmp_path):
@@ -237,7 +245,10 @@ def test_jobs_run_at_once_in_any_dialects_with_totals(tmp_path):
     log = done.stdout.decode().splitlines()
     assert {"[lint] Succeeded", "[fix] Succeeded"} <= set(log)
     assert "(in all: tokens 1,500 in, 55 out · $0.2500 for the 1 of 2 runs with a known cost)" in log
-    assert (done.returncode, done.stderr) == (1, b"fix exited with code 2 after its run had ended.\n")
+    assert (done.returncode, log[-1]) == (
+        1,
+        "[fix (2)] Failed: fix exited with code 2 after its run had ended.",
+    )
 
 
 def test_quitting_ends_every_job():
@@ -269,7 +280,7 @@ def test_a_wrong_job_is_named(arguments, words):
 async def test_output_that_waited_for_a_slow_reader_is_not_lost(monkeypatch):
     monkeypatch.setattr("progress_adapters.sources.command.GRACE_SECONDS", -1)  # as if it had passed
     source = Command([sys.executable, "-c", "print('x' * 60_000, end='')"], job="batch")
-    between_runs = SimpleNamespace(settled=True, names_its_runs=True)
+    between_runs = SimpleNamespace(settled=True)
     start = Child.start
 
     async def start_and_dawdle(*arguments):

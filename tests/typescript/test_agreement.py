@@ -87,7 +87,7 @@ def test_error_replies_escapes_and_unknown_formats_give_the_same_view(ask):
 def test_recorded_endings_and_errors_outside_the_framing_give_the_same_view(ask):
     streams = [sse(("text", {"delta": "a"})) + error for error in BARE_ERRORS] + TIMED
     for received in (text for text in INPUTS if "chat" not in text):
-        for end in Feed.abandon, lambda feed: feed.take(EndOfInput("Too slow.", code="timeout")):
+        for end in Feed.stop, lambda feed: feed.take(EndOfInput("Too slow.", code="timeout")):
             feed = Feed(Items([]), Settings())
             feed.take(received)
             end(feed)

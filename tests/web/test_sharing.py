@@ -53,7 +53,7 @@ def test_a_run_is_open_until_its_viewer_leaves():
 
 def test_a_fresh_reader_tells_a_client_that_has_it_all_to_stop():
     with serving_runs(OnDemand(sse(RUNNING), sse(DONE, first_id=2), EndOfInput())) as client:
-        assert client.get("/runs/any/events", headers={"last-event-id": "2"}).status_code == 204
+        assert client.get("/runs/any/events", headers={"last-event-id": "3"}).status_code == 204
         assert client.get("/runs/any/events", headers={"last-event-id": "1"}).text.startswith("id: 2\n")
 
 

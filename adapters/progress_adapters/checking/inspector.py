@@ -22,20 +22,16 @@ PAST_ENDING_SECONDS = 1
 _SOUND_ENDINGS = frozenset({"remote_error", "needs_input", "cancelled", "truncated"})
 
 
-class Inspector:
-    """Stands in front of a feed. It reads on past the ending, and never resumes: a drop is a fault."""
+class Inspector(Feed):
+    """A feed that reads on past the ending, and never resumes: a drop is a fault."""
 
-    applied, last_event_id, retry_ms = 0, "", None
+    last_event_id = ""
 
     def __init__(self, source: Source, settings: Settings) -> None:
-        self.source = source
-        self.idle_timeout = settings.idle_timeout
-        self._feed = Feed(source, settings)
-        self._router = self._feed.router
-        self.framer = self._router.decoder.framer
+        super().__init__(source, settings)
+        self.framer = self.router.decoder.framer
         self.findings = Findings(source.secrets)
         self.findings.start_over(self.dialect or "native")
-        self.is_live = getattr(source, "may_wait", True)
         limits = settings.options.get("limits") or Limits()
         self._as_sent = Framer(limits.frame_bytes, is_native)  # the decoder hands over events alone
         self._frames: list[Frame] = []
@@ -43,70 +39,67 @@ class Inspector:
 
     @property
     def dialect(self) -> str | None:
-        return self._router.decoder.dialect
+        return self.router.decoder.dialect
 
     @property
     def views(self) -> list[RunView]:
-        return [tracker.view for tracker in self._router.trackers.values()]
+        return [tracker.view for tracker in self.router.trackers.values()]
 
     @property
     def finished(self) -> bool:
-        return self._router.closed
-
-    @property
-    def settled(self) -> bool:
-        return self._router.settled
-
-    @property
-    def names_its_runs(self) -> bool:
-        return self._router.names_its_runs
+        return self.router.closed
 
     def next_timeout(self) -> tuple[float | None, EndOfInput]:
-        if self.is_live and self.settled and self.framer.framing == "sse":
+        if self.source.may_wait and self.settled and self.framer.framing == "sse":
             self._ended_at = self._ended_at or time.monotonic()
-            return self._ended_at + PAST_ENDING_SECONDS - time.monotonic(), EndOfInput()
-        return self._feed.next_timeout()
+            return self._ended_at + PAST_ENDING_SECONDS - time.monotonic(), EndOfInput(code="timeout")
+        return super().next_timeout()
 
     def take(self, delivery: Delivery) -> list[Update]:
         if isinstance(delivery, bytes):
             for line in delivery.splitlines(keepends=True):  # so that each event's frame is known
                 self._frames = self._as_sent.feed(line)
-                self._inspect(self._feed.decode(line))
+                self._inspect(self.decode(line))
         elif not isinstance(delivery, Notice):
-            self._inspect(self._feed.decode(delivery))
+            self._inspect(self.decode(delivery))
         return []
 
     def _inspect(self, events: list[Event]) -> None:
         for event in () if self.finished else events:
             match event.data:
-                case Recognised(dialect):  # the frames so far were held to the wrong protocol's rules
-                    self.findings.start_over(dialect)
+                case Recognised(dialect) if self.router.unnamed is None:
+                    self.findings.start_over(dialect)  # the frames so far were held to the wrong rules
                 case Warned(code, message):  # also when no run is open to be warned
                     self._note(code, message, event.run)
                     continue
-                case EndOfInput(message, code=code):
-                    if code == "limit_exceeded" and self.settled:  # with no run left to fail
+                case EndOfInput(message, code=code) if self.settled:  # with no run left to fail
+                    if code == "limit_exceeded":
                         self._note(code, message or "", None)
-                case _ if self._is_late(event):
-                    # Other protocols have trailers, and may follow an error with a normal finish.
-                    if self.dialect == "native" or isinstance(event.data, Text | Progress):
-                        self._note("after_ending", "An event came after the run had ended.", event.run)
-                case Rejected(code, message) if event.name not in ENDINGS:
-                    self._note(code, message, event.run)
-            for key, outcomes in self._router.route([event]).items():
+                    self.router.closed = event.id is None
+                    continue
+            is_late = self._is_late(event)
+            if isinstance(event.data, Rejected) and event.name not in ENDINGS and not is_late:
+                self._note(event.data.code, event.data.message, event.run)
+            changes = self.router.route([event])
+            # Other protocols have trailers, and may follow an error with a normal finish.
+            is_no_trailer = self.dialect == "native" or isinstance(event.data, Text | Progress)
+            if is_late and is_no_trailer and not changes:
+                self._note("after_ending", "An event came after the run had ended.", event.run)
+            for key, outcomes in changes.items():
                 for outcome in outcomes:
                     self._judge(key, outcome)
-                if self._router.has_ended(key):
-                    self._judge_ending(self._router.trackers[key].view, event)
+                if self.router.has_ended(key):
+                    self._judge_ending(self.router.trackers[key].view, event)
 
     def _is_late(self, event: Event) -> bool:
         """Whether the event is for a run that has ended. A stray line is for none."""
-        if self._router.decoder.holds_one_run:
-            return self._router.has_ended(None)
-        return (event.run is not None or event.name in DATA_MODELS) and self._router.has_ended(event.run)
+        if self.framer.framing == "sse" or self.dialect not in (None, "native"):
+            return self.router.has_ended(self.router.unnamed)
+        is_of_a_run = event.run is not None or event.name in DATA_MODELS
+        return is_of_a_run and self.router.has_ended(event.run or self.router.unnamed)
 
     def _judge(self, key: RunKey, outcome: Outcome) -> None:
-        run_id = outcome.event.run or key
+        run_id = outcome.event.run or (key if isinstance(key, str) else None)
         for warning in outcome.warnings:
             if warning.code not in ("invalid_event", "unknown_event"):  # noted as they came
                 self._note(warning.code, warning.message, run_id)

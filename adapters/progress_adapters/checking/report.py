@@ -12,7 +12,6 @@ from progress_adapters.checking.transport import Arrivals, wrong_content_type
 from progress_adapters.literal import one_line
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import Settings
-from progress_adapters.watching.reading import read
 
 
 class Report:
@@ -46,14 +45,14 @@ class Report:
 
     async def _read(self) -> None:
         inspector, arrivals = self._inspector, Arrivals()
-        async with aclosing(read(inspector, arrivals.arrived)) as steps:
+        async with aclosing(inspector.read(arrivals.arrived)) as steps:
             async for _ in steps:
                 arrivals.ready()
         headers = getattr(inspector.source, "response_headers", None)
         framer = inspector.framer
         if headers is not None and (fault := wrong_content_type(headers.get("content-type"), framer.framing)):
             inspector.findings.add("content_type", fault)
-        if inspector.is_live and (fault := arrivals.buffering(framer.count, inspector.views)):
+        if inspector.source.may_wait and (fault := arrivals.buffering(framer.count, inspector.views)):
             inspector.findings.add("buffered", fault)
 
 

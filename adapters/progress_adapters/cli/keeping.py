@@ -94,7 +94,7 @@ class Keeper(Renderer):
             self._gives_up_at = min(self._gives_up_at, time.monotonic() + _LONGEST_WAIT_SECONDS)
         for run, kept in list(self._kept.items()):
             if kept.is_to_stop and not run.ended:
-                session.cancel_source(run.source)
+                session.stop_source(run.source)
             if not kept.report():
                 del self._kept[run]
                 self._closing.discard(run)
@@ -186,8 +186,9 @@ class _KeptRun:
 
 def _run_ids(address: Address, run: WatchedRun, *, takes_the_urls_id: bool) -> Iterator[str]:
     """The ids to try, the best first. The run is looked at now, since the sink's thread draws them."""
-    own_id = run.key or (run.view.run_id if run.view.run_id != run.name else None)
-    name = own_id or re.sub(r"[^\w.]+", "-", PurePath(run.name or "").stem).strip("-.") or "run"
+    own_id = run.key if isinstance(run.key, str) else run.view.run_id if run.view.run_id != run.name else None
+    number = f"-{run.key}" if isinstance(run.key, int) and PurePath(run.name or "").suffix else ""
+    name = own_id or re.sub(r"[^\w.]+", "-", PurePath(run.name or "").stem + number).strip("-.") or "run"
     if address.is_pattern:
         wanted = address.prefix + name
     else:

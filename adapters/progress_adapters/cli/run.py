@@ -20,7 +20,9 @@ from progress_adapters.cli.showing import show
 @click.option(
     "--job", "jobs", metavar="NAME=COMMAND", multiple=True, help="A shell command to run beside the others."
 )
-@click.option("--wait", is_flag=True, help="Let the command finish after its run, and show further runs.")
+@click.option(
+    "--wait/--no-wait", default=True, help="Let the command finish, or stop it soon after its first run."
+)
 @options.output_options
 @options.keep_option
 @options.rule_options
@@ -32,7 +34,7 @@ def run(command: tuple[str, ...], jobs: tuple[str, ...], **given: Any) -> None:
     Examples:
       agent-progress run -- python agent.py
       agent-progress run --strict -- claude -p "fix the tests" --output-format stream-json --verbose
-      agent-progress run --wait -- sh -c 'codex exec --json "fix the tests" && pytest'
+      agent-progress run -- sh -c 'codex exec --json "fix the tests" && pytest'
       agent-progress run --job lint='codex exec --json "lint"' --job docs='python agent.py'
     """
     from progress_adapters.sources.command import Command
@@ -41,8 +43,9 @@ def run(command: tuple[str, ...], jobs: tuple[str, ...], **given: Any) -> None:
         raise CallError(f"Give a command after --, or --job NAME=COMMAND{', not both' * bool(jobs)}.")
     if command and shutil.which(command[0]) is None:
         raise CallError(f"Cannot start {command[0]}: it was not found, or is not executable.")
-    sources = [Command.in_shell(*job) for job in _scripts(jobs).items()] or [Command(command)]
-    show(sources, settings_from(given), given)
+    details = given["tool_details"]
+    sources = [Command.in_shell(*job, details=details) for job in _scripts(jobs).items()]
+    show(sources or [Command(command, details=details)], settings_from(given), given)
 
 
 def _scripts(jobs: Sequence[str]) -> dict[str, str]:

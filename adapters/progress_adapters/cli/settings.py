@@ -30,7 +30,7 @@ def settings_from(given: dict[str, Any]) -> Settings:
             options["result_type"] = loading.result_schema(path)
         case None, str(name):
             options["result_type"] = loading.result_model(name)
-    clocks = {name: given.get(name) for name in ("timeout", "idle_timeout")}
+    clocks = {name: given.get(name) for name in ("timeout", "idle_timeout", "wait")}
     return Settings(options=options, timings=given.get("timings", False), **clocks)
 
 

@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from io import TextIOWrapper
 from pkgutil import resolve_name
 from typing import Any, NoReturn
@@ -19,7 +20,7 @@ from progress_adapters.renderers import FORMATS, github, has_screen
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import Settings
-from progress_adapters.watching.session import Plan, Session
+from progress_adapters.watching.session import Output, Plan, Renderer, Session
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -40,8 +41,9 @@ def show(
     output_format = chosen_format(given)
     if output_format == "raw":
         check_raw(sources)
-    outputs = outputs_from(given, sources)
-    plan = Plan(sources, settings, recording_from(given, sources), note, outputs, given.get("wait", False))
+    remarks = Output("standard error", partial(_Remarks, at_once=output_format != "tui"), timings=False)
+    outputs = [*outputs_from(given, sources), remarks]
+    plan = Plan(sources, settings, recording_from(given, sources), note, outputs)
     with output_errors():
         if output_format == "tui":
             try:
@@ -53,9 +55,33 @@ def show(
         else:
             session = _write(plan, resolve_name(FORMATS[output_format]))
     for problem in session.problems:
-        # The lines after the first are the source's own, and must not pass for ours.
-        click.echo(github.defused(problem.replace("\n", "\n| ")), err=True)
+        click.echo(github.defused(problem), err=True)
     sys.exit(session.exit_code)
+
+
+class _Remarks(Renderer):
+    """Prints what is for the user alone. Behind the terminal view, it waits for the end."""
+
+    needs_ended_runs = False
+
+    def __init__(self, *, at_once: bool) -> None:
+        self._at_once = at_once
+        self._waiting: str | None = None
+
+    def paint(self, session: Session) -> None:
+        if self._at_once:
+            self.finish(session)
+            if (waiting := session.waiting) not in (None, self._waiting):
+                self._print(f"{waiting}. With --no-wait, it would be stopped.")
+            self._waiting = waiting
+
+    def finish(self, session: Session) -> None:
+        if lines := [line for source in session.plan.sources for line in source.take_remarks()]:
+            self._print("\n".join(lines))
+
+    def _print(self, text: str) -> None:
+        with suppress(OSError):
+            click.echo(github.defused(text), err=True)
 
 
 def _write(plan: Plan, kind: type[StreamRenderer]) -> Session:

@@ -22,7 +22,9 @@ from progress_adapters.credentials import is_url
 @click.option(
     "--speed", type=options.POSITIVE, help="Replay a timed file at its own pace (1), or faster (10)."
 )
-@click.option("--wait", is_flag=True, help="Read what follows a run in a file or a pipe as further runs.")
+@click.option(
+    "--wait/--no-wait", default=None, help="Read on even after an SSE run, or stop soon after the first run."
+)
 def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None:
     """Watch each SOURCE: a URL, a file, a directory of recordings, or - for standard input.
 
@@ -33,8 +35,8 @@ def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None
       agent-progress watch http://localhost:8000/runs/7 --record run.sse
       agent-progress watch http://localhost:8000/stream -d '{"input": "2 + 3"}'
     """
-    if given["wait"] and any(map(is_url, locations)):
-        raise CallError("--wait reads on in a file or a pipe. A URL is read until its run ends.")
+    if given["wait"] is not None and any(map(is_url, locations)):
+        raise CallError("--wait and --no-wait are for a file or a pipe. A URL is read until its run ends.")
     sources = sources_from(with_directories_listed(locations), given)
     if speed:
         from progress_adapters.sources.paced import Paced

@@ -17,7 +17,6 @@ from progress_adapters.emitter.stages import OpenStage, StageBlock
 from progress_adapters.sources.base import BlockingSource, Delivery, Raised
 from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.watching.feed import Feed, Update
-from progress_adapters.watching.reading import read, read_blocking
 from progress_adapters.watching.watch import feed_for
 from progress_core import Dialect, RunStatus, RunView, Stage, StageStatus
 from progress_core.dialects.frameworks import INTERRUPTIBLE
@@ -90,14 +89,14 @@ class _FollowedCall:
         self._steps: dict[str, tuple[StageNode, StageStatus]] = {}  # by the stream's own key
 
     def read(self) -> RunView:
-        with self._as_a_stage(), closing(read_blocking(self._feed, self._note_exception)) as batches:
+        with self._as_a_stage(), closing(self._feed.read_blocking(self._note_exception)) as batches:
             for updates in batches:
                 self._pass_on(updates)
         return self._feed.first_run.view
 
     async def read_async(self) -> RunView:
         with self._as_a_stage():
-            async with aclosing(read(self._feed, self._note_exception)) as batches:
+            async with aclosing(self._feed.read(self._note_exception)) as batches:
                 async for updates in batches:
                     self._pass_on(updates)
         return self._feed.first_run.view

@@ -12,7 +12,6 @@ from progress_adapters.encoder import Encoder
 from progress_adapters.sources.base import Delivery, Raised
 from progress_adapters.sse import sse_event
 from progress_adapters.watching.feed import Feed
-from progress_adapters.watching.reading import read
 from progress_core import RunError, RunView
 from progress_core.events import Data, Error, Note, Progress, Stop
 
@@ -28,7 +27,7 @@ async def forwarded(feed: Feed) -> AsyncGenerator[bytes, None]:
         if isinstance(delivery, Raised):
             raised.append(delivery.error)
 
-    async with aclosing(read(feed, note_exception)) as batches:
+    async with aclosing(feed.read(note_exception)) as batches:
         async for updates in batches:
             events = encoder.following(dict(updates).get(run, []))
             is_native = feed.router.decoder.dialect == "native"

@@ -1,6 +1,5 @@
 """`show` for any source, and `run_live` for a function that runs in this process."""
 
-import sys
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from signal import SIGTERM
@@ -16,7 +15,7 @@ from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.choosing import Watchable
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Plan, Session
-from progress_adapters.watching.watch import WatchOptions, feed_for, missing_run
+from progress_adapters.watching.watch import WatchOptions, feed_for
 from progress_core import RunView
 from progress_core.view import ANY_JSON, T
 
@@ -28,7 +27,7 @@ def show(source: Watchable, *, stay: bool = False, **options: Unpack[WatchOption
 
     A terminal gets the live view, a notebook one output that is updated, and anything else plain text.
     With `stay`, the terminal's view stays open until the user quits it. Of several runs, it returns the
-    first that did not succeed, or else the last.
+    one that ended worst, or else the last.
     """
     if needs_the_running_loop(source):
         raise RuntimeError("This source works in the event loop that show() would block. Use await ashow().")
@@ -67,16 +66,12 @@ def _plan(source: Watchable, options: WatchOptions[Any]) -> Plan:
 
 
 def _final_view(session: Session) -> RunView:
-    for problem in session.problems:
-        print(problem, file=sys.stderr)
-    views = [run.view for run in session.runs]
-    if session.exit_code > _SIGNALLED and any(view.status == "cancelled" for view in views):
+    if session.exit_code > _SIGNALLED and any(run.cancelled_here for run in session.runs):
         # The view took a key or a signal that was meant for the script.
         raise (
             SystemExit(session.exit_code) if session.exit_code == _SIGNALLED + SIGTERM else KeyboardInterrupt
         )
-    views += missing_run(session.feeds[0])
-    return next((view for view in views if view.status != "succeeded"), views[-1])
+    return session.feeds[0].verdict
 
 
 class _WorkSource(Source):

@@ -4,14 +4,14 @@ from progress_adapters.watching.feed import WatchedRun
 
 
 def hint(run: WatchedRun) -> str | None:
-    """Why nothing is moving."""
-    return run.notice or still_waiting(run)
+    """Why nothing is moving. It may quote a command's standard error, so it is for a screen alone."""
+    if run.notice or not run.waiting:
+        return run.notice
+    return ". ".join(filter(None, [still_waiting(run), run.source.silence_hint]))
 
 
 def still_waiting(run: WatchedRun) -> str | None:
-    if not (seconds := run.waiting):
-        return None
-    return ". ".join(filter(None, [f"Still waiting for {seconds} s", run.source.silence_hint]))
+    return f"Still waiting for {seconds} s" if (seconds := run.waiting) else None
 
 
 def advice(run: WatchedRun) -> str | None:

@@ -12,7 +12,7 @@ from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.markdown_text import block, code, inline
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.watching.session import Place, Session
+from progress_adapters.watching.session import Session
 from progress_core import RunStatus, RunView, Stage, wording
 from progress_core.dialects.agents.tools import changed_files
 from progress_core.reducer import Outcome
@@ -31,7 +31,7 @@ _STEP_NOTES = {"unfinished": " (not finished)", "failed": " (failed)"}
 class _Summary:
     """What is kept of an ended run: its row in the table of runs, and its section in blocks."""
 
-    place: Place
+    place: tuple[int, int]
     name: str
     verdict: str
     row: str
@@ -53,7 +53,7 @@ class Markdown(StreamRenderer):
         if not run.ended:
             return
         view, name = run.view, code(run.name or run.source.name)
-        place = session.place_of(run)
+        place = run.position
         self._tally.add(view, place)
         if len(kept := self._bad if view.error else self._good) < _MOST_RUNS:
             advice = hints.advice(run)
@@ -77,14 +77,13 @@ class Markdown(StreamRenderer):
             each for kept in (self._bad, self._good) for each in sorted(kept, key=attrgetter("place"))
         ]
         count = self._tally.statuses.total()
-        is_one_verdict = count == 1 and session.status in self._tally.statuses
+        is_one_verdict = count == 1
         if is_one_verdict:
             yield f"## {summaries[0].verdict}"
         else:
-            yield f"## {_status(session.status)}" + (f" · {self._tally.verdicts}" if count > 1 else "")
+            yield f"## {_status(session.status)} · {self._tally.verdicts}"
         if session.plan.note:
             yield f"*{session.plan.note}*"
-        yield from (block(problem, _MESSAGE_BYTES) for problem in session.problems[:_MOST_ITEMS])
         if count > 1:
             yield from filter(None, [self._tally.totals and f"In all: {self._tally.totals}"])
             header = "| Run | Verdict | Time | Tokens | Cost |\n|---|---|--:|--:|--:|"
@@ -93,7 +92,7 @@ class Markdown(StreamRenderer):
                 yield f"*{count - len(summaries):,} more runs are not listed.*"
         for summary in summaries:
             if not is_one_verdict:
-                yield f"### {summary.name if count > 1 else 'The run'} · {summary.verdict}"
+                yield f"### {summary.name} · {summary.verdict}"
             yield from summary.blocks
 
 

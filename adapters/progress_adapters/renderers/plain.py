@@ -1,6 +1,5 @@
 """The `plain` format, for CI logs and screen readers: words, whole lines, and nothing is ever redrawn."""
 
-import sys
 from collections import deque
 from typing import TextIO
 
@@ -9,7 +8,7 @@ from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.run_log import Heading, RunLog, verdict_lines
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.watching.session import Place, Session
+from progress_adapters.watching.session import Session
 from progress_core import wording
 from progress_core.reducer import Outcome
 
@@ -27,7 +26,7 @@ class Plain(StreamRenderer):
         self._logs: dict[WatchedRun, RunLog] = {}
         self._begun = False
         self._tally = wording.Tally()
-        self._bad_verdicts: deque[tuple[Place, str]] = deque(maxlen=_MOST_REPEATED)
+        self._bad_verdicts: deque[tuple[tuple[int, int], str]] = deque(maxlen=_MOST_REPEATED)
         self._in_github = github.is_job_log(out)
         self._in_group = False
         self._unfolded = 0
@@ -40,7 +39,7 @@ class Plain(StreamRenderer):
             log.close()
         self._write_progress(run, log)
         if run.ended:
-            self._write_ending(run, log, session.place_of(run))
+            self._write_ending(run, log)
             del self._logs[run]
 
     def paint(self, session: Session) -> None:
@@ -57,11 +56,6 @@ class Plain(StreamRenderer):
             totals = [f"(in all: {self._tally.totals})"] if self._tally.totals else []
             bad_verdicts = [verdict for _, verdict in sorted(self._bad_verdicts)]
             self._write_lines([*totals, self._tally.verdicts, *bad_verdicts])
-        if self._out is not sys.stdout:  # a file has no standard error beside it
-            self._write_lines([problem.replace("\n", "\n| ") for problem in session.problems])
-        elif self._in_github and session.status not in self._tally.statuses:  # no run is to blame
-            title = wording.RUN_WORDS[session.status]
-            self.write(github.error(title, "\n".join(session.problems) or title) + "\n")
 
     def _log(self, session: Session, run: WatchedRun) -> RunLog:
         if not self._begun and session.plan.note:
@@ -89,7 +83,7 @@ class Plain(StreamRenderer):
                 lines.append(line)
         self._write_lines(lines, run.name)
 
-    def _write_ending(self, run: WatchedRun, log: RunLog, place: Place) -> None:
+    def _write_ending(self, run: WatchedRun, log: RunLog) -> None:
         view, name = run.view, run.name or run.source.name
         result = log.result_lines(even_if_shown=self._in_group)
         self._start_group(f"Result of {name}" if len(result) > _UNFOLDED_RESULT_LINES else None)
@@ -102,9 +96,9 @@ class Plain(StreamRenderer):
         verdict = verdict_lines(view)
         advice = hints.advice(run)
         self._write_lines([*verdict, advice] if advice else verdict, run.name)
-        self._tally.add(view, place)
+        self._tally.add(view, run.position)
         if view.error:
-            self._bad_verdicts.append((place, f"[{one_line(name)}] {verdict[0]}"))
+            self._bad_verdicts.append((run.position, f"[{one_line(name)}] {verdict[0]}"))
 
     def _start_group(self, title: str | None) -> None:
         """Groups do not nest, so this ends the open one. With no title, that is all it does."""

@@ -49,10 +49,6 @@ class Position(Protocol):
     def settled(self) -> bool:
         """Whether runs have appeared, and the stream itself has ended them all."""
 
-    @property
-    def names_its_runs(self) -> bool:
-        """Whether another run may follow those that have ended."""
-
 
 class Source(ABC):
     name: str  # safe to print
@@ -63,8 +59,8 @@ class Source(ABC):
     times_its_own_silence = False
     is_iterable = False  # it ends with `Returned`, unless it raises
     is_endless = False  # so that a timeout is its usual end
-    remark: str | None = None  # for the user, once it has been read
-    failure: str | None = None  # how it went wrong after its last run had ended
+    may_wait = True  # unlike a plain file
+    takes_our_clock = True  # events are read as they happen, so those with no time get that of their arrival
     reports_when_stopped = False  # it may then leave `final_output`, in which a run's cost can be found
     final_output = b""
 
@@ -73,6 +69,10 @@ class Source(ABC):
         """A sentence on what the source may be waiting for."""
         return None
 
+    def take_remarks(self) -> list[str]:
+        """New lines that are for the user alone, such as a command's standard error. No output keeps them."""
+        return []
+
     @abstractmethod
     def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         """Deliver the stream from its start. Closing the generator frees all that it holds."""
@@ -80,8 +80,6 @@ class Source(ABC):
 
 class BlockingSource(Source):
     """A source that can also be read without an event loop."""
-
-    may_wait = True
 
     @abstractmethod
     def deliveries(self) -> Generator[Delivery, None, None]: ...

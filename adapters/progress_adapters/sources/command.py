@@ -11,122 +11,98 @@ from collections.abc import AsyncGenerator, Sequence
 from itertools import takewhile
 from math import inf
 
-from progress_adapters.literal import one_line
+from progress_adapters.literal import literal, one_line
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.processes import GRACE_SECONDS, TAIL_BYTES, Child
 from progress_core import EndOfInput
 
 _READ_SECONDS = 0.25
 _TAIL_LINES = 10
-_LONGEST_HINT = 200
 _STREAM_LINE = re.compile(r"(data|event|id):|.*\}\s*$")
 
 
 class Command(Source):
-    """`job` names one of several commands. A job gets no standard input, since they could not share it."""
+    """`job` names one of several commands. A job gets no standard input, since they could not share it.
+
+    Its standard error may hold a key or a prompt, so a run's error quotes it only with `details`.
+    """
 
     repeat = "ask"
     advice = "The command may have done part of its work, so check before you run it again."
     reports_when_stopped = True
 
-    def __init__(self, arguments: Sequence[str], *, job: str | None = None) -> None:
+    def __init__(self, arguments: Sequence[str], *, job: str | None = None, details: bool = False) -> None:
         self.name = job or shlex.quote(arguments[0])  # the rest may hold a prompt or a key
         self.names_its_run = job is not None
         self._arguments = arguments
+        self._details = details
         # Piped input is the command's. The terminal's keys are ours.
         self._input = subprocess.DEVNULL if job or sys.stdin is None or sys.stdin.isatty() else os.dup(0)
-        self._last_error_line: str | None = None
+        self._child: Child | None = None
         self._output_tail = b""
-        self._grace_ends, self._is_drained = inf, False
+        self._remarks: list[str] = []
 
     @classmethod
-    def in_shell(cls, job: str, script: str) -> "Command":
+    def in_shell(cls, job: str, script: str, *, details: bool = False) -> "Command":
         shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
-        return cls([*shell, script], job=job)
+        return cls([*shell, script], job=job, details=details)
 
     @property
     def silence_hint(self) -> str | None:
-        return self._last_error_line and f"Its last line on standard error: {self._last_error_line}"
+        child = self._child
+        if not child or child.output_at > child.error_at + 1:  # it has got on with its work since
+            return None
+        lines = _last_lines(child.error_tail)
+        return f"Its last line on standard error: {one_line(lines[-1])}" if lines else None
+
+    def take_remarks(self) -> list[str]:
+        errors = self._child.take_error_lines().decode(errors="replace") if self._child else ""
+        lines, self._remarks = [*errors.splitlines(), *self._remarks], []
+        mark = f"[{self.name}] |" if self.names_its_run else "|"  # so that they cannot pass for ours
+        return [f"{mark} {literal(line)}" for line in lines]
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        self.remark = self.failure = self._last_error_line = None
         self.final_output = self._output_tail = b""
-        self._grace_ends, self._is_drained = inf, False
         try:
-            child = await Child.start(self._arguments, self._input)
+            child = self._child = await Child.start(self._arguments, self._input)
         except OSError as error:
             yield EndOfInput(f"Cannot start {self.name}: {error.strerror}.", code="local_error")
             return
-        ending: EndOfInput | None = None
-        ended_by_itself = False
+        ended_well = False  # so that what it left running may stay
         try:
-            try:
-                while chunk := await self._next_chunk(child, position):
-                    yield chunk
-            except GeneratorExit:  # the reader has all it wants, but the exit code still counts
-                if _is_over(position):
-                    while await self._next_chunk(child, position):
-                        pass
-                    ended_by_itself = await self._note_exit(child, position)
-                raise
-            ended_by_itself = await self._note_exit(child, position)
-            if not _is_over(position):
-                ending = self._ending(child, position)
+            grace_ends = inf
+            while child.exit_code is None or not (child.output_ended or position.settled):
+                if chunk := await child.read(_READ_SECONDS):
+                    grace_ends = inf  # a child of the command may still be telling the run
+                    yield self._noted(chunk)
+                elif time.monotonic() > grace_ends:
+                    break
+                elif child.exit_code is not None:
+                    grace_ends = min(grace_ends, time.monotonic() + GRACE_SECONDS)
+            if chunk := await child.drain():  # what holds the pipe open now was left running on purpose
+                yield self._noted(chunk)
+            await child.read_last_errors()
+            ended_well = position.settled or not child.exit_code
         finally:
-            await self._release(child, stop=not ended_by_itself)
-        if ending:
+            await self._release(child, stop=not ended_well)
+        if ending := self._ending(child, settled=position.settled):
             yield ending
 
-    async def _next_chunk(self, child: Child, position: Position) -> bytes:
-        """There is none once the command has exited, or has outlasted its run by the grace."""
-        while True:
-            has_exited = child.exit_code is not None
-            if has_exited or _is_over(position):
-                self._grace_ends = min(self._grace_ends, time.monotonic() + GRACE_SECONDS)
-            is_late = time.monotonic() > self._grace_ends
-            if (has_exited and child.output_ended) or (is_late and self._is_drained):
-                return b""
-            # The grace may have passed while our own reader was slow, so the pipe is still emptied.
-            chunk = await (child.drain() if is_late else child.read(_READ_SECONDS))
-            self._is_drained = is_late
-            self._note_last_error_line(child)
-            if chunk:
-                self._output_tail = (self._output_tail + chunk)[-TAIL_BYTES:]
-                if not position.settled:
-                    self._grace_ends = inf  # a child of the command may still be telling the run
-                return chunk
-            if has_exited and _is_over(position):
-                return b""  # what holds the pipe open was left running on purpose
+    def _noted(self, chunk: bytes) -> bytes:
+        self._output_tail = (self._output_tail + chunk)[-TAIL_BYTES:]
+        return chunk
 
-    def _note_last_error_line(self, child: Child) -> None:
-        is_stale = child.output_at > child.error_at + 1  # it has got on with its work since
-        lines = [] if is_stale else _last_lines(child.error_tail)
-        self._last_error_line = one_line(lines[-1])[:_LONGEST_HINT] if lines else None
-
-    async def _note_exit(self, child: Child, position: Position) -> bool:
-        """Whether the command ended as it meant to, so that what it left running may stay."""
-        if child.exit_code is None:
-            self.remark = (
-                f"{self.name} was stopped, as it still ran {GRACE_SECONDS} s after its run had ended. "
-                "With --wait, it is left to finish."
-            )
-            return False
-        if child.exit_code or not position.settled:
-            await child.read_last_errors()
-        if child.exit_code and position.settled:
-            after_the_run = takewhile(_is_not_a_frame, reversed(_last_lines(self._output_tail)))
-            self.failure = (
-                f"{self.name} {_exit_words(child.exit_code)} after its run had ended."
-                + _quoted("output", list(after_the_run)[::-1])
-                + _quoted("error", _last_lines(child.error_tail))
-            )
-        return position.settled or not child.exit_code
-
-    def _ending(self, child: Child, position: Position) -> EndOfInput | None:
-        code, errors = child.exit_code or 0, _last_lines(child.error_tail)
-        if not code and (position.settled or not errors):
+    def _ending(self, child: Child, *, settled: bool) -> EndOfInput | None:
+        code = child.exit_code or 0
+        errors = _last_lines(child.error_tail) if self._details else []
+        if not code and (settled or not errors):
             return None
-        message = f"{self.name} {_exit_words(code)} before a result arrived."
+        if settled:  # such as the report of the tests that failed
+            after_the_run = takewhile(_is_not_a_frame, reversed(_last_lines(self._output_tail)))
+            self._remarks += reversed([line for line in after_the_run if line])
+        words = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+        when = "after its run had ended" if settled else "before a result arrived"
+        message = f"{self.name} {words} {when}."
         if errors:
             message += "\n".join([" Its last lines on standard error:", *errors])
         return EndOfInput(message, code="local_error" if code else None)
@@ -142,22 +118,9 @@ class Command(Source):
             await child.close()
 
 
-def _is_over(position: Position) -> bool:
-    return position.settled and not position.names_its_runs
-
-
 def _is_not_a_frame(line: str) -> bool:
     return not _STREAM_LINE.match(line)
 
 
-def _exit_words(code: int) -> str:
-    return f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
-
-
 def _last_lines(tail: bytes) -> list[str]:
     return tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
-
-
-def _quoted(stream: str, lines: list[str]) -> str:
-    text = "\n".join(lines).strip("\n")
-    return text and f"\nIts last lines on standard {stream}:\n{text}"

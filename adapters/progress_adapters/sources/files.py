@@ -1,31 +1,54 @@
 """Files, named pipes and standard input."""
 
 import os
-from collections.abc import Generator
+from collections.abc import AsyncGenerator, Generator
+from contextlib import aclosing
 
-from progress_adapters.sources.base import BlockingSource, Delivery
+from progress_adapters.sources.base import BlockingSource, Delivery, Position, Source
 from progress_core import EndOfInput
 
 _CHUNK_BYTES = 8 * 1024  # the events of a larger chunk outlive a garbage collection, which costs a fifth more
+_CLOSING_SECONDS = 0.2  # how long the writer of a recording may take to close its pipe
 RECORDING_SUFFIXES = ".jsonl", ".ndjson", ".sse"
 
 
 class File(BlockingSource):
+    """A pipe may carry a recording or a live stream. It is live once it has run dry without ending."""
+
     advice = "Watch the file again once it is whole, or start the run again."
 
     def __init__(self, path: str) -> None:
         self.name = path
-        self.may_wait = not os.path.isfile(path)
+        self.may_wait = self.takes_our_clock = not os.path.isfile(path)
         self.repeat = "never" if self.may_wait else "safe"
 
     def deliveries(self) -> Generator[Delivery, None, None]:
         return _chunks(self.name, self.name)
 
+    async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
+        import asyncio
 
-class StandardInput(BlockingSource):
-    name = "stdin"
+        self.takes_our_clock = False
+        async with aclosing(super().read(position)) as deliveries:
+            coming = asyncio.ensure_future(anext(deliveries, None))
+            try:
+                while (chunk := await coming) is not None:
+                    coming = asyncio.ensure_future(anext(deliveries, None))
+                    ran_dry = isinstance(chunk, bytes) and len(chunk) < _CHUNK_BYTES
+                    if ran_dry and self.may_wait and not self.takes_our_clock:
+                        await asyncio.wait([coming], timeout=_CLOSING_SECONDS)
+                        self.takes_our_clock = not coming.done() or coming.result() is not None
+                    yield chunk
+            finally:
+                coming.cancel()
+                await asyncio.wait([coming])
+
+
+class StandardInput(File):
+    advice = Source.advice
 
     def __init__(self) -> None:
+        self.name = "stdin"
         self._descriptor = os.dup(0)  # the TUI puts the terminal on 0, to read keys
 
     def deliveries(self) -> Generator[Delivery, None, None]:

@@ -3,11 +3,11 @@
 import asyncio
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from subprocess import PIPE
 from typing import cast
 
 import psutil
@@ -17,29 +17,30 @@ TAIL_BYTES = 2000
 _POLL_SECONDS = 0.02
 _CENSUS_SECONDS = 1  # between two looks for descendants
 _UNREAD_BYTES = 64 * 1024
+_MOST_ERROR_BYTES = 256 * 1024
 _MOST_FINAL_BYTES = 4 * 2**20
 
 
 class Child(asyncio.SubprocessProtocol):
-    """A process in a session of its own. Of its standard error, only the end is kept."""
+    """A process in a session of its own. Of its standard error, only what is recent is kept."""
 
     _transport: asyncio.SubprocessTransport
 
     def __init__(self) -> None:
         self.error_tail = b""
         self.error_at = self.output_at = 0.0  # when it last wrote to each
-        self._unread = bytearray()
+        self._unread, self._unread_errors = bytearray(), bytearray()
         self._most_unread = _UNREAD_BYTES
         self._open_pipes = {1, 2}
+        self._is_interrupted = False
         self._changed = asyncio.Event()
         self._descendants: set[psutil.Process] = set()
         self._census_at = time.monotonic()
 
     @classmethod
     async def start(cls, arguments: Sequence[str], stdin: int) -> "Child":
-        child, pipe = cls(), subprocess.PIPE
-        child._transport, _ = await asyncio.get_running_loop().subprocess_exec(
-            lambda: child, *arguments, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True
+        _, child = await asyncio.get_running_loop().subprocess_exec(
+            cls, *arguments, stdin=stdin, stdout=PIPE, stderr=PIPE, start_new_session=True
         )
         return child
 
@@ -51,9 +52,16 @@ class Child(asyncio.SubprocessProtocol):
     def output_ended(self) -> bool:
         return 1 not in self._open_pipes and not self._unread
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Output may arrive before `start` has returned."""
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self.error_tail, self.error_at = (self.error_tail + data)[-TAIL_BYTES:], time.monotonic()
+            self._unread_errors += b"" if self._is_interrupted else data  # such as a traceback that we caused
+            if (excess := len(self._unread_errors) - _MOST_ERROR_BYTES) > 0:  # a flood, or nobody takes them
+                self._unread_errors[: self._unread_errors.find(b"\n", excess + 4) + 1 or None] = b"...\n"
             return
         self._unread += data
         self.output_at = time.monotonic()
@@ -86,12 +94,20 @@ class Child(asyncio.SubprocessProtocol):
         await _until(lambda: 1 not in self._open_pipes, _POLL_SECONDS)
         return self._take_output()
 
+    def take_error_lines(self) -> bytes:
+        """The whole lines that it has written to standard error since the last call, and at last the rest."""
+        errors = self._unread_errors
+        end = errors.rfind(b"\n") + 1 if 2 in self._open_pipes else len(errors)
+        lines, errors[:end] = bytes(errors[:end]), b""
+        return lines
+
     async def read_last_errors(self) -> None:
         """Its exit may be noticed before the last of what it wrote."""
         await _until(lambda: 2 not in self._open_pipes, GRACE_SECONDS / 8)
 
     async def interrupt(self) -> bytes:
         """Send SIGINT, as Ctrl-C would, and give what it writes on its way out."""
+        self._is_interrupted = True
         self._find_descendants()
         self._most_unread = _MOST_FINAL_BYTES
         self._output_pipe.resume_reading()

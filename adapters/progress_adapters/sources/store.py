@@ -31,6 +31,7 @@ def store_source(url: str) -> "StoreSource":
 
 class StoreSource(Source):
     repeat = "safe"
+    takes_our_clock = False
     advice = "Watch the run again to find out, or start a new one."
 
     def __init__(self, address: Address, reader: "SharedReader") -> None:

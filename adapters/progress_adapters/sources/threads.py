@@ -1,9 +1,11 @@
-"""Await blocking calls that may never return."""
+"""Await blocking calls that may never return, and iterate async code from blocking code."""
 
 import asyncio
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Generator
 from concurrent.futures import Future
+from contextlib import aclosing, suppress
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -47,3 +49,36 @@ class Worker:
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     with Worker() as worker:
         return await worker.call(function, *arguments)
+
+
+def iterated_in_thread(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    """Step `items` on demand, in one task on a loop of its own, since the caller's may be running."""
+    runner, wanted = asyncio.Runner(loop_factory=asyncio.new_event_loop), asyncio.Event()
+    handed: SimpleQueue[tuple[T] | None] = SimpleQueue()
+
+    async def hand_over() -> None:
+        async with aclosing(items):
+            async for item in items:
+                handed.put((item,))
+                await wanted.wait()
+                wanted.clear()
+
+    def run() -> None:
+        with suppress(BaseException), runner:  # the task keeps it for the caller
+            loop.run_until_complete(task)
+        handed.put(None)
+
+    loop = runner.get_loop()
+    task = loop.create_task(hand_over())
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        while got := handed.get():
+            yield got[0]
+            loop.call_soon_threadsafe(wanted.set)
+        task.result()
+    finally:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(task.cancel)
+        if not sys.is_finalizing():
+            thread.join()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, Unpack, runtime_checkable
 
 from progress_adapters.sources.choosing import Watchable
-from progress_adapters.watching.watch import RunOptions, feed_for, updates_of
+from progress_adapters.watching.watch import RunOptions, feed_for
 from progress_core import EndOfInput, RunView
 from progress_core.view import T
 from progress_core.wire.not_a_stream import gist
@@ -26,17 +26,18 @@ Stream = str | os.PathLike[str] | bytes | Response
 def replay(stream: Stream | Watchable, **options: Unpack[RunOptions[T]]) -> RunView[T]:
     """The final view of a path, bytes, a test client's response, or whatever else `watch` can iterate.
 
-    The options are those of `Tracker`. If the stream holds several runs, `run_id` must pick one.
+    The options are those of `Tracker`. If the stream names several runs, `run_id` must pick one. Of runs that
+    follow one another, it gives the one that ended worst, or else the last.
     """
     if isinstance(stream, Response) and not 200 <= stream.status_code < 300:
         stream = [EndOfInput(f"HTTP {stream.status_code}: {gist(bytes_of(stream))}", code="http_status")]
     elif isinstance(stream, str | os.PathLike | bytes | Response):
         stream = [bytes_of(stream), EndOfInput()]
     feed = feed_for(stream, options)
-    deque(updates_of(feed, options), maxlen=0)
-    if len(feed.runs) > 1:
-        raise ValueError(f"The stream holds {len(feed.runs)} runs. Pick one with run_id.")
-    return feed.first_run.view
+    deque(feed.read_blocking(), maxlen=0)
+    if (count := sum(not isinstance(key, int) for key in feed.runs)) > 1:
+        raise ValueError(f"The stream holds {count} runs. Pick one with run_id.")
+    return feed.verdict
 
 
 def bytes_of(stream: Stream) -> bytes:

@@ -15,6 +15,7 @@ from progress_adapters.tui import terminal
 from progress_adapters.tui.app import ProgressApp
 from progress_adapters.tui.summary import print_summary
 from progress_adapters.watching.session import Plan, Session
+from progress_core import EndOfInput
 
 _SIZE_POLL_SECONDS = 0.25
 
@@ -52,7 +53,7 @@ async def launch_async(plan: Plan, *, stay: bool = False) -> Session:
 
 def _leave_summary(app: ProgressApp) -> None:
     for feed in app.session.feeds:  # open only if the app was cut short
-        feed.abandon()
+        feed.abort(EndOfInput(code="cancelled"))
     for printed, stream in zip(app.printed, (sys.stdout, sys.stderr), strict=True):
         print(printed.getvalue(), end="", file=stream, flush=True)
     print_summary(app.session, Console())

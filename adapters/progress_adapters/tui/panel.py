@@ -2,8 +2,6 @@
 
 import asyncio
 from asyncio import Task
-from collections.abc import Callable
-from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -13,7 +11,6 @@ from textual.timer import Timer
 from progress_adapters.sources.choosing import Watchable
 from progress_adapters.tui.run_display import RunDisplay, show_run
 from progress_adapters.watching.feed import Feed, WatchedRun
-from progress_adapters.watching.reading import read
 from progress_adapters.watching.session import PAINT_SECONDS
 from progress_adapters.watching.watch import WatchOptions, feed_for
 from progress_core import EndOfInput, RunView
@@ -27,7 +24,7 @@ class RunHandle:
 
     def __init__(self, feed: Feed, reader: Task[None] | None) -> None:
         self._feed = feed
-        self._reader = reader
+        self._reader = reader  # a task that nobody holds may be collected
 
     @property
     def view(self) -> RunView:
@@ -49,22 +46,17 @@ class RunHandle:
 
     def close(self) -> None:
         """The input has ended. Without an ending, the run is `incomplete`."""
-        self._end(lambda: self._feed.take(EndOfInput()))
+        self._feed.take(EndOfInput())
+        self.cancel()
 
     def fail(self, message: str) -> None:
         """End the run as `failed`, because something went wrong on this side."""
-        self._end(lambda: self._feed.abort(EndOfInput(str(message), code="local_error")))
+        self._feed.abort(EndOfInput(str(message), code="local_error"))
+        self.cancel()
 
     def cancel(self) -> None:
         """End the run as `cancelled`, and close its source."""
-        self._end(self._feed.abandon)
-
-    def _end(self, end_run: Callable[[], object]) -> None:
-        if self._feed.finished:  # its reader is closing the source, and must not be cut short
-            return
-        end_run()
-        if self._reader:
-            self._reader.cancel()
+        self._feed.stop()
 
 
 class RunPanel(RunDisplay):
@@ -89,7 +81,7 @@ class RunPanel(RunDisplay):
         """
         feed = feed_for(() if source is None else source, {"timings": True, **options})
         self._cancel_current()
-        handle = RunHandle(feed, None if source is None else asyncio.create_task(_drain(feed)))
+        handle = RunHandle(feed, None if source is None else asyncio.create_task(feed.follow()))
         self._current = handle, feed.first_run
         self._timer = self._timer or self.set_interval(PAINT_SECONDS, self._tick)
         show_run(self, feed.first_run)
@@ -110,9 +102,3 @@ class RunPanel(RunDisplay):
                 self._current = None
                 handle.close()
                 self.post_message(self.Ended(handle, handle.view))
-
-
-async def _drain(feed: Feed) -> None:
-    async with aclosing(read(feed)) as batches:
-        async for _ in batches:
-            pass

@@ -1,20 +1,29 @@
-"""One source being watched: its deliveries go to the core's router, with a clock beside it."""
+"""One source being watched. The feed reads it, keeps the clocks, and owns its runs and its verdict."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from contextlib import aclosing, closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from progress_adapters.credentials import redact
-from progress_adapters.sources.base import Delivery, Notice, Raised, Returned, Source
-from progress_core import EndOfInput, Event, RunView, Tracker
+from progress_adapters.sources.base import BlockingSource, Delivery, Notice, Raised, Returned, Source
+from progress_core import EndOfInput, Event, RunStatus, RunView, Tracker
 from progress_core.reducer import Outcome
 from progress_core.router import Router, RunKey
-from progress_core.tracker import run_time
+from progress_core.tracker import has_own_times
+from progress_core.view import Usage
 from progress_core.wire.markers import Ending
 
+if TYPE_CHECKING:
+    from asyncio import Timeout
+
 WAITING_HINT_SECONDS = 5
+LINGER_SECONDS = 2  # how long a source may outlast its run before that is mentioned, or `--no-wait` ends it
+WORST_FIRST: tuple[RunStatus, ...] = "failed", "incomplete", "cancelled", "needs_input", "succeeded"
+_END = EndOfInput()
+_NOT_WAITED_FOR = EndOfInput("It began after the first run, and --no-wait stopped it.", code="cancelled")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,46 +32,56 @@ class Settings:
     timings: bool = False
     timeout: float | None = None
     idle_timeout: float | None = None
+    # By default JSON Lines are read to their end, and SSE until its run ends. True reads on after that too,
+    # in any framing, and False does so only for a moment.
+    wait: bool | None = None
 
 
 class WatchedRun:
     """One run as a renderer sees it: its view, and what only the watcher knows."""
 
-    def __init__(self, feed: "Feed", key: RunKey, tracker: Tracker) -> None:
+    def __init__(self, feed: "Feed", key: RunKey, tracker: Tracker, number: int) -> None:
         self.source = feed.source
         self.key = key
+        self.position = feed.number, number  # of its source among the others, and its own in that source
         self.progressed_at = time.monotonic()
         self.cancelled_here = False  # and not by its stream
         self._feed = feed
         self._tracker = tracker
         self._shown: tuple[RunView, RunView] | None = None
+        self._latest_time: tuple[float, float] | None = None  # on the run's clock, and on the monotonic one
 
     @property
     def view(self) -> RunView:
         """The core's view, named after its source if need be, with credentials masked in its error."""
         view = self._tracker.view
-        if not (self._feed.name or view.error):
+        if not (view.error or (view.run_id is None and self.name)):
             return view
         if self._shown is None or self._shown[0] is not view:
-            changes: dict[str, Any] = {}
-            if view.run_id is None and self._feed.name:
-                changes["run_id"] = self._feed.name
+            changes: dict[str, Any] = {"run_id": view.run_id or self.name}
             if view.error and (secrets := self.source.secrets):
                 said = view.error.model_dump(exclude={"code"}, exclude_none=True)
                 masked = {field: redact(text, secrets) for field, text in said.items()}
                 changes["error"] = view.error.model_copy(update=masked)
-            self._shown = view, view.model_copy(update=changes) if changes else view
+            self._shown = view, view.model_copy(update=changes)
         return self._shown[1]
 
     @property
     def name(self) -> str | None:
-        """The run's name among others, or None if its source has only this one."""
+        """The run's name among others, or None if it is the first of the only source and has none."""
+        if isinstance(self.key, int):
+            return f"{self._feed.name or self.source.name} ({self.key})"
         return self.key or self._feed.name
 
     @property
     def ended(self) -> bool:
         """The same as `view.ended`, without building the view."""
         return self._tracker.ended
+
+    @property
+    def has_own_times(self) -> bool:
+        """Whether its times are the stream's, although the feed has a clock."""
+        return has_own_times(self._tracker)
 
     @property
     def notice(self) -> str | None:
@@ -78,33 +97,62 @@ class WatchedRun:
     @property
     def now(self) -> float:
         """The present, on the clock of this run's times."""
-        return run_time(self._tracker, time.time())
+        if self._latest_time is None:
+            return time.time()
+        at, seen_at = self._latest_time
+        if self.ended or not self.source.may_wait:
+            return at
+        return at + time.monotonic() - seen_at if self.source.takes_our_clock else time.time()
+
+    def progressed(self, at: float | None) -> None:
+        self.progressed_at = time.monotonic()
+        if at is not None and (self._latest_time is None or at != self._latest_time[0]):
+            self._latest_time = at, self.progressed_at
 
 
 Update = tuple[WatchedRun, list[Outcome]]  # a run that changed, and what each event did to it
+Tap = Callable[[Delivery], None]  # sees each delivery before the feed does
 
 
 class Feed:
-    """Folds one source's deliveries into runs. `name` stands in for the id of a run that has none."""
+    """`name` stands in for the id of a run that has none. `number` is the source's place among others."""
 
-    def __init__(self, source: Source, settings: Settings, name: str | None = None) -> None:
+    def __init__(self, source: Source, settings: Settings, name: str | None = None, number: int = 0) -> None:
         self.source = source
         self.name = name
+        self.number = number
         self.router = Router(**settings.options)
         self.router.decoder.hears_source_end = source.is_iterable
-        self.notice: str | None = None
-        self.applied = 0  # grows with each delivery that brings a new event
-        self.idle_timeout = settings.idle_timeout
-        self.first_run = WatchedRun(self, None, self.router.first)  # to be drawn before anything arrives
-        self.runs: dict[RunKey, WatchedRun] = {}
-        self.ending_marker = b""  # for a recording, if the input broke off
         # The router's copies of `stages` and `allow` can be read again, which an iterator cannot.
         self.settings = replace(settings, options={**settings.options, **self.router.options})
+        self.idle_timeout = settings.idle_timeout
+        self.notice: str | None = None
+        self.applied = 0  # grows with each delivery that brings a new event
+        self.first_run = WatchedRun(self, None, self.router.first, 0)  # to be drawn before anything arrives
+        self.runs: dict[RunKey, WatchedRun] = {}
+        self.ending_marker = b""  # for a recording, if the input broke off
+        self._count = 0
+        self._worst: WatchedRun | None = None
         self._deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
+        self._settled_at: float | None = None
+        self._stop: EndOfInput | None = None
+        self._is_reading = False
+        self._timeout: Timeout | None = None  # while the reader waits for a delivery
+
+    @property
+    def verdict(self) -> RunView:
+        """The view of the first run that ended worst. If all succeeded, that of the last."""
+        return (self._worst or self.first_run).view
 
     @property
     def finished(self) -> bool:
-        return self.router.finished
+        """A server may hold an SSE stream open after its run, so that is not waited for unless asked."""
+        reads_on = self.settings.wait is not None or not self.source.may_wait
+        return self.router.closed if reads_on else self.router.finished
+
+    @property
+    def settled(self) -> bool:
+        return self.router.settled
 
     @property
     def last_event_id(self) -> str:
@@ -115,38 +163,104 @@ class Feed:
         return self.router.decoder.framer.retry_ms
 
     @property
-    def settled(self) -> bool:
-        return self.router.settled
+    def is_lingering(self) -> bool:
+        """Whether its runs ended a while ago, and the end of the source is still to come."""
+        if self._settled_at is None or not self.settled or self.finished or self.source.is_endless:
+            return False
+        return time.monotonic() - self._settled_at > LINGER_SECONDS
 
     @property
-    def names_its_runs(self) -> bool:
-        return self.router.names_its_runs
+    def is_due_to_end(self) -> bool:
+        """Whether it has been stopped, or its time is up."""
+        return (seconds := self.next_timeout()[0]) is not None and seconds <= 0
 
-    @property
-    def possible_loss(self) -> str | None:
-        """Why the source may have held one more run."""
-        if self.router.decoder.torn_line:
-            return f"The last line of {self.source.name} is cut off. It may have begun another run."
-        end = self.router.end_between_runs
-        if not (end and end.message) or (end.code == "timeout" and self.source.is_endless):
-            return None
-        cause = redact(end.message, self.source.secrets)
-        return f"{self.source.name} broke off between runs, so one may be missing. {cause}"
+    async def read(self, tap: Tap | None = None) -> AsyncGenerator[list[Update], None]:
+        """Read until nothing more is of use. Whatever happens to the source, every run ends."""
+        import asyncio
+
+        cause, self._is_reading = None, True
+        async with aclosing(self.source.read(self)) as deliveries:
+            while not self.finished:
+                seconds, if_none_comes = self.next_timeout()
+                try:
+                    async with asyncio.timeout(seconds) as timeout:
+                        self._timeout = timeout
+                        await asyncio.sleep(0)  # a source that is always ready must hold up no other
+                        delivery = await anext(deliveries, _END)
+                except Exception as error:
+                    if timeout.expired():
+                        cause = self._stop or if_none_comes
+                        break
+                    delivery = Raised(error)
+                finally:
+                    self._timeout = None
+                if tap:
+                    tap(delivery)
+                yield self.take(delivery)
+        if cause:
+            yield self._give_up(cause)
+
+    def read_blocking(self, tap: Tap | None = None) -> Generator[list[Update], None, None]:
+        """`read`, for blocking code. It needs an event loop only for an async source, or for a clock."""
+        source = self.source
+        has_clock = self._deadline is not None or self.idle_timeout is not None
+        if has_clock or not isinstance(source, BlockingSource):
+            from progress_adapters.sources.threads import iterated_in_thread
+
+            yield from iterated_in_thread(self.read(tap))
+            return
+        with closing(source.deliveries()) as deliveries:
+            while not self.finished:
+                try:
+                    delivery = next(deliveries, _END)
+                except Exception as error:
+                    delivery = Raised(error)
+                if tap:
+                    tap(delivery)
+                yield self.take(delivery)
+
+    async def follow(self) -> None:
+        """Read to the end, for a caller who looks at the runs by itself."""
+        async with aclosing(self.read()) as batches:
+            async for _ in batches:
+                pass
+
+    def stop(self, reason: str | None = None) -> list[Update]:
+        """Close the source, and cancel what is open. A command's runs end once it has had its last word."""
+        self._stop = self._stop or EndOfInput(reason, code="cancelled")
+        if self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(0)
+        return [] if self._is_reading and self.source.reports_when_stopped else self._give_up(self._stop)
 
     def next_timeout(self) -> tuple[float | None, EndOfInput]:
         """How long to wait for the next delivery, and the ending if none comes."""
-        idle = None if self.source.times_its_own_silence else self.idle_timeout
-        left = None if self._deadline is None else self._deadline - time.monotonic()
-        if left is not None and (idle is None or left < idle):
-            return left, EndOfInput(f"No result arrived within {self.settings.timeout:g} s.", code="timeout")
-        return idle, EndOfInput(f"Nothing arrived for {idle or 0:g} s.", code="timeout")
+        now, clocks = time.monotonic(), list[tuple[float, EndOfInput]]()
+        if self._stop:
+            return 0, self._stop
+        if self.idle_timeout is not None and not self.source.times_its_own_silence:
+            silence = f"Nothing arrived for {self.idle_timeout:g} s."
+            clocks.append((self.idle_timeout, EndOfInput(silence, code="timeout")))
+        if self._deadline is not None:
+            missing = f"{self.source.name} did not end" if self.settled else "No result arrived"
+            lateness = f"{missing} within {self.settings.timeout:g} s."
+            clocks.append((self._deadline - now, EndOfInput(lateness, code="timeout")))
+        if self.settings.wait is False and self._settled_at is not None:
+            clocks.append((self._settled_at + LINGER_SECONDS - now, _NOT_WAITED_FOR))
+        return min(clocks, key=lambda clock: clock[0]) if clocks else (None, _END)
 
     def take(self, delivery: Delivery) -> list[Update]:
         if isinstance(delivery, Notice):
             self.notice = delivery.text
             return []
         self.notice = None
-        return [] if self.router.finished else self._route(self.decode(delivery))
+        if self.finished:
+            return []
+        at = self._clock()
+        if self.settings.wait is not None:
+            self.router.read_mixed(delivery if isinstance(delivery, bytes) else b"", at)
+            if isinstance(delivery, bytes):
+                return self._updates([], at)
+        return self._updates(self.decode(delivery), at)
 
     def decode(self, delivery: Delivery) -> list[Event]:
         decoder = self.router.decoder
@@ -158,50 +272,78 @@ class Feed:
             case Raised(error):
                 self._mark(EndOfInput(f"{type(error).__name__}: {error}", code="local_error"), aborted=True)
                 return decoder.source_raised(error)
-            case EndOfInput():
+            case EndOfInput(message, code=code):
+                if message and not code and self.settled:  # it broke off, so a run may be missing
+                    delivery = EndOfInput(message, code="lost_data")
                 self._mark(delivery, aborted=False)
         return decoder.push(delivery)
 
     def abort(self, end: EndOfInput) -> list[Update]:
-        """End the open runs for a cause on this side."""
-        if not (self.finished or self.settled):
-            self._mark(end, aborted=True)
-        return self._route(self.router.decoder.abort(end))
+        """End the open runs at once, for a cause on this side."""
+        if self.finished:
+            return []
+        self.router.read_mixed(b"", self._clock())
+        self._mark(end, aborted=True)
+        return self._updates(self.router.decoder.abort(end), self._clock())
 
-    def abandon(self) -> list[Update]:
-        """End the open runs as `cancelled`."""
-        updates = self.abort(EndOfInput(code="cancelled"))
-        for run, _ in updates:
-            run.cancelled_here = True
-        return updates
+    def on_change(self, run: WatchedRun, outcomes: list[Outcome]) -> None:
+        """For a subclass: called with each update, whatever caused it."""
 
     def forget(self, run: WatchedRun) -> None:
         """Let go of a run that has ended."""
         del self.runs[run.key]
         self.router.forget(run.key)
 
+    def _give_up(self, cause: EndOfInput) -> list[Update]:
+        """End the runs for a timeout or a stop. Of what a stopped command still wrote, only usage counts."""
+        if self.finished:
+            return []
+        if self.settled and (self.source.is_endless or cause is _NOT_WAITED_FOR):  # that is its usual end
+            return self.abort(_END)
+        if last_words := self.source.final_output:
+            self.router.read_mixed(b"", self._clock())
+            spent = [event for event in self.decode(last_words) if type(event.data) is Usage]
+            self.router.fold(spent, self._clock())
+        updates = self.take(cause) if cause.code == "timeout" else self.abort(cause)
+        for run, _ in updates:
+            run.cancelled_here = cause.code == "cancelled"
+        return updates
+
     def _mark(self, end: EndOfInput, *, aborted: bool) -> None:
-        if (end.code or end.message) and not (
-            end.code == "timeout" and self.source.is_endless and self.settled
-        ):
+        if end.code or end.message:
             ending = Ending(end.code, end.message and redact(end.message, self.source.secrets), aborted)
             self.ending_marker = self.router.decoder.framer.marker_for(ending)
 
-    def _route(self, events: list[Event]) -> list[Update]:
-        changes = self.router.route(events, round(time.time(), 3) if self.settings.timings else None)
-        if new := len(self.router.trackers) - len(self.runs):
-            for key, tracker in reversed(list(islice(reversed(self.router.trackers.items()), new))):
+    def _clock(self) -> float | None:
+        """A recording is never given the time at which it is read."""
+        return round(time.time(), 3) if self.settings.timings and self.source.takes_our_clock else None
+
+    def _updates(self, events: list[Event], at: float | None) -> list[Update]:
+        changes, trackers = self.router.route(events, at), self.router.trackers
+        if new := len(trackers) - len(self.runs):
+            for key, tracker in reversed(list(islice(reversed(trackers.items()), new))):
                 self.runs[key] = (
-                    self.first_run if tracker is self.router.first else WatchedRun(self, key, tracker)
+                    WatchedRun(self, key, tracker, self._count) if self._count else self.first_run
                 )
                 self.runs[key].key = key
+                self._count += 1
         updates = []
         for key, outcomes in changes.items():
             run = self.runs[key]
             for outcome in outcomes:
                 if outcome.effect == "applied":
                     self.applied += 1
-                    run.progressed_at = time.monotonic()
+                    run.progressed(outcomes[-1].event.at)
                     break
+            if run.ended:
+                self._note_ending(run)
+            self.on_change(run, outcomes)
             updates.append((run, outcomes))
         return updates
+
+    def _note_ending(self, run: WatchedRun) -> None:
+        worst = self._worst.view.status if self._worst else "succeeded"
+        if worst == "succeeded" or WORST_FIRST.index(run.view.status) < WORST_FIRST.index(worst):
+            self._worst = run
+        if self.settled and (self._settled_at is None or self.settings.wait is not False):
+            self._settled_at = time.monotonic()

@@ -5,25 +5,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, closing, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 from progress_adapters.literal import literal
-from progress_adapters.sources.base import BlockingSource, Delivery, Source
-from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
-from progress_adapters.watching.further_runs import FurtherRuns
-from progress_adapters.watching.reading import read, read_blocking
+from progress_adapters.sources.base import Delivery, Source
+from progress_adapters.watching.feed import WORST_FIRST, Feed, Settings, Update, WatchedRun
 from progress_adapters.watching.recording import Recording
-from progress_adapters.watching.source_watch import SourceWatch
-from progress_core import RunStatus
+from progress_core import RunStatus, RunView
 from progress_core.json_values import fix_surrogates
 from progress_core.reducer import Outcome
 
 PAINT_SECONDS = 0.1
 _CATCH_UP_SECONDS = 0.01
-# With several runs, the first of these that any run has decides.
 EXIT_CODES: dict[RunStatus, int] = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4}
-
-Place = tuple[int, int]  # a source's number, and a run's among those of that source
+NOT_WRITTEN = 6  # the exit code if every run succeeded, but an output could not be written
 
 
 class Renderer:
@@ -73,17 +68,7 @@ class Plan:
     recording: Recording | None = None
     note: str | None = None  # for people: that the demo's data is made up
     outputs: Sequence[Output] = ()
-    wait: bool = False  # read what follows a run's end as further runs
-
-
-class _Audience:
-    """Renderers that see the same runs. Those that want no times cannot share a run with those that do."""
-
-    def __init__(self, plan: Plan, renderers: list[Renderer], *, timings: bool) -> None:
-        kind, settings = FurtherRuns if plan.wait else SourceWatch, replace(plan.settings, timings=timings)
-        self.renderers = renderers
-        self.watches = [kind(source, settings, name) for source, name in named(plan.sources)]
-        self.forgets = not any(renderer.needs_ended_runs for renderer in renderers)
+    parallel: int | None = None  # how many sources are read at once. The others wait their turn, as `idle`.
 
 
 class Session:
@@ -94,126 +79,116 @@ class Session:
         self.cancelled = False
         self._signal: int | None = None
         self._painted_at = float("-inf")
+        self._renderer = renderer
         self._outputs = {output.start(): output for output in plan.outputs}
         self._errors: dict[Renderer, OSError] = {}
-        self._renderer = renderer
         timed = {each: output.timings for each, output in self._outputs.items()}
         timed[renderer] = plan.settings.timings
+        settings = replace(plan.settings, timings=any(timed.values()))
         self._renderers = list(timed)
+        self._timed = [each for each in timed if timed[each] == settings.timings]
+        self._untimed = [each for each in timed if timed[each] != settings.timings]
+        self._untimed_runs: dict[WatchedRun, _Untimed] = {}
         self._senders = [each for each in timed if each.sends_later]
-        self._cancelled_sources: set[Source] = set()
-        self._abandoned: set[int] = set()
-        self._audiences = [
-            _Audience(plan, [each for each in timed if timed[each] == timings], timings=timings)
-            for timings in sorted(set(timed.values()), reverse=True)
+        self._keeps_ended_runs = any(each.needs_ended_runs for each in timed)
+        self._stops: dict[Source, str | None] = {}
+        self.feeds = [
+            Feed(source, settings, name, number) for number, (source, name) in enumerate(named(plan.sources))
         ]
-        self._watches = self._audiences[0].watches  # these read the sources, and the others listen in
-        self._showing: tuple[int, SourceWatch]
-
-    @property
-    def feeds(self) -> list[Feed]:
-        return [feed for watch in self._watches for feed in watch.feeds]
 
     @property
     def runs(self) -> list[WatchedRun]:
         return [run for feed in self.feeds for run in feed.runs.values() or [feed.first_run]]
 
     @property
+    def waiting(self) -> str | None:
+        """Why the session goes on, although a source's runs have ended."""
+        names = [feed.source.name for feed in self.feeds if feed.is_lingering]
+        return f"Waiting for {', '.join(names)} to end" if names else None
+
+    @property
     def problems(self) -> list[str]:
-        """What went wrong outside any run."""
-        found = [problem for watch in self._watches for problem in watch.problems]
-        if self.plan.recording and self.plan.recording.problem:
-            found.append(self.plan.recording.problem)
+        """The outputs that could not be written."""
+        found = [self.plan.recording.problem] if self.plan.recording else []
         for renderer, output in self._outputs.items():
             if error := self._errors.get(renderer):
                 found.append(f"The output {output.name} is not whole: {error.strerror or error}.")
-        return [literal(problem) for problem in found]
+        return [literal(problem) for problem in found if problem]
 
     @property
     def status(self) -> RunStatus:
-        """The verdict on the whole: the worst of its runs', and of how its sources ended."""
-        statuses = set[RunStatus]().union(*(watch.statuses for watch in self._watches))
-        return next((status for status in EXIT_CODES if status in statuses), "succeeded")
+        """The worst verdict of its runs."""
+        statuses = {feed.verdict.status for feed in self.feeds}
+        return next((status for status in WORST_FIRST if status in statuses), "cancelled")
 
     @property
     def exit_code(self) -> int:
-        return 128 + self._signal if self._signal else EXIT_CODES.get(self.status, 0)
-
-    def place_of(self, run: WatchedRun) -> Place:
-        """Where the run that `changed` is being called for stands among `runs`, forgotten ones included."""
-        number, watch = self._showing
-        return number, watch.number_of(run)
+        if self._signal:
+            return 128 + self._signal
+        return EXIT_CODES.get(self.status, NOT_WRITTEN if self.problems else 0)
 
     def cancel(self, signal: int | None = None) -> None:
-        """Ask the loop to cancel the open runs and return. Safe to call from a signal handler."""
+        """Ask the loop to stop every source and return. Safe to call from a signal handler."""
         self.cancelled, self._signal = True, signal or self._signal
 
-    def cancel_source(self, source: Source) -> None:
-        """Ask the loop to do to one source what `cancel` does to all."""
-        self._cancelled_sources.add(source)
+    def stop_source(self, source: Source, reason: str | None = None) -> None:
+        """Ask the loop to stop one source, or never to start it. Its open runs are cancelled for `reason`."""
+        self._stops.setdefault(source, reason)
 
     def run(self) -> None:
         """Watch until every source has ended."""
-        sources = self.plan.sources
-        if len(sources) > 1 or self.plan.settings.timeout or self._senders or not _is_plain_file(sources[0]):
+        feed, *others = self.feeds
+        if others or self.plan.settings.timeout or self._senders or feed.source.may_wait:
             import asyncio
 
             return asyncio.run(self.follow())
         # One plain file needs no event loop, and importing asyncio would be a fifth of the start-up.
-        with closing(read_blocking(self._watches[0], partial(self._tap, 0))) as batches:
+        with closing(feed.read_blocking(self._tap)) as batches:
             for updates in batches:
-                self._show(self._audiences[0], 0, updates)
-                if self.cancelled:
-                    break
-        self._abandon(0)
+                self._show(feed, updates)
+                self._obey(feed)
         return self._finish()
 
     async def follow(self) -> None:
         """`run`, inside an event loop. When it returns, every connection and process is closed."""
         import asyncio
 
-        sources = list(enumerate(self.plan.sources))
-        one_file_at_a_time = asyncio.Lock()  # a directory may hold more than can be open at once
+        one_file = asyncio.Lock()  # a directory may hold more than can be open at once
+        turn = asyncio.Semaphore(self.plan.parallel) if self.plan.parallel else nullcontext()
         readers = {
-            asyncio.create_task(
-                self._read(n, one_file_at_a_time if _is_plain_file(source) else nullcontext())
-            ): n
-            for n, source in sources
+            asyncio.create_task(self._read(feed, turn if feed.source.may_wait else one_file)): feed
+            for feed in self.feeds
         }
-        stopping: set[asyncio.Task[None]] = set()  # a second `cancel` would cut a command's grace short
         try:
-            while readers and not self.cancelled:
+            while readers:
                 self._paint()
-                for reader, number in readers.items():
-                    if self.plan.sources[number] in self._cancelled_sources and reader not in stopping:
-                        stopping.add(reader)
-                        reader.cancel()
-                done, _ = await asyncio.wait(readers, timeout=PAINT_SECONDS)
-                for reader in done:
-                    number = readers.pop(reader)
-                    if reader in stopping and reader.cancelled():
-                        self._abandon(number)
-                    else:
-                        reader.result()
-            for number, source in sources:
-                if not source.reports_when_stopped:
-                    self._abandon(number)
+                for feed in readers.values():
+                    self._obey(feed)
+                for reader in (await asyncio.wait(readers, timeout=PAINT_SECONDS))[0]:
+                    del readers[reader]
+                    reader.result()
         finally:
-            for reader in readers.keys() - stopping:
+            for reader in readers:
                 reader.cancel()
             await asyncio.gather(*readers, return_exceptions=True)
-        for number, source in sources:
-            if source.reports_when_stopped:
-                self._abandon(number)
         await self._paint_while(lambda sender: sender.has_unsent)
         self._finish()
 
-    async def _read(self, number: int, turn: AbstractAsyncContextManager[None]) -> None:
-        async with turn, aclosing(read(self._watches[number], partial(self._tap, number))) as batches:
-            async for updates in batches:
-                self._show(self._audiences[0], number, updates)
-                if self._senders:
-                    await self._paint_while(lambda sender: sender.is_behind)
+    async def _read(self, feed: Feed, turn: AbstractAsyncContextManager[None]) -> None:
+        async with turn:
+            self._obey(feed)
+            async with aclosing(feed.read(self._tap)) as batches:
+                async for updates in batches:
+                    self._show(feed, updates)
+                    if self._senders:
+                        await self._paint_while(lambda sender: sender.is_behind and not feed.is_due_to_end)
+        # It is not recorded: the ending in it would replay as another verdict.
+        if final_output := feed.source.final_output:
+            self._tell(self._renderers, lambda renderer: renderer.received(final_output))
+
+    def _obey(self, feed: Feed) -> None:
+        if (self.cancelled or feed.source in self._stops) and not feed.finished:
+            self._show(feed, feed.stop(self._stops.get(feed.source)))
 
     async def _paint_while(self, is_busy: Callable[[Renderer], bool]) -> None:
         import asyncio
@@ -222,20 +197,22 @@ class Session:
             self._paint()
             await asyncio.sleep(_CATCH_UP_SECONDS)
 
-    def _tap(self, number: int, delivery: Delivery) -> None:
+    def _tap(self, delivery: Delivery) -> None:
         if isinstance(delivery, bytes):
             if self.plan.recording:
                 self.plan.recording.write(delivery)
             self._tell(self._renderers, lambda renderer: renderer.received(delivery))
-        for audience in self._audiences[1:]:
-            self._show(audience, number, audience.watches[number].take(delivery))
 
-    def _show(self, audience: _Audience, number: int, updates: list[Update]) -> None:
-        self._showing = number, audience.watches[number]
+    def _show(self, feed: Feed, updates: list[Update]) -> None:
         for run, outcomes in updates:
-            self._tell(audience.renderers, lambda renderer: renderer.changed(self, run, outcomes))  # noqa: B023
+            self._tell_of(self._timed, run, outcomes)
+            if self._untimed:
+                untimed = self._untimed_runs.get(run) or self._untimed_runs.setdefault(run, _Untimed(run))
+                self._tell_of(self._untimed, untimed, untimed.without_times(outcomes))
             if run.ended:
-                audience.watches[number].note_ending(run, forget=audience.forgets)
+                self._untimed_runs.pop(run, None)
+                if not self._keeps_ended_runs:
+                    feed.forget(run)
         self._paint()
 
     def _paint(self) -> None:
@@ -243,23 +220,16 @@ class Session:
             self._tell(self._renderers, lambda renderer: renderer.paint(self))
             self._painted_at = time.monotonic()
 
-    def _abandon(self, number: int) -> None:
-        if number in self._abandoned:
-            return
-        self._abandoned.add(number)
-        # It is not recorded: the ending in it would replay as another verdict.
-        if final_output := self.plan.sources[number].final_output:
-            self._tell(self._renderers, lambda renderer: renderer.received(final_output))
-        for audience in self._audiences:
-            self._show(audience, number, audience.watches[number].abandon())
-
     def _finish(self) -> None:
         if self.plan.recording:
-            self.plan.recording.write(self._watches[0].feed.ending_marker)
+            self.plan.recording.write(self.feeds[0].ending_marker)
             self.plan.recording.close()
         self._tell(self._renderers, lambda renderer: renderer.finish(self))
         if error := self._errors.get(self._renderer):
             raise error
+
+    def _tell_of(self, renderers: list[Renderer], run: WatchedRun, outcomes: list[Outcome]) -> None:
+        self._tell(renderers, lambda renderer: renderer.changed(self, run, outcomes))
 
     def _tell(self, renderers: list[Renderer], call: Callable[[Renderer], None]) -> None:
         """Call each renderer. One that cannot write drops out, and if it is our own, cancels the runs."""
@@ -272,8 +242,27 @@ class Session:
                     self.cancelled |= renderer is self._renderer
 
 
-def _is_plain_file(source: Source) -> bool:
-    return isinstance(source, BlockingSource) and not source.may_wait
+class _Untimed(WatchedRun):
+    """A run without the times of our clock, for a format that gives the same output for the same bytes."""
+
+    def __init__(self, run: WatchedRun) -> None:
+        self._run = run
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._run, name)
+
+    @property
+    def view(self) -> RunView:
+        view, no_times = self._run.view, {"started_at": None, "ended_at": None}
+        if self.has_own_times:
+            return view
+        stages = tuple(stage.model_copy(update=no_times) for stage in view.stages)
+        return view.model_copy(update={"stages": stages, **no_times})
+
+    def without_times(self, outcomes: list[Outcome]) -> list[Outcome]:
+        if self.has_own_times:
+            return outcomes
+        return [outcome._replace(event=outcome.event._replace(at=None)) for outcome in outcomes]
 
 
 def named(sources: Sequence[Source]) -> Iterator[tuple[Source, str | None]]:

@@ -84,6 +84,5 @@ class DemoRuns(Catalog):
 
 
 async def _stop(demo: _Playing) -> None:
-    demo.feed.abandon()
-    demo.reader.cancel()
+    demo.feed.stop()
     await asyncio.wait([demo.reader])

@@ -7,16 +7,15 @@ import time
 from array import array
 from bisect import bisect_left
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from math import isnan, nan
 
 from progress_adapters.encoder import Encoder
-from progress_adapters.sources.base import Source
+from progress_adapters.sources.base import Delivery, Source
 from progress_adapters.sources.files import File
 from progress_adapters.sse import sse_event
-from progress_adapters.watching.feed import Feed, Settings, WatchedRun
-from progress_adapters.watching.reading import read
+from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
 from progress_adapters.watching.session import PAINT_SECONDS
 from progress_core import RunView
 from progress_core.reducer import Outcome
@@ -159,53 +158,47 @@ class LiveRun:
         self._outdated.ring()
 
 
-class LiveFeed:
-    """Reads one source into live runs. `first` can be watched before anything has arrived."""
+class LiveFeed(Feed):
+    """A feed whose runs are shared with viewers. `first` can be watched before anything has arrived.
 
-    def __init__(self, source: Source, settings: Settings, name: str | None = None) -> None:
-        self._feed = Feed(source, replace(settings, timings=True), name)
-        self._declared_stages = settings.options.get("stages")
+    `appeared` gets each run once, when its id is known. Cancelling `follow` closes the source and ends no
+    run: the viewers may go on at another server.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        name: str | None = None,
+        appeared: Callable[[LiveRun], object] = lambda live: None,
+    ) -> None:
+        super().__init__(source, replace(settings, timings=True), name)
+        self._appeared = appeared
         self._stamp = _stamp(source)
-        self._all_succeeded = True
-        self.first = LiveRun(self._feed.first_run, self._declared_stages, self._stamp)
-        self._open = {self.first.run: self.first}
+        self._open: dict[WatchedRun, LiveRun] = {}
+        self._announced: set[WatchedRun] = set()
+        self.first = self._live(self.first_run)
 
-    @property
-    def problem(self) -> str | None:
-        """Why a run may be missing, unless a verdict already shows that something went wrong."""
-        return self._feed.possible_loss if self._all_succeeded else None
+    def take(self, delivery: Delivery) -> list[Update]:
+        notice, updates = self.notice, super().take(delivery)
+        if notice != self.notice:
+            for live in self._open.values():
+                live.take([])
+        return updates
 
-    async def follow(self, appeared: Callable[[LiveRun], object] = lambda live: None) -> None:
-        """Read to the end. `appeared` gets each run once, when its id is known.
-
-        Cancelling this closes the source and ends no run: the viewers may go on at another server.
-        """
-        announced: set[WatchedRun] = set()
-        notice = None
-        async with aclosing(read(self._feed)) as batches:
-            async for updates in batches:
-                for run, outcomes in updates:
-                    live = self._tell(run, outcomes)
-                    if run not in announced and (live.ended or applied(outcomes)):
-                        announced.add(run)
-                        appeared(live)
-                if notice != self._feed.notice:
-                    notice = self._feed.notice
-                    for live in self._open.values():
-                        live.take([])
-
-    def abandon(self) -> None:
-        """End the open runs as `cancelled`."""
-        for run, outcomes in self._feed.abandon():
-            self._tell(run, outcomes)
-
-    def _tell(self, run: WatchedRun, outcomes: list[Outcome]) -> LiveRun:
-        if run not in self._open:
-            self._open[run] = LiveRun(run, self._declared_stages, self._stamp)
-        live = self._open.pop(run) if run.ended else self._open[run]
+    def on_change(self, run: WatchedRun, outcomes: list[Outcome]) -> None:
+        live = self._live(run)
         live.take(outcomes)
-        self._all_succeeded &= not run.ended or run.view.status == "succeeded"
-        return live
+        if run not in self._announced and (run.ended or applied(outcomes)):
+            self._announced.add(run)
+            self._appeared(live)
+        if run.ended:
+            del self._open[run]
+
+    def _live(self, run: WatchedRun) -> LiveRun:
+        if run not in self._open:
+            self._open[run] = LiveRun(run, self.settings.options.get("stages"), self._stamp)
+        return self._open[run]
 
 
 def can_retry(run: WatchedRun) -> bool:

@@ -10,7 +10,7 @@ from progress_adapters.watching.session import Session
 from progress_adapters.web.document import document
 from progress_adapters.web.listing import listing, summary_of
 from progress_adapters.web.markdown import GrowingText
-from progress_adapters.web.screen import Json, has_real_times, screen, stage_fields
+from progress_adapters.web.screen import Json, screen, stage_fields
 from progress_core import RunState, Stage
 from progress_core.events import Text
 from progress_core.reducer import Outcome
@@ -50,7 +50,7 @@ class Html(StreamRenderer):
                 {"id": run_id, "screen": ending, "text": text, "steps": steps, "cues": _cues(steps, run)}
             )
         listed = listing([summary_of(run_id, run.view) for run_id, run in runs.items()], runs)
-        setup = {"runs": stories, "listing": listed, "note": session.plan.note, "problems": session.problems}
+        setup = {"runs": stories, "listing": listed, "note": session.plan.note, "problems": []}
         self.write(document("saved", setup))
 
     def _story(self, session: Session, run: WatchedRun) -> "_Story":
@@ -92,7 +92,7 @@ def _cues(steps: list[Json], run: WatchedRun) -> list[int]:
     start = run.view.started_at or 0
     times = [start, *(step["at"] or start for step in steps), run.view.ended_at or start]
     pauses = [min(max(later - earlier, 0), _LONGEST_PAUSE_SECONDS) for earlier, later in pairwise(times)]
-    if sum(pauses) < 1 or not has_real_times(run):  # read in one go, so its times show no pace
+    if sum(pauses) < 1:  # it has no times, or they show no pace
         pauses = [_UNTIMED_STEP_SECONDS] * len(pauses)
     scale = min(1, _LONGEST_REPLAY_SECONDS / sum(pauses))
     return [round(1000 * scale * moment) for moment in accumulate(pauses)]

@@ -24,7 +24,6 @@ class SourceRuns(Catalog):
         self._settings = settings
         self._ids: dict[LiveRun, str] = {}
         self._runs: dict[str, LiveRun] = {}  # also under the ids that they had before their streams gave one
-        self._feeds: dict[Source, LiveFeed] = {}  # the latest whole reading of each
         self._readers = Background()
 
     @asynccontextmanager
@@ -40,10 +39,6 @@ class SourceRuns(Catalog):
     def id_of(self, live: LiveRun) -> str:
         return self._ids[live]
 
-    def problems(self) -> list[str]:
-        found = [(feed.problem, source.remark) for source, feed in self._feeds.items()]
-        return list(filter(None, chain.from_iterable(found)))
-
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
         yield self._find(run_id)
@@ -57,10 +52,12 @@ class SourceRuns(Catalog):
             return self._ids[self._watch(old.source, old.name)]
         # One run of many: the others need not be listed twice.
         found: asyncio.Queue[str | None] = asyncio.Queue()
-        reading = LiveFeed(old.source, self._settings).follow(
-            lambda live: found.put_nowait(self._list(live)) if live.run.key == old.key else None
+        feed = LiveFeed(
+            old.source,
+            self._settings,
+            appeared=lambda live: found.put_nowait(self._list(live)) if live.run.key == old.key else None,
         )
-        reader = self._readers.start(reading)
+        reader = self._readers.start(feed.follow())
         reader.add_done_callback(lambda _: found.put_nowait(None))
         if (new_id := await found.get()) is None:
             raise HTTPException(404, "The source no longer holds this run.")
@@ -72,9 +69,9 @@ class SourceRuns(Catalog):
         return self._runs[run_id]
 
     def _watch(self, source: Source, name: str | None) -> LiveRun:
-        feed = self._feeds[source] = LiveFeed(source, self._settings, name)
+        feed = LiveFeed(source, self._settings, name, self._list)
         self._list(feed.first)
-        self._readers.start(feed.follow(self._list))
+        self._readers.start(feed.follow())
         return feed.first
 
     def _list(self, live: LiveRun) -> str:
