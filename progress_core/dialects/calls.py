@@ -5,10 +5,11 @@ from itertools import count
 from typing import Any
 
 from progress_core.events import MAX_NAME, Progress
-from progress_core.json_values import quote
+from progress_core.json_values import quote, shorten_between_words
 from progress_core.lifecycle import StageStatus
 
 DETAIL_LENGTH = 300
+_READ_AHEAD = 2000
 
 
 @dataclass(slots=True)
@@ -77,4 +78,9 @@ class Calls:
 
 
 def one_line(value: Any) -> str:
-    return " ".join(quote(value, DETAIL_LENGTH).split()) if value else ""
+    return excerpt(value, DETAIL_LENGTH) if value else ""
+
+
+def excerpt(value: Any, length: int) -> str:
+    """The start of a value on one line. It is cut between words, so that a secret is whole or absent."""
+    return shorten_between_words(" ".join(quote(value, length + _READ_AHEAD).split()), length)

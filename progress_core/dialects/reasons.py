@@ -30,6 +30,10 @@ _LIMIT_SENTENCES: dict[Limit, str] = {
     "budget": "The agent used up its budget",
     "time": "The answer was cut short by a time limit",
 }
+_PAUSES: dict[str | None, str] = {
+    "pause_turn": "The server paused a long turn (pause_turn). Send the message back to go on.",
+    "compaction": "The server paused to compact a full context (compaction). Send the message back to go on.",
+}
 _TOOL_WORDS = "tool_calls tool_call tool_use function_call"
 _WORDS: dict[Outcome, str] = {
     "success": "stop end_turn stop_sequence eos eos_token complete completed success",
@@ -103,6 +107,7 @@ def conclude(
     elif outcome == "truncated" and not message and (limit := _LIMITS.get(_word(reason))):
         limit_reached(run, limit, reason, hold=hold)
     else:
+        message = message or _PAUSES.get(_word(reason))
         message = message or _SENTENCES[outcome].format(quote(reason or "none given", 60))
         if outcome == "failed":
             run.fail(message, reason, hold=hold)

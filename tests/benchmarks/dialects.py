@@ -8,10 +8,10 @@ from anthropic import Anthropic
 from httpx_sse import connect_sse
 from openai import OpenAI
 
-from progress_core import Tracker
+from progress_core import Board, Tracker
 from tests.acp import messages as acp
 from tests.benchmarks.measure import at_least, at_most, in_chunks, ratio
-from tests.coding_agents import lines
+from tests.coding_agents import lines, saved_sessions
 from tests.dialects import streams
 from tests.support import sse
 
@@ -65,6 +65,12 @@ def rows():
         short, long = (in_chunks(streams.as_lines(lines.long_run(dialect, count))) for count in (500, 5000))
         work = f"`{dialect}`: time for a run of 5,000 calls against 500"
         yield at_most(work, 13, ratio(partial(_tracked_text, long), partial(_tracked_text, short), rounds=5))
+    for dialect, session in saved_sessions.LONG_SESSIONS.items():
+        for work, few, many in ("turns", (200, 2), (2000, 2)), ("calls in one turn", (1, 400), (1, 4000)):
+            short, long = (partial(_read_all, streams.as_lines(session(*size))) for size in (few, many))
+            yield at_most(
+                f"`{dialect}`'s session file: time for ten times the {work}", 13, ratio(long, short, rounds=5)
+            )
 
 
 def peers():
@@ -98,6 +104,13 @@ def _tracked_text(chunks):
     view = _tracked(chunks)
     assert view.status == "succeeded", view.error
     return view.text
+
+
+def _read_all(saved):
+    board = Board()
+    board.feed(saved)
+    board.close()
+    assert {view.status for view in board.views.values()} == {"succeeded"}
 
 
 def _damaged(body):

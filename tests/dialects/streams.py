@@ -4,6 +4,7 @@ import json
 
 import httpx2
 
+from progress_core import Board
 from tests.acp import messages as acp
 from tests.coding_agents import lines
 
@@ -234,3 +235,11 @@ def replying(chunks, client=httpx2.Client):
 
 def sdk(kind, *chunks, client=httpx2.Client):
     return kind(api_key="none", base_url="http://127.0.0.1", http_client=replying(chunks, client))
+
+
+def views_of(stream, **options):
+    """The final view of each run in a stream."""
+    board = Board(**options)
+    board.feed(stream)
+    board.close()
+    return list(board.views.values())

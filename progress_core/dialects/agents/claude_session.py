@@ -50,7 +50,7 @@ class ClaudeSession(TypedDialect):
         super().__init__(run)
         self._conversation, self._session = Conversation(run), _Session()
         self._has_begun = False
-        self._is_closed = False  # the CLI has dealt with the end of the last reply
+        self._is_closed = False  # the CLI is done with the last reply, whose reason older files leave out
         self._is_idle = False  # and has given the user the prompt back
         self._prompt_id: object = None
         self._denied: list[str] = []
@@ -64,7 +64,9 @@ class ClaudeSession(TypedDialect):
         return {"type", "sessionId", "isSidechain"} <= event.keys()
 
     def begins_run(self, frame: Frame) -> bool:
-        return self._has_begun and self._opens_turn(frame.data)
+        begins = self._has_begun and self._opens_turn(frame.data)
+        self._is_closed |= begins  # the CLI takes no prompt in mid-turn without noting an interrupt
+        return begins
 
     def resume(self, earlier: Self) -> None:
         self._session = earlier._session

@@ -11,7 +11,7 @@ from typing import Self
 
 from progress_core.dialects.agents.codex import Codex
 from progress_core.dialects.agents.tools import patched_files, start_tool
-from progress_core.dialects.json_dialect import Json, fields, message_and_code, text_of
+from progress_core.dialects.json_dialect import Json, fields, message_and_code
 from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import counts_in, report_usage
@@ -91,6 +91,11 @@ class CodexRollout(Codex):
                     self.run.at(line.get("timestamp"))
                 (self._event if line["type"] == "event_msg" else self._response_item)(payload)
 
+    def input_ended(self) -> None:
+        """Where turns are not marked, one is over when a reply with no call has been counted."""
+        if not self._session.marks_turns and self._answer and not (self._messages or self._failed_try):
+            self._end_turn({})
+
     def _opens_turn(self, payload: Json) -> bool:
         kind = payload.get("type")
         return kind in _TURN_STARTS or (kind == "user_message" and not self._session.marks_turns)
@@ -104,9 +109,11 @@ class CodexRollout(Codex):
         """Replies are taken from here alone: a `response_item` repeats them, or is a compaction's summary."""
         match event["type"]:
             case "agent_message":
-                self._say(event["message"])
+                self._reply(event["message"], event)
             case "item_completed" if event["item"]["type"] == "AgentMessage":
-                self._say("".join(part.get("text") or "" for part in event["item"]["content"]))
+                self._reply(
+                    "".join(part.get("text") or "" for part in event["item"]["content"]), event["item"]
+                )
             case "item_completed" if event["item"]["type"] == "Plan":  # the answer of a turn in plan mode
                 self._say(event["item"]["text"])
             case "item_completed" if event["item"]["type"] in _ENDED_ITEMS and self._is_own(event):
@@ -127,9 +134,11 @@ class CodexRollout(Codex):
         """A command that an earlier turn left running may end in this one."""
         return not self._turn_id or event.get("turn_id") in (None, "", self._turn_id)
 
-    def _say(self, text: str) -> None:
+    def _reply(self, text: str, holder: Json) -> None:
+        self._say(text)
         self._error = None
-        super()._say(text)
+        if holder.get("phase") == "commentary":
+            self._answer = ""
 
     def _count(self, info: Json) -> None:
         """The totals span the session. If a reply leaves them as they were, its request broke off."""
@@ -231,7 +240,7 @@ def _text_and_exit_code(output: object) -> tuple[str, object]:
     """Older versions give a command's output as JSON text."""
     if isinstance(output, list):
         return "".join(fields(part).get("text") or "" for part in output), None
-    text = text_of(fields(output).get("content", output))
+    text = output if isinstance(output, str) else str(fields(output).get("content") or "")
     match load(text.encode(errors="replace")) if text.startswith('{"output"') else None:
         case {"output": str(inner), "metadata": {"exit_code": exit_code}}:
             return f"Output:\n{inner}", exit_code

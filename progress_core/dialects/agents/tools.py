@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from progress_core.dialects.agents.shell import gives_away, programs_of, without_shell
+from progress_core.dialects.calls import excerpt
 from progress_core.dialects.json_dialect import Json
 from progress_core.dialects.transcript import Transcript
 from progress_core.events import MAX_NAME
-from progress_core.json_values import quote
+from progress_core.json_values import cut_after
 from progress_core.view import Stage
 
 _TODO_LISTS = "TodoWrite", "write_todos", "todowrite", "update_todo", "updateTodos"
@@ -103,13 +104,13 @@ def listed(arguments: Any) -> Any:
     """Named arguments as `name: value, name: value`."""
     if not isinstance(arguments, dict):
         return arguments
-    return ", ".join(f"{name}: {quote(value)}" for name, value in arguments.items())
+    return ", ".join(f"{name}: {excerpt(value, 200)}" for name, value in arguments.items())
 
 
 def output_tail(output: str, exit_code: object = None) -> str:
     """The end of a command's output, which is where it says what went wrong."""
     tail = " ".join(output[-2000:].split())
-    tail = tail if len(tail) <= 250 else "…" + tail[-250:]
+    tail = tail if len(tail) <= 250 else "…" + tail[cut_after(tail, len(tail) - 250) :]
     return ": ".join(filter(None, (f"exit code {exit_code}" if exit_code else "", tail)))
 
 
@@ -123,7 +124,7 @@ def _path(arguments: Json, cwd: str) -> str:
 
 
 def _excerpt(text: str) -> str:
-    return f"`{quote(' '.join(text[:1000].split()), 60)}`"
+    return f"`{excerpt(text, 60)}`"
 
 
 def _command(arguments: Json, cwd: str) -> _SubjectAndDetails:
