@@ -93,6 +93,8 @@ class AgUi(TypedDialect):
             case "RUN_STARTED":
                 self._began = True
                 self.run.identify(session_id=event.get("threadId"))
+                if self.run.time:
+                    self.run.begin()
             case "RUN_FINISHED":
                 self._count(event.get("usage"))
                 self._end(_outcome(event), event.get("result"))

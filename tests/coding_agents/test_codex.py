@@ -50,3 +50,32 @@ def test_a_declined_command_is_a_denial():
 def test_a_full_context_window_truncates_the_run():
     error = {"message": "Codex ran out of room in the model's context window. Start a new thread."}
     assert run({"type": "turn.failed", "error": error}).error.code == "truncated"
+
+
+def change(item_id, path, status):
+    return item(item_id, "file_change", changes=[{"path": path}], status=status)
+
+
+def mcp_failure(message):
+    return item("call", "mcp_tool_call", tool="file", status="failed", error={"message": message})
+
+
+@pytest.mark.parametrize(
+    ("items", "is_denial"),
+    [
+        ([change("a", "a.py", "failed"), change("b", "b.py", "completed")], True),
+        ([change("a", "a.py", "failed"), change("b", "a.py", "completed")], False),
+        ([mcp_failure("user cancelled MCP tool call")], True),
+        ([mcp_failure("user rejected MCP tool call")], True),
+        ([mcp_failure("MCP tool call requires approval, but approval policy is never")], True),
+        ([mcp_failure("No such ticket")], False),
+    ],
+)
+def test_a_refusal_is_a_denial_unless_the_change_was_made_later(items, is_denial):
+    assert [warning.code for warning in run(*items, ANSWER, COMPLETED).warnings] == [
+        "permission_denied"
+    ] * is_denial
+
+
+def test_an_answer_stays_if_the_next_try_adds_nothing():
+    assert run(ANSWER, RETRY, COMPLETED).result == "Done."

@@ -51,3 +51,37 @@ def test_a_tool_that_the_model_made_up_is_no_denial():
 
 def test_a_lost_line_spoils_the_answer():
     assert run({"type": "message", "role": "assistant"}, SUCCESS).error.code == "lost_data"
+
+
+@pytest.mark.parametrize(
+    ("deltas", "text"),
+    [
+        ([(0, "It is"), (1, "It"), (1, " is 18.")], "It is 18."),
+        ([(0, "It is"), (1, "It is"), (3, "It is 18.")], "It is 18."),
+        ([(0, "The forecast says ra"), (1, "The forecast says snow.")], "The forecast says snow."),
+        ([(0, "Again. "), (0, "Again. ")], "Again. Again. "),
+        ([(0, "- src/package/module/a.py\n"), (1, "- src/package/module/b.py\n")], None),
+        ([(0, "-----"), (1, "-----")], None),
+    ],
+)
+def test_text_that_begins_again_after_a_pause_is_a_new_try(deltas, text):
+    said = [ANSWER | {"content": delta, "timestamp": f"2026-01-01T00:00:0{at}Z"} for at, delta in deltas]
+    assert view_of(as_lines([INIT, *said, SUCCESS])).result == (text or "".join(delta for _, delta in deltas))
+
+
+def test_what_a_hook_says_in_the_models_place_is_no_answer():
+    view = view_of(as_lines([INIT, error("Agent execution blocked: No", "warning"), ANSWER, SUCCESS]))
+    assert (view.status, view.text) == ("failed", "")
+
+
+@pytest.mark.parametrize(
+    ("fields", "code"),
+    [
+        ({"warnings": ["Loop detected, stopping execution"]}, "truncated"),
+        ({"warnings": ["Agent execution stopped: Halt"]}, "remote_error"),
+        ({"error": {"type": "INVALID_STREAM", "message": "Blocked"}}, "remote_error"),
+        ({"response": ""}, "no_result"),
+    ],
+)
+def test_the_one_object_of_plain_json_can_be_no_success(fields, code):
+    assert view_of(as_lines([{"response": "Done.", "stats": {"models": {}}} | fields])).error.code == code

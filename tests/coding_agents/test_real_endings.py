@@ -6,6 +6,7 @@ Each row is read twice: from what the CLI printed, and from the session file tha
 import json
 import subprocess
 from dataclasses import dataclass, field
+from itertools import pairwise
 from signal import SIGINT
 
 import pytest
@@ -27,7 +28,7 @@ SAVED = {Claude: ".claude/projects/*/*.jsonl", Codex: ".codex/sessions/**/*.json
 
 @dataclass
 class Row:
-    """`ending` is an error's code, with `words` in its message, or `succeeded`, with `words` as the result."""
+    """`ending` is an error's code or `succeeded`. `words` are in that error's message, or are the result."""
 
     replies: list
     ending: str
@@ -40,6 +41,10 @@ class Row:
     saved: str | None = None  # the ending in the session file, if that tells less
 
 
+def recovers(*setbacks, **more):
+    return Row([*setbacks, GOOD], "succeeded", "Good.", **more)
+
+
 def once(command):
     return f"test -e once || {{ touch once; {command}; }}"
 
@@ -50,15 +55,21 @@ def responded(kind, **response):
 
 LS = Call("Bash", {"command": "ls"})
 CLAUDE = {
-    "an answer that quotes errors": Row([Say("API Error: 500 is a fault.")], "succeeded", "API Error: 500 is a fault."),
-    "a retry": Row([Refuse(529), GOOD], "succeeded", "Good."),
-    "a broken stream": Row([Stop("Bad", None), GOOD], "succeeded", "Good.", flags=["--include-partial-messages"]),
-    "a refusal, then an answer": Row([Stop("Bad", "refusal"), GOOD], "succeeded", "Good."),
-    "a lost call, then an answer": Row([Stop("Bad", "tool_use"), GOOD], "succeeded", "Good."),
+    "an answer that quotes errors": Row(
+        [Say("API Error: 500 is a fault.")], "succeeded", "API Error: 500 is a fault."
+    ),
+    "a retry": recovers(Refuse(529)),
+    "a broken stream": recovers(Stop("Bad", None), flags=["--include-partial-messages"]),
+    "a refusal, then an answer": recovers(Stop("Bad", "refusal")),
+    "a lost call, then an answer": recovers(Stop("Bad", "tool_use")),
     "an answer in two pieces": Row([Say("Go", cut=True), Say("od.")], "succeeded", "Good."),
-    "the same, as deltas": Row([Say("Go", cut=True), Say("od.")], "succeeded", "Good.", flags=["--include-partial-messages"]),
-    "a hook that asks for more": Row([Say("One."), GOOD], "succeeded", "Good.", "One.\n\nGood.", hook=("Stop", once(AGAIN))),
-    "a denied call": Row([Call("Bash", {"command": "touch a"}), GOOD], "succeeded", "Good.", warns="permission_denied"),
+    "the same, as deltas": Row(
+        [Say("Go", cut=True), Say("od.")], "succeeded", "Good.", flags=["--include-partial-messages"]
+    ),
+    "a hook that asks for more": Row(
+        [Say("One."), GOOD], "succeeded", "Good.", "One.\n\nGood.", hook=("Stop", once(AGAIN))
+    ),
+    "a denied call": recovers(Call("Bash", {"command": "touch a"}), warns="permission_denied"),
     "no closing answer": Row([LS, Say("")], "succeeded", warns="empty_result", saved="no_result"),
     "an API error": Row([Refuse(400)], "remote_error", "The mock says 400"),
     "refusals": Row([Stop("Bad", "refusal")], "remote_error", "safeguards"),
@@ -70,39 +81,52 @@ CLAUDE = {
     "the limit on turns": Row([LS], "truncated", "turns (2)", flags=["--max-turns", "2"]),
     "the budget": Row([LS], "truncated", "budget", flags=["--max-budget-usd", "0.001"], saved="no_result"),
     "a hook stops the prompt": Row([GOOD], "remote_error", "Halt", hook=("UserPromptSubmit", HALT)),
-    "a hook blocks the prompt": Row([GOOD], "remote_error", "again", hook=("UserPromptSubmit", AGAIN), saved="no_events"),
+    "a hook blocks the prompt": Row(
+        [GOOD], "remote_error", "again", hook=("UserPromptSubmit", AGAIN), saved="no_events"
+    ),
     "a hook stops a call": Row([LS, GOOD], "remote_error", hook=("PostToolUse", HALT)),
     "a hook stops the answer": Row([GOOD], "remote_error", hook=("Stop", HALT)),
     "a hook that is never content": Row([GOOD], "remote_error", "hook", hook=("Stop", AGAIN)),
-    "a command for the terminal": Row([GOOD], "remote_error", "isn't available", prompt="/login", saved="no_events"),
+    "a command for the terminal": Row(
+        [GOOD], "remote_error", "isn't available", prompt="/login", saved="no_events"
+    ),
     "a command that fails": Row([GOOD], "remote_error", "No messages", prompt="/compact", saved="no_events"),
-}  # fmt: skip
+}
 TOUCH = {"cmd": "touch a", "sandbox_permissions": "require_escalated", "justification": "To write"}
 CODEX = {
-    "a retry": Row([Refuse(503), GOOD], "succeeded", "Good."),
-    "a broken stream": Row([Stop("Bad", None), GOOD], "succeeded", "Good."),
-    "a filter, then an answer": Row([Stop("Bad", "content_filter"), GOOD], "succeeded", "Good."),
-    "an edit in the default sandbox": Row([Call("apply_patch", PATCH), GOOD], "succeeded", "Good.", warns="permission_denied"),
-    "a command that needs approval": Row([Call("exec_command", TOUCH), GOOD], "succeeded", "Good.", warns="permission_denied"),
-    "a patch that does not apply": Row([Call("apply_patch", PATCH.replace("helo", "no")), GOOD], "succeeded", "Good."),
-    "no closing answer": Row([Call("exec_command", {"cmd": "ls"}), responded("completed")], "succeeded", warns="empty_result"),
+    "a retry": recovers(Refuse(503)),
+    "a broken stream": recovers(Stop("Bad", None)),
+    "a filter, then an answer": recovers(Stop("Bad", "content_filter")),
+    "an edit in the default sandbox": recovers(Call("apply_patch", PATCH), warns="permission_denied"),
+    "a command that needs approval": recovers(Call("exec_command", TOUCH), warns="permission_denied"),
+    "a patch that does not apply": recovers(Call("apply_patch", PATCH.replace("helo", "no"))),
+    "no closing answer": Row(
+        [Call("exec_command", {"cmd": "ls"}), responded("completed")], "succeeded", warns="empty_result"
+    ),
     "an API error": Row([Refuse(400)], "remote_error", "The mock says 400"),
     "filters": Row([Stop("Bad", "content_filter")], "remote_error", "content_filter"),
     "broken streams": Row([Stop("Bad", None)], "remote_error", "stream disconnected"),
     "no quota": Row([responded("failed", error={"code": "insufficient_quota"})], "remote_error", "uota"),
     "the output limit": Row([Say("Go", cut=True)], "truncated", "max_output_tokens"),
-    "a full context": Row([responded("failed", error={"code": "context_length_exceeded"})], "truncated", "context window"),
+    "a full context": Row(
+        [responded("failed", error={"code": "context_length_exceeded"})], "truncated", "context window"
+    ),
     "no reply": Row([responded("completed")], "no_result", "No reply"),
     "a hook stops the prompt": Row([GOOD], "no_result", "hook", hook=("UserPromptSubmit", HALT)),
-}  # fmt: skip
+}
 READ = Call("read_file", {"file_path": "greeting.txt"})
 HUGE_CALL = {
-    "candidates": [{"content": {"parts": [{"functionCall": {"name": READ.tool, "args": READ.arguments}}]}, "finishReason": "STOP"}],
+    "candidates": [
+        {
+            "content": {"parts": [{"functionCall": {"name": READ.tool, "args": READ.arguments}}]},
+            "finishReason": "STOP",
+        }
+    ],
     "usageMetadata": {"promptTokenCount": 10_000_000},
-}  # fmt: skip
+}
 GEMINI = {
     "a broken stream": Row([Stop("It is", None), Say("It is good.")], "succeeded", "It is good."),
-    "a hook rejects an answer": Row([Say("Bad."), GOOD], "succeeded", "Good.", hook=("AfterAgent", once(DENY))),
+    "a hook rejects an answer": recovers(Say("Bad."), hook=("AfterAgent", once(DENY))),
     "one object": Row([GOOD], "succeeded", "Good.", flags=["--output-format", "json"]),
     "an API error": Row([Refuse(400)], "remote_error", "The mock says 400"),
     "a blocked reply": Row([Stop("", "SAFETY")], "remote_error", "safety"),
@@ -112,7 +136,7 @@ GEMINI = {
     "a hook blocks the prompt": Row([GOOD], "remote_error", "Halt", hook=("BeforeAgent", DENY)),
     "a hook blocks the request": Row([GOOD], "remote_error", "Halt", hook=("BeforeModel", DENY)),
     "a hook stops a call": Row([READ, GOOD], "remote_error", "Halt", hook=("BeforeTool", HALT)),
-}  # fmt: skip
+}
 ROWS = {
     f"{cli.program}: {name}": (cli, row)
     for cli, rows in ((Claude, CLAUDE), (Codex, CODEX), (Gemini, GEMINI))
@@ -212,7 +236,7 @@ def test_each_turn_of_a_claude_session_has_its_own_result_and_usage(tmp_path):
     for views in printed, saved_views(claude):
         assert [summary(view) for view in views] == turns
         assert views[0].usage.cost_usd == pytest.approx(4 * views[3].usage.cost_usd)
-        assert all(one.ended_at < other.started_at for one, other in zip(views, views[1:], strict=False))
+        assert all(one.ended_at < other.started_at for one, other in pairwise(views))
     [sub_agent] = views_of(next(claude.home.glob(".claude/projects/*/*/subagents/*.jsonl")).read_bytes())
     assert summary(sub_agent) == ("Seen.", 2, ["ls"])
 

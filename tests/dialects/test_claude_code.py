@@ -236,3 +236,91 @@ def test_an_error_result_outranks_the_exception_that_follows_it(lines, carried, 
     tracker.feed(as_lines([INIT, *lines]))
     tracker.source_raised(error)
     assert tracker.view.error.code == ending
+
+
+def no_turn(text, **fields):
+    return claude_result(text, num_turns=0, **fields)
+
+
+def notes(content):
+    return claude_line("user", message={"content": content})
+
+
+ERROR = "[API Error: 403 No access]"
+
+
+@pytest.mark.parametrize(
+    ("lines", "message", "text"),
+    [
+        ([no_turn("Unknown skill: tidy")], "Unknown skill: tidy", ""),
+        ([notes("<local-command-stderr>No tag</local-command-stderr>"), no_turn("")], "No tag", ""),
+        ([claude_says(ERROR), claude_result(ERROR)], ERROR, ""),
+        ([claude_says(f"It is{ERROR}"), claude_result(f"It is{ERROR}")], ERROR, "It is"),
+        ([FINAL | {"subtype": "error_during_execution", "error": "Archived"}], "Archived", ""),
+    ],
+)
+def test_a_stand_in_is_no_answer(lines, message, text):
+    view = view_of(as_lines([INIT, *lines]))
+    assert (view.status, view.error.message, view.text) == ("failed", message, text)
+
+
+@pytest.mark.parametrize(
+    "answer", [f"The log says {ERROR}", f"{ERROR} means a bad key.", "Unknown command: /x"]
+)
+def test_an_answer_that_quotes_a_stand_in_is_an_answer(answer):
+    assert view_of(as_lines([claude_says(answer), claude_result(answer, num_turns=1)])).result == answer
+
+
+@pytest.mark.parametrize("first", [no_turn(""), EARLY | {"origin": {"kind": "task-notification"}}])
+def test_a_resumed_sessions_first_result_is_not_the_prompts(first):
+    [view] = streams.views_of(as_lines([INIT, first, INIT, FINAL]))
+    assert view.result == "Final"
+
+
+def test_an_answer_is_whole_when_the_result_holds_one_piece():
+    assert (
+        view_of(as_lines([claude_says("It is "), claude_says("18."), claude_result("It is ")])).result
+        == "It is 18."
+    )
+
+
+@pytest.mark.parametrize("last", [AGENT, claude_says("It is", aborted=True)])
+def test_the_last_reply_overrules_a_success(last):
+    assert view_of(as_lines([last, FINAL])).status == "incomplete"
+
+
+def test_lines_that_share_a_placeholder_are_no_repeats():
+    view = view_of(as_lines(line | {"uuid": "x"} for line in streams.claude_code(["ha", "ha"])[:-5]))
+    assert (view.text, view.counts.duplicate) == ("haha", 0)
+
+
+def test_an_mcp_server_that_failed_is_a_warning():
+    servers = [{"name": "tickets", "status": "failed"}, {"name": "wiki", "status": "connected"}]
+    [warning] = view_of(as_lines([INIT | {"mcp_servers": servers}, FINAL])).warnings
+    assert (warning.code, warning.message) == (
+        "server_warning",
+        "These MCP servers failed to start: tickets.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("session", "usage"), [(1100.0, (1100, 0.5)), (1150, (1150, 0.5)), (3300, (1100, None))]
+)
+def test_totals_with_no_word_of_this_runs_share_count_unless_they_hold_earlier_turns(session, usage):
+    own = {"input_tokens": 1000.0, "cache_read_input_tokens": 100}
+    result = FINAL | {"usage": own, "modelUsage": {"m": {"inputTokens": session}}, "total_cost_usd": 0.5}
+    counted = view_of(as_lines([INIT | {"model": "m"}, spending("a", 1000.0), result])).usage
+    assert (counted.input_tokens, counted.cost_usd) == usage
+
+
+@pytest.mark.parametrize(
+    ("between", "statuses"),
+    [
+        ([INIT], ["incomplete", "succeeded"]),
+        ([claude_line("system", subtype="status", status="compacting"), INIT], ["succeeded"]),
+        ([EARLY | {"is_error": True}, INIT], ["failed", "succeeded"]),
+    ],
+)
+def test_a_session_that_starts_again_is_another_run(between, statuses):
+    views = streams.views_of(as_lines([INIT, claude_says("Hm."), *between, FINAL]))
+    assert [view.status for view in views] == statuses
