@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from progress_core.dialects import DIALECTS, NAMES
 from progress_core.dialects.base import Dialect
+from progress_core.dialects.bugs import is_built_in
 from progress_core.dialects.json_dialect import error_reply
 from progress_core.dialects.minagent import TOKEN
 from progress_core.dialects.translator import Translator, recognises
@@ -211,9 +212,13 @@ class Decoder:
         return lost + self._read(frame)
 
     def _translate_line(self, line: Frame) -> list[Event]:
-        """JSON Lines may hold one run after another, and after an ending even one of another dialect."""
+        """JSON Lines may hold one run after another, even of another dialect."""
         earlier = self._translator
         assert earlier
+        if _opens_session(line) and is_built_in(earlier.dialect):  # even if the run before was cut
+            other = self._foreign(line)
+            if other and other is not earlier.dialect:
+                return self._next_run(earlier, other, line)
         if earlier.is_next_runs(line):
             return self._next_run(earlier, earlier.dialect, line)
         if earlier.may_have_ended and not recognises(earlier.dialect, line):
@@ -242,6 +247,13 @@ class Decoder:
         if dialect is earlier.dialect:
             events += self._translator.resume(earlier)
         return events + self._read(line)
+
+
+def _opens_session(line: Frame) -> bool:
+    """Whether it is like the first line of a coding agent."""
+    event = decoded(line)
+    kinds = "init", "thread.started", "session"
+    return type(event) is dict and (event.get("type") in kinds or event.get("subtype") == "init")
 
 
 def _is_torn_error(last: Frame | None) -> bool:

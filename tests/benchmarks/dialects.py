@@ -67,7 +67,9 @@ def rows():
         yield at_most(work, 13, ratio(partial(_tracked_text, long), partial(_tracked_text, short), rounds=5))
     for dialect, session in saved_sessions.LONG_SESSIONS.items():
         for work, few, many in ("turns", (200, 2), (2000, 2)), ("calls in one turn", (1, 400), (1, 4000)):
-            short, long = (partial(_read_all, streams.as_lines(session(*size))) for size in (few, many))
+            short, long = (
+                partial(_read_all, in_chunks(streams.as_lines(session(*size)))) for size in (few, many)
+            )
             yield at_most(
                 f"`{dialect}`'s session file: time for ten times the {work}", 13, ratio(long, short, rounds=5)
             )
@@ -106,9 +108,10 @@ def _tracked_text(chunks):
     return view.text
 
 
-def _read_all(saved):
+def _read_all(chunks):
     board = Board()
-    board.feed(saved)
+    for chunk in chunks:
+        board.feed(chunk)
     board.close()
     assert {view.status for view in board.views.values()} == {"succeeded"}
 

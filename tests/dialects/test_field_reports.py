@@ -98,6 +98,12 @@ def test_each_session_in_a_file_is_a_run(first, second):
     assert [(view.dialect, view.result) for view in views] == [(first, "One"), (second, "Two")]
 
 
+@pytest.mark.parametrize("second", ["claude-code", "cursor", "codex", "gemini-cli", "pi"])
+def test_a_session_that_was_cut_does_not_swallow_another_agents(second):
+    views = views_of(as_lines([*streams.claude_code(["One"])[:-1], *ANSWERS[second](["Two"])]))
+    assert [(view.dialect, view.result) for view in views] == [("claude-code", None), (second, "Two")]
+
+
 def test_each_whole_reply_in_a_file_is_a_run():
     replies = [
         {"id": text, "choices": [{"message": {"content": text}, "finish_reason": reason}]}

@@ -15,6 +15,7 @@ from progress_adapters.literal import literal, one_line
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.processes import GRACE_SECONDS, TAIL_BYTES, Child
 from progress_core import EndOfInput
+from progress_core.dialects.agents.flags import missing_flag
 
 _READ_SECONDS = 0.25
 _TAIL_LINES = 10
@@ -95,14 +96,15 @@ class Command(Source):
     def _ending(self, child: Child, *, settled: bool) -> EndOfInput | None:
         code = child.exit_code or 0
         errors = _last_lines(child.error_tail) if self._details else []
-        if not code and (settled or not errors):
+        hint = None if settled else missing_flag(self._arguments)
+        if not code and (settled or not (errors or hint)):
             return None
         if settled:  # such as the report of the tests that failed
             after_the_run = takewhile(_is_not_a_frame, reversed(_last_lines(self._output_tail)))
             self._remarks += reversed([line for line in after_the_run if line])
         words = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         when = "after its run had ended" if settled else "before a result arrived"
-        message = f"{self.name} {words} {when}."
+        message = f"{self.name} {words} {when}." + (f" {hint}" if hint else "")
         if errors:
             message += "\n".join([" Its last lines on standard error:", *errors])
         return EndOfInput(message, code="local_error" if code else None)
