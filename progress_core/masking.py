@@ -56,6 +56,8 @@ class Secrets:
         return bool(self._in_messages.forms)
 
     def __or__(self, other: "Secrets") -> "Secrets":
+        if not (self and other):
+            return self or other
         return Secrets(self.credentials | other.credentials, self.suspects | other.suspects)
 
     def masked(self, message: str) -> str:

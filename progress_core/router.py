@@ -22,9 +22,10 @@ from progress_core.events import (
     signal,
 )
 from progress_core.limits import Limits, explain
+from progress_core.masking import Secrets
 from progress_core.reducer import Outcome
 from progress_core.state import names
-from progress_core.tracker import Tracker, advance, error_of
+from progress_core.tracker import Tracker, advance, error_of, mask
 from progress_core.wire.decoder import Decoder
 from progress_core.wire.layouts import TIME
 
@@ -52,6 +53,7 @@ class Router:
         text_from: Iterable[str] | None = None,
         stages: Iterable[str] | None = None,
         allow: Iterable[str] = (),
+        secrets: Secrets | None = None,
         **options: Any,
     ) -> None:
         listed = {
@@ -60,6 +62,7 @@ class Router:
         }
         self.options: dict[str, Any] = options | listed
         self._limits = options.get("limits") or Limits()
+        self._secrets = secrets
         self._one_run = options.get("run_id") is not None
         self._new_decoder = partial(Decoder, self._limits, dialect, tool_details, text_from)
         self.decoder = self._new_decoder()
@@ -90,6 +93,7 @@ class Router:
 
     def new_tracker(self) -> Tracker:
         tracker = Tracker(**self.options)
+        mask(tracker, self._secrets)
         advance(tracker, self._opening)
         return tracker
 

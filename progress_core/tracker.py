@@ -8,6 +8,7 @@ from typing_extensions import TypeForm
 from progress_core.dialects.base import Dialect
 from progress_core.events import EndOfInput, Event
 from progress_core.limits import Limits
+from progress_core.masking import Secrets
 from progress_core.reducer import Outcome, fold
 from progress_core.state import Accumulator
 from progress_core.view import ANY_JSON, RunError, RunView, T
@@ -97,6 +98,11 @@ def advance(tracker: Tracker[Any], events: list[Event], at: float | None = None)
     if outcomes := fold(tracker._run, events if at is None else _stamped(tracker, events, at)):
         tracker._view = None
     return outcomes
+
+
+def mask(tracker: Tracker[Any], secrets: Secrets | None) -> None:
+    """Keep these out of the run from now on."""
+    tracker._run.secrets = secrets or None
 
 
 def applied(outcomes: list[Outcome]) -> list[Event]:

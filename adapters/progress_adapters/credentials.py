@@ -1,12 +1,20 @@
-"""Keep the user's credentials out of everything that is printed."""
+"""Find the user's secrets, so that they can be masked."""
 
+import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-MASK = "***"
-_SHORTEST_SECRET = 4  # masking anything shorter would garble ordinary words
+from progress_core.masking import MASK, SHORTEST_CREDENTIAL, Secrets
+
+_SECRET_VARIABLE = re.compile("key|token|secret|passw", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    rf"{_SECRET_VARIABLE.pattern}|auth(?!or\b)|cookie|credential|jwt|pwd|sig", re.IGNORECASE
+)
+_SETTING = re.compile(
+    r"""(?<![\w-])(?=(--[\w-]++[ =]|[A-Z][A-Z\d_]*+=)('[^']*+'|"[^"]*+"|[^\s;&|'"-][^\s;&|'"]*+))"""
+)
 _SECRET_PARAMETER = re.compile(
     r"([?&][^=&]*(?:key|token|secret|sig|pass|pwd|auth|credential|code|jwt|session)[^=&]*=)([^&#]+)",
     re.IGNORECASE,
@@ -27,27 +35,39 @@ def printable_url(url: str) -> str:
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", without_user)
 
 
-def secrets_in(url: str, headers: Iterable[tuple[str, str]] = ()) -> tuple[str, ...]:
-    """Each credential in each form that a server might echo, longest first."""
+def secrets_in(url: str, headers: Iterable[tuple[str, str]] = ()) -> Secrets:
+    """Those of a request, in each form that a server might echo."""
     parts = urlsplit(url)
-    found = {form for _, value in _SECRET_PARAMETER.findall(url) for form in (value, unquote_plus(value))}
+    credentials, suspects = set[str](), set[str]()
+    for name, value in _SECRET_PARAMETER.findall(url):
+        (credentials if _SECRET_NAME.search(name) else suspects).update({value, unquote_plus(value)})
     if password := parts.password or parts.username:
         login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
-        found |= {password, unquote(password), b64encode(login.encode()).decode()}
+        credentials |= {password, unquote(password), b64encode(login.encode()).decode()}
     for name, value in headers:
         if name.lower() not in HARMLESS_HEADERS:
-            found |= {value, value.rpartition(" ")[2]}  # "Bearer TOKEN"
-        if name.lower() == "cookie":
-            found |= {cookie.partition("=")[2] for cookie in value.split(";")}
-    return tuple(
-        sorted((secret for secret in found if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
+            forms = {value, value.rpartition(" ")[2]}  # "Bearer TOKEN"
+            if name.lower() == "cookie":
+                forms |= {cookie.partition("=")[2] for cookie in value.split(";")}
+            (credentials if _SECRET_NAME.search(name) else suspects).update(forms)
+    return Secrets(credentials, suspects)
+
+
+def secrets_in_environment() -> Secrets:
+    return _named_secrets(os.environ.items())
+
+
+def secrets_in_command(arguments: Iterable[str]) -> Secrets:
+    """Those of its environment, and any that it is given as `API_KEY=…` or `--token …`, in a script too."""
+    settings = (found.groups() for found in _SETTING.finditer(" ".join(arguments)))
+    return secrets_in_environment() | _named_secrets((name, value.strip("'\"")) for name, value in settings)
+
+
+def _named_secrets(settings: Iterable[tuple[str, str]]) -> Secrets:
+    return Secrets(
+        value
+        for name, value in settings
+        if _SECRET_VARIABLE.search(name)
+        and len(value.strip()) >= SHORTEST_CREDENTIAL
+        and not ("tokens" in name.lower() and value.isdigit())  # a count
     )
-
-
-def redact(message: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        message = message.replace(secret, MASK)
-        if "…" in message:  # a quotation may have been cut inside the secret
-            for length in range(len(secret) - 1, _SHORTEST_SECRET - 1, -1):
-                message = message.replace(secret[:length] + "…", MASK + "…")
-    return message

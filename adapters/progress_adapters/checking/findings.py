@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from progress_adapters.credentials import redact
+from progress_core.masking import Secrets
 
 _FRAMES_LISTED = 20
 _KINDS_LISTED = 100  # of each code
@@ -51,14 +51,14 @@ class Problem:
 
 
 class Findings:
-    def __init__(self, secrets: tuple[str, ...]) -> None:
+    def __init__(self, secrets: Secrets) -> None:
         self.dialect = "native"
         self._secrets = secrets
         self.problems: list[Problem] = []
         self._by_code: dict[str, dict[tuple[str | None, str], Problem]] = {}
 
     def add(self, code: str, message: str, frame: int | None = None, run_id: str | None = None) -> None:
-        message = redact(re.sub(r"^Frame \d+", "The frame", message), self._secrets)
+        message = self._secrets.masked(re.sub(r"^Frame \d+", "The frame", message))
         kinds = self._by_code.setdefault(code, {})
         if (run_id, message) not in kinds and len(kinds) >= _KINDS_LISTED:
             run_id, message = None, "More faults of this kind."

@@ -30,7 +30,7 @@ class Inspector(Feed):
     def __init__(self, source: Source, settings: Settings) -> None:
         super().__init__(source, settings)
         self.framer = self.router.decoder.framer
-        self.findings = Findings(source.secrets)
+        self.findings = Findings(self.secrets)
         self.findings.start_over(self.dialect or "native")
         limits = settings.options.get("limits") or Limits()
         self._as_sent = Framer(limits.frame_bytes, is_native)  # the decoder hands over events alone

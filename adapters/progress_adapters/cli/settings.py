@@ -7,6 +7,7 @@ from typing import Any
 
 from progress_adapters.cli import loading
 from progress_adapters.cli.errors import CallError
+from progress_adapters.credentials import secrets_in_environment
 from progress_adapters.watching.feed import Settings
 from progress_core import Limits, RunState
 
@@ -31,7 +32,9 @@ def settings_from(given: dict[str, Any]) -> Settings:
         case None, str(name):
             options["result_type"] = loading.result_model(name)
     clocks = {name: given.get(name) for name in ("timeout", "idle_timeout", "wait")}
-    return Settings(options=options, timings=given.get("timings", False), **clocks)
+    return Settings(
+        options=options, secrets=secrets_in_environment(), timings=given.get("timings", False), **clocks
+    )
 
 
 def _limits(assignments: Sequence[str]) -> Limits:

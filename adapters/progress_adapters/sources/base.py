@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from progress_core.masking import Secrets
+
 # Bytes or str of a stream, a decoded event or a `Notice`. Last of all, an `EndOfInput` that gives the cause,
 # `Returned` or `Raised`.
 Delivery = object
@@ -54,7 +56,7 @@ class Source(ABC):
     name: str  # safe to print
     repeat: Literal["safe", "ask", "never"] = "never"  # whether a user may have it read again
     advice = "Start the run again to get a result."
-    secrets: tuple[str, ...] = ()  # kept out of messages
+    secrets = Secrets()  # that it was given
     names_its_run = False  # even when it is the only source
     times_its_own_silence = False
     is_iterable = False  # it ends with `Returned`, unless it raises

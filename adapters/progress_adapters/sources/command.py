@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, Sequence
 from itertools import takewhile
 from math import inf
 
+from progress_adapters.credentials import secrets_in_command
 from progress_adapters.literal import literal, one_line
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.processes import GRACE_SECONDS, TAIL_BYTES, Child
@@ -35,6 +36,7 @@ class Command(Source):
     def __init__(self, arguments: Sequence[str], *, job: str | None = None, details: bool = False) -> None:
         self.name = job or shlex.quote(arguments[0])  # the rest may hold a prompt or a key
         self.names_its_run = job is not None
+        self.secrets = secrets_in_command(arguments)
         self._arguments = arguments
         self._details = details
         # Piped input is the command's. The terminal's keys are ours.
@@ -54,13 +56,15 @@ class Command(Source):
         if not child or child.output_at > child.error_at + 1:  # it has got on with its work since
             return None
         lines = _last_lines(child.error_tail)
-        return f"Its last line on standard error: {one_line(lines[-1])}" if lines else None
+        return (
+            f"Its last line on standard error: {self.secrets.masked(one_line(lines[-1]))}" if lines else None
+        )
 
     def take_remarks(self) -> list[str]:
         errors = self._child.take_error_lines().decode(errors="replace") if self._child else ""
         lines, self._remarks = [*errors.splitlines(), *self._remarks], []
         mark = f"[{self.name}] |" if self.names_its_run else "|"  # so that they cannot pass for ours
-        return [f"{mark} {literal(line)}" for line in lines]
+        return [f"{mark} {self.secrets.masked(literal(line))}" for line in lines]
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         self.final_output = self._output_tail = b""
@@ -125,4 +129,6 @@ def _is_not_a_frame(line: str) -> bool:
 
 
 def _last_lines(tail: bytes) -> list[str]:
+    if len(tail) >= TAIL_BYTES:  # its first word is cut, and the end of a secret could not be masked
+        tail = re.sub(rb"\A\S+", b"", tail)
     return tail.decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from progress_adapters.credentials import redact
 from progress_adapters.sources.base import BlockingSource, Delivery, Notice, Raised, Returned, Source
 from progress_core import EndOfInput, Event, RunStatus, RunView, Tracker
+from progress_core.masking import Secrets
 from progress_core.reducer import Outcome
 from progress_core.router import Router, RunKey
 from progress_core.tracker import has_own_times
@@ -29,6 +29,7 @@ _NOT_WAITED_FOR = EndOfInput("It began after the first run, and --no-wait stoppe
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     options: Mapping[str, Any] = field(default_factory=dict)  # those of `Tracker`
+    secrets: Secrets = field(default_factory=Secrets)  # to mask, besides those of the source
     timings: bool = False
     timeout: float | None = None
     idle_timeout: float | None = None
@@ -53,17 +54,12 @@ class WatchedRun:
 
     @property
     def view(self) -> RunView:
-        """The core's view, named after its source if need be, with credentials masked in its error."""
+        """The core's view, named after its source if need be."""
         view = self._tracker.view
-        if not (view.error or (view.run_id is None and self.name)):
+        if view.run_id or not self.name:
             return view
         if self._shown is None or self._shown[0] is not view:
-            changes: dict[str, Any] = {"run_id": view.run_id or self.name}
-            if view.error and (secrets := self.source.secrets):
-                said = view.error.model_dump(exclude={"code"}, exclude_none=True)
-                masked = {field: redact(text, secrets) for field, text in said.items()}
-                changes["error"] = view.error.model_copy(update=masked)
-            self._shown = view, view.model_copy(update=changes)
+            self._shown = view, view.model_copy(update={"run_id": self.name})
         return self._shown[1]
 
     @property
@@ -121,7 +117,8 @@ class Feed:
         self.source = source
         self.name = name
         self.number = number
-        self.router = Router(**settings.options)
+        self.secrets = source.secrets | settings.secrets
+        self.router = Router(secrets=self.secrets, **settings.options)
         self.router.decoder.hears_source_end = source.is_iterable
         # The router's copies of `stages` and `allow` can be read again, which an iterator cannot.
         self.settings = replace(settings, options={**settings.options, **self.router.options})
@@ -311,7 +308,7 @@ class Feed:
 
     def _mark(self, end: EndOfInput, *, aborted: bool) -> None:
         if end.code or end.message:
-            ending = Ending(end.code, end.message and redact(end.message, self.source.secrets), aborted)
+            ending = Ending(end.code, end.message and self.secrets.masked(end.message), aborted)
             self.ending_marker = self.router.decoder.framer.marker_for(ending)
 
     def _clock(self) -> float | None:

@@ -18,7 +18,7 @@ from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode, RedisCluster
 from redis.retry import Retry
 
-from progress_adapters.credentials import redact, secrets_in
+from progress_adapters.credentials import secrets_in
 from progress_adapters.stores.address import Address
 from progress_adapters.stores.errors import StoreError
 
@@ -153,7 +153,7 @@ def _store_error(error: BaseException, address: Address) -> StoreError:
         cause := error.__cause__ or error.__context__
     ):
         error = cause  # the cluster's client calls any refusal "cluster mode is not enabled"
-    said = redact(str(error).rstrip("."), secrets_in(address.location))
+    said = secrets_in(address.location).masked(str(error).rstrip("."))
     if isinstance(error, _BUSY) or (isinstance(error, redis.ResponseError) and _BUSY_REPLY.search(said)):
         return StoreError(f"{address.name} is not ready: {said}.", may_pass=True, was_reached=True)
     if isinstance(error, _AWAY) and not isinstance(error, redis.AuthenticationError):

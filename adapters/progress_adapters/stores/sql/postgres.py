@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from typing import Any
 from zlib import crc32
 
-from progress_adapters.credentials import redact, secrets_in
+from progress_adapters.credentials import secrets_in
 from progress_adapters.extras import needing
 from progress_adapters.stores import rules
 from progress_adapters.stores.address import POSTGRES_FORM, Address
@@ -195,7 +195,7 @@ class PostgresStore(SqlStore):
         except psycopg.errors._WaitTimeout:
             raise StoreError(f"{name} does not reply.", may_pass=True) from None
         except psycopg.Error as error:
-            said = redact(str(error).partition("\n")[0].rstrip("."), secrets_in(self.address.location))
+            said = secrets_in(self.address.location).masked(str(error).partition("\n")[0].rstrip("."))
             if error.sqlstate in ("25006", "25P03") or (error.sqlstate or "")[:2] in ("40", "55", "57"):
                 raise StoreError(f"{name} is not ready: {said}.", may_pass=True, was_reached=True) from None
             if (
