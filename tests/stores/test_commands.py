@@ -49,7 +49,7 @@ def test_the_history_as_a_table_and_as_json(url):
     view = final(url + "?run=dear").model_dump(mode="json", include=fields)
     [listed] = json.loads(call("runs", url, "-f", "json", "--status", "failed")[1])
     assert listed.items() >= view.items()
-    assert json.loads(call("runs", url, "-f", "json", "--limit", "1")[1]) == [view]
+    assert json.loads(call("runs", url, "-f", "json", "--limit", "1")[1]) == [listed]
 
 
 def test_old_runs_are_removed(url):
