@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
 from progress_core.dialects.calls import DETAIL_LENGTH, one_line
 from progress_core.dialects.outbox import Outbox
 from progress_core.dialects.plans import Plan
 from progress_core.events import MAX_DETAIL, EndOfInput, Error, Note, Progress, Result, Stop, Usage, Warned
 from progress_core.json_values import quote
+
+_RFC_3339 = SchemaValidator(core_schema.datetime_schema(tz_constraint="aware"))
 
 
 class Transcript:
@@ -268,8 +269,7 @@ class Transcript:
 def _seconds(time: object) -> float | None:
     if isinstance(time, str):
         with suppress(ValueError):
-            moment = datetime.fromisoformat(time)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return float(_RFC_3339.validate_python(time).timestamp())
     elif isinstance(time, int | float) and 1 < time < 1e14:
         return time / 1000 if time > 1e11 else float(time)  # 1e11 seconds would be the year 5138
     return None

@@ -53,8 +53,8 @@ class Todos:
                 number = fields(outcome.get("task")).get("id") or (said[1] if said else len(self._steps) + 1)
                 self._set(str(number), label, "pending")
             case "TaskUpdate", {"taskId": number} if outcome.get("success") is not False:
-                label, status = self._steps.get(str(number), (None, "pending"))
-                label = label or self._labels.get(str(number), f"Task #{number}")
+                label = self._labels.get(str(number), f"Task #{number}")
+                _, status = self._steps.get(str(number), (label, "pending"))
                 self._set(str(number), arguments.get("subject") or label, arguments.get("status") or status)
 
     def _set(self, number: str, label: str, status: str) -> None:
