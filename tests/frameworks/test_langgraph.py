@@ -284,6 +284,12 @@ def test_the_functional_api(start):
     assert sorted(stage.label for stage in view.stages) == ["find", "workflow"]
 
 
+@each_way
+def test_an_entrypoints_only_state_is_not_its_input(start):
+    workflow = entrypoint()(lambda state: saying("Hi")(state))
+    assert replay(start(workflow)).result == {"messages": [{"type": "ai", "content": "Hi"}]}
+
+
 def test_the_events_of_a_plain_runnable():
     view = replay((Scripted(words=["Hi"]) | (lambda message: message.text)).astream_events("PROMPT"))
     assert (view.status, view.text, view.result) == ("succeeded", "Hi", "Hi")

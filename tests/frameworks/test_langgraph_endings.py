@@ -337,6 +337,16 @@ GRAPHS = {
     "an error handler asks a model": (lambda: handled(says("Seven.")), GOOD, "Seven."),
     "an error handler goes on": (lambda: handled(lambda state: Command(goto="other")), GOOD, "Seven."),
     "a node is retried": (retried, GOOD, "Seven."),
+    "a router in the first edge": (
+        lambda: (
+            StateGraph(MessagesState)
+            .add_node("a", says("Seven."))
+            .set_conditional_entry_point(lambda state: model("a").invoke("PROMPT").text)
+            .compile()
+        ),
+        GOOD,
+        "Seven.",
+    ),
     "a grader before": (
         lambda: chain(("a", grades("Fit")), ("b", says("Seven.")), state=Notes),
         GOOD,
@@ -344,6 +354,15 @@ GRAPHS = {
     ),
     "a grader after, cut": (
         lambda: chain(("a", says("Seven.")), ("b", grades("Fit", ends("length"))), state=Notes),
+        GOOD,
+        "Seven.",
+    ),
+    "a grader keeps its message aside": (
+        lambda: chain(
+            ("a", says("Seven.")),
+            ("b", lambda state: {"note": model("SECRET").invoke("PROMPT")}),
+            state=Notes,
+        ),
         GOOD,
         "Seven.",
     ),
@@ -459,6 +478,19 @@ def test_a_real_providers_reply(name, way):
 def test_a_cut_branch_warns_where_it_may_have_been_made_good():
     view = replay(WAYS["default"](fanned(["Se", ends("length")], ["Two.", ends("stop")])))
     assert [warning.code for warning in view.warnings] == ["partial_result"]
+
+
+@each_way
+def test_a_run_with_no_words_at_its_end_warns(start):
+    direct = tool(count, return_direct=True)
+    for graph in agent([ends("stop")]), agent([call()], tools=[direct]):
+        view = replay(start(graph))
+        assert (view.status, [warning.code for warning in view.warnings]) == ("succeeded", ["empty_result"])
+
+
+def test_a_reply_that_a_hook_changes_in_place_is_replaced():
+    change = mw.after_agent(lambda state, runtime: setattr(state["messages"][-1], "content", "No."))
+    assert replay(everything(agent("SECRET", using=change))).text == "No."
 
 
 def test_a_guard_that_raises_takes_the_reply_back():

@@ -249,3 +249,10 @@ def test_a_recording_keeps_the_confirmation(serve, tmp_path):
     url, recording = f"{serve().url}/threads/t1/runs/stream", tmp_path / "run.sse"
     done = command("watch", url, "-d", "{}", "--format", "json", "--record", recording)
     assert (done.returncode, json.loads(done.stdout)) == (0, replay(recording).model_dump(mode="json"))
+
+
+def test_the_command_takes_text_from(serve):
+    url = serve().url + "/threads/t1/runs/stream"
+    for node, text in ("write", "One lamp."), ("plan", ""):
+        done = command("watch", url, "-d", "{}", "-f", "json", "--text-from", node)
+        assert json.loads(done.stdout)["text"] == text

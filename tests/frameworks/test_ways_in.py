@@ -50,6 +50,12 @@ def assert_is_the_shop(view):
     assert view.usage.output_tokens
 
 
+def assert_holds_nothing_private(sent):
+    assert [
+        word for word in ("PROMPT", "EARLIER", "SECRET", "INNER", "query", "no stock") if word in sent
+    ] == []
+
+
 async def test_show(start, capsys):
     assert_is_the_shop(await ashow(start()))
     assert "One lamp." in capsys.readouterr().out
@@ -60,13 +66,29 @@ def test_a_response_relays_the_run(start):
         return ProgressResponse(start())
 
     with TestClient(Starlette(routes=[Route("/", endpoint)])) as client:
-        assert_is_the_shop(replay(client.get("/")))
+        assert_is_the_shop(replay(response := client.get("/")))
+    assert_holds_nothing_private(response.text)
+
+
+def test_a_response_and_follow_take_text_from():
+    graphs = import_module("tests.frameworks.graphs")
+
+    async def work(emit):
+        return (await emit.follow(langgraph(graphs), text_from=["plan"])).text
+
+    routes = [
+        Route("/stream", lambda request: ProgressResponse(langgraph(graphs), text_from=["plan"])),
+        Route("/work", lambda request: ProgressResponse(work)),
+    ]
+    with TestClient(Starlette(routes=routes)) as client:
+        assert [replay(client.get(route.path)).text for route in routes] == ["Let me look."] * 2
 
 
 async def test_follow(start):
     with Emitter(wire := io.StringIO()) as emit:
         emit.result((await emit.follow(start(), steps=True)).result)
     assert_is_the_shop(replay(wire.getvalue().encode()))
+    assert_holds_nothing_private(wire.getvalue())
 
 
 async def test_a_panel(start):

@@ -44,6 +44,7 @@ class FollowOptions(TypedDict, total=False):
     subject: str | None
     dialect: str | type[Dialect] | None
     text_from: Iterable[str] | None
+    tool_details: bool
 
 
 def follow(
@@ -143,13 +144,27 @@ class _FollowedCall:
             self._stage.update(latest)
 
     def _nest(self, step: Stage) -> None:
-        if step.key in self._steps:
-            node = self._steps[step.key][0]
-        else:
-            parent = self._steps[step.parent][0] if step.parent in self._steps else self._stage
-            node = self._run.stages.node_for(step.key, step.label, parent)
+        node = self._steps[step.key][0] if step.key in self._steps else self._node_for(step)
+        if step.status == "unfinished" and self._is_interrupted():
+            if step.kind == "tool":
+                self._run.stages.awaiting_approval.append(node)
+            else:  # like the call itself, a node or an agent that stops to ask has done its part
+                step = step.model_copy(update={"status": "done"})
         self._steps[step.key] = node, step.status
         self._run.sender.send(_progress(self._feed, step, node.key, node.parent_key))
+
+    def _node_for(self, step: Stage) -> StageNode:
+        """A tool that waited for approval goes on in the stage that it had."""
+        waiting = self._run.stages.awaiting_approval
+        if step.kind == "tool" and (node := next((it for it in waiting if it.label == step.label), None)):
+            waiting.remove(node)
+            return node
+        parent = self._steps[step.parent][0] if step.parent in self._steps else self._stage
+        return self._run.stages.node_for(step.key, step.label, parent)
+
+    def _is_interrupted(self) -> bool:
+        view = self._feed.first_run.view
+        return view.status == "needs_input" and view.dialect in INTERRUPTIBLE
 
     def _end_steps(self) -> None:
         """End the steps that a cancellation left running, and let a retry of the call take their keys."""
@@ -182,7 +197,7 @@ class _FollowedCall:
             for key, dialect in self._interrupted_before.items():
                 if dialect == view.dialect:
                     waiting.pop(key, None)
-            if view.status == "needs_input" and view.dialect in INTERRUPTIBLE:
+            if self._is_interrupted():
                 waiting[self._stage.key] = view.dialect
 
 

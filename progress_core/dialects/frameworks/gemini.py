@@ -43,7 +43,7 @@ class Gemini(JsonDialect):
                 "candidates": [{"content": {"parts": list()} | {"role": str()}} | {"finishReason": str()}, *_]
             }:
                 return True
-        return "usageMetadata" in event or "promptFeedback" in event
+        return "type" not in event and ("usageMetadata" in event or "promptFeedback" in event)
 
     def take(self, event: Json) -> None:
         self.run.identify(model=event.get("modelVersion"))

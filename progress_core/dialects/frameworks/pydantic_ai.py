@@ -114,7 +114,9 @@ class PydanticAI(Dialect):
     def _end(self, result: Any) -> None:
         self._count(result.usage)
         self.run.identify(session_id=result.conversation_id)
-        response = next((each for each in reversed(result.new_messages()) if each.kind == "response"), None)
+        response: Any = next(
+            (each for each in reversed(result.new_messages()) if each.kind == "response"), None
+        )
         self.run.identify(model=response and response.model_name)
         if is_a(output := result.output, "DeferredToolRequests"):
             tools = [call.tool_name for call in [*output.approvals, *output.calls]]

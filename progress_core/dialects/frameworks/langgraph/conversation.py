@@ -10,6 +10,7 @@ from progress_core.dialects.frameworks.langgraph.messages import (
     role_of,
     strings_in,
     text_of,
+    writes_in,
 )
 from progress_core.dialects.frameworks.langgraph.replies import Kept, Path, Replies, Reply, node_of
 from progress_core.dialects.json_dialect import Json, fields
@@ -17,6 +18,9 @@ from progress_core.dialects.transcript import Transcript
 
 # Metadata of a model that runs inside a tool, or for a middleware such as the summariser
 _HELPER_MARKS = frozenset({"lc_tool_call_id", "lc_internal_call", "lc_source"})
+# `ToolNode` and the prebuilt agents say "tools". A model in the entry's node chooses the first edge.
+_HELPER_NODES = frozenset({"tools", "__start__"})
+_NO_TASK = ("",)
 
 
 class Conversation:
@@ -27,14 +31,15 @@ class Conversation:
         self._earlier: set[str] = set()  # of each message in the input: its id, or else its text
         self._tool_tasks: set[str] = set()
         self._agent_names: dict[str, str] = {}  # by task
+        self._in_state: set[str] = set()
         self._state_count = 0
+        self._has_messages_key = False  # then a message under another key is aside from the conversation
 
     def begin(self, state: Any) -> None:
+        self._note_keys(state)
         if messages := messages_in(state):
             self.replies.expect(Kept.IN_STATE)
-        self._earlier = {each.get("id") or text_of(each) for each in messages if role_of(each) != "human"} - {
-            ""
-        }
+        self._earlier = {_key_of(each) for each in messages if role_of(each) != "human"} - {""}
 
     def begin_reply(self, key: str, metadata: Json) -> Reply:
         """The model's reply of this name, which may have begun already."""
@@ -77,23 +82,30 @@ class Conversation:
         is_tool = bool(new) and all(role_of(message) == "tool" for message in new)
         if is_tool:
             self.replies.expect(Kept.IN_STATE)
+        self._note_keys(update)
+        if self._has_messages_key:
+            main = messages_in([{key: value} for key, value in writes_in(update) if key == "messages"])
+            kept = [reply for reply in map(self.replies.find, main) if reply and reply in kept]
         self.replies.settle(task, kept, () if is_tool else strings_in(update))
         return new
 
     def take_state(self, state: Any) -> None:
-        """The outermost graph has finished a step."""
-        for message in self._new(messages_in(state), ("",)):
+        """The outermost graph has finished a step. Of its known messages, only the last is read again."""
+        messages = messages_in(state)
+        fresh = [each for each in messages if each is messages[-1] or _key_of(each) not in self._in_state]
+        self._in_state.update(map(_key_of, fresh))
+        for message in self._new(fresh, _NO_TASK):
             if role_of(message) == "ai":
-                reply = self._written(message, ("",), is_last=False)
-                if reply.kept is None:
+                reply = self._written(message, _NO_TASK, is_last=False)
+                if reply.kept is None or (reply.kept == Kept.NOWHERE and message is messages[-1]):
                     self.replies.keep(reply, Kept.IN_CONVERSATION)
         self._state_count += 1
         self.replies.step = "state", self._state_count
 
-    def catch_up(self, state: Any) -> None:
+    def take_final_state(self, state: Any) -> None:
+        """A server's stream may have been cut before it, and a hook may have changed a message in place."""
         messages = messages_in(state)
         last = max((index for index, each in enumerate(messages) if role_of(each) == "ai"), default=0)
-        self.replies.step = "last"
         self.take_state({"messages": messages[last:]})
 
     def take_back_last(self) -> None:
@@ -108,14 +120,13 @@ class Conversation:
                 self.replies.keep(reply, Kept.TAKEN_BACK)
 
     @property
-    def ends_on_a_tool(self) -> bool:
-        last = next(filter(self.replies.counts, reversed(self.replies.all)), None)
-        return last is not None and bool(last.calls)
+    def last_reply(self) -> Reply | None:
+        return next(filter(self.replies.counts, reversed(self.replies.all)), None)
 
     def is_reply(self, message: Json) -> bool:
         """Whether an AI message in the state is the main agent's, of this run."""
         reply = None if self._is_earlier(message) else self.replies.find(message)
-        return reply is not None and reply.is_answer
+        return reply is not None and self.replies.counts(reply)
 
     def has_model_reply(self, messages: list[Json]) -> bool:
         return any(reply and reply.by_model for reply in map(self.replies.find, messages))
@@ -123,16 +134,18 @@ class Conversation:
     def _new(self, messages: list[Json], task: Path) -> list[Json]:
         """A sub-graph writes its whole conversation. What is unknown before a known reply in it is old."""
         new: list[Json] = []
+        known_count = 0
         for message in messages:
             role, known = role_of(message), self.replies.find(message)
             if role == "tool":
                 self.answered.add(message.get("tool_call_id") or "")
             if role == "ai" and known:
-                new = [each for each in new if role_of(each) == "ai" and self.replies.find(each)]
+                del new[known_count:]
             elif role == "ai" and message.get("tool_calls") and is_hook(task[-1], "after"):
                 self._earlier.add(message.get("id") or "?")  # it was approved, and this is the resumed run
             if role in ("ai", "tool") and not self._is_earlier(message):
                 new.append(message)
+                known_count = len(new) if role == "ai" and known else known_count
         return new
 
     def _written(self, message: Json, task: Path, *, in_agent: bool = False, is_last: bool = True) -> Reply:
@@ -170,13 +183,16 @@ class Conversation:
             if not is_written_again:
                 self.replies.keep(standing[-1], Kept.TAKEN_BACK)
 
+    def _note_keys(self, state: Any) -> None:
+        self._has_messages_key |= any(key == "messages" for key, _ in writes_in(state))
+
     def _is_earlier(self, message: Json) -> bool:
         return message.get("id") in self._earlier or text_of(message) in self._earlier
 
     def _speaks(self, path: Path) -> bool:
-        """Whether a task's text is the main agent's. `ToolNode` and the prebuilt agents say "tools"."""
+        """Whether a task's text is the main agent's."""
         names = {*map(node_of, path), self._agent_names.get(path[-1])}
-        if "tools" in names or path[-1] in self._tool_tasks:
+        if names & _HELPER_NODES or path[-1] in self._tool_tasks:
             return False
         return self._text_from is None or not self._text_from.isdisjoint(names)
 
@@ -191,3 +207,7 @@ def is_in_agent(metadata: Json) -> bool:
         metadata.get("ls_integration") == "langchain_create_agent"
         and metadata.get("langgraph_node") == "model"
     )
+
+
+def _key_of(message: Json) -> str:
+    return str(message.get("id") or message.get("tool_call_id") or text_of(message))

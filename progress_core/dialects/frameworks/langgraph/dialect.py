@@ -143,6 +143,7 @@ class LangGraph(Dialect):
         from progress_core.dialects.frameworks.langgraph.endings import end_if_unanswered
 
         graph, conversation = self._graph, self._graph.conversation
+        conversation.take_final_state(graph.known_state)
         if graph.is_mid_step or graph.has_next or graph.stages.running_nodes:
             self.run.stop("unknown", "The stream ended while the graph still had work to do.")
         elif graph.handled:
@@ -162,8 +163,11 @@ class LangGraph(Dialect):
             result = _as_json(state)
             if not (self.run.tool_details or graph.has_typed_answer):
                 result = without_conversation(result, conversation.is_reply)
-                if conversation.ends_on_a_tool and fields(result).keys() == {"messages"}:
-                    self.run.warn("empty_result", _ENDS_ON_A_TOOL)
+                if (last := conversation.last_reply) and fields(result).keys() == {"messages"}:
+                    if last.calls:
+                        self.run.warn("empty_result", _ENDS_ON_A_TOOL)
+                    elif not last.is_shown:
+                        self.run.warn("empty_result", "The run succeeded, but the model's reply has no text.")
             self.run.succeed(result, assembled=True)
         elif any(reply.is_shown for reply in conversation.replies.all):
             self.run.succeed()

@@ -114,6 +114,7 @@ class Graph:
 
     def node_ended(self, task: Path, update: Any, *, in_agent: bool = False) -> list[Json]:
         """Take what a node wrote, and give its new messages."""
+        self.begin({})  # if no input has shown by now, none will: an `@entrypoint` sends only its last state
         messages = self.conversation.take_update(task, update, in_agent=in_agent)
         name = node_of(task[-1])
         if name.startswith(_ERROR_HANDLER):
@@ -131,11 +132,10 @@ class Graph:
         """Take the final state from a server's thread, in case the stream was cut before its end."""
         self.state, self.is_mid_step, self.has_next = state, False, False
         self.stages.finish_nodes()
-        self.conversation.catch_up(state)
 
     def final_state(self) -> Any:
         """The state, or a prebuilt agent's typed answer. A thread's state may hold an earlier turn's."""
-        state = self._writes if self.state is None else self.state
+        state = self.known_state
         if self.has_typed_answer:
             return state[_TYPED_ANSWER]
         if self.state is None and self._write_count > 1:
@@ -145,8 +145,12 @@ class Graph:
         return {key: value for key, value in state.items() if key != _TYPED_ANSWER}
 
     @property
+    def known_state(self) -> Any:
+        return self._writes if self.state is None else self.state
+
+    @property
     def has_typed_answer(self) -> bool:
-        answer = fields(self._writes if self.state is None else self.state).get(_TYPED_ANSWER)
+        answer = fields(self.known_state).get(_TYPED_ANSWER)
         has_changed = not self.shows_interrupts and answer != fields(self._first_state).get(_TYPED_ANSWER)
         return answer is not None and (_TYPED_ANSWER in self._written_keys or has_changed)
 
