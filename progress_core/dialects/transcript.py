@@ -34,6 +34,7 @@ class Transcript:
     ) -> None:
         self._outbox = _outbox or Outbox(hides_thinking)
         self.tool_details = tool_details
+        self.directory = ""  # the agent's working directory, for a stream that does not tell it
         self.text_from = text_from  # the nodes or agents whose text counts, if the user named them
         self._events = self._outbox.events
         self._calls = self._outbox.calls

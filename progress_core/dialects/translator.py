@@ -101,6 +101,9 @@ class Translator:
     def resume(self, earlier: "Translator") -> list[Event]:
         return self._call(lambda: self._dialect.resume(earlier._dialect))
 
+    def work_in(self, directory: str) -> None:
+        self._run.directory = directory
+
     def reconnected(self) -> None:
         self._replays.reconnected()
 

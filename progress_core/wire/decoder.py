@@ -48,6 +48,7 @@ class Decoder:
         self.dialect: str | None = None
         self.torn_line = False
         self.hears_source_end = False  # `source_returned` or `source_raised` will be called
+        self.directory = ""  # in which the agent works, if the source knows it
         self._limits = limits
         self._tool_details = tool_details
         self._text_from = None if text_from is None else frozenset(text_from)
@@ -124,7 +125,9 @@ class Decoder:
     def _read_frames(self, frames: list[Frame]) -> list[Event]:
         reconnects = self.framer.reconnects
         events: list[Event] = []
-        for frame in frames:
+        frames.reverse()
+        while frames:  # each is let go once it is read, or a large chunk would be held decoded as a whole
+            frame = frames.pop()
             if reconnects and reconnects[0] <= frame.number:
                 reconnects[:] = [number for number in reconnects if number > frame.number]
                 if self._translator:
@@ -199,6 +202,7 @@ class Decoder:
             self._translator = Translator(
                 dialect, tool_details=self._tool_details, text_from=self._text_from, limits=self._limits
             )
+            self._translator.work_in(self.directory)
             self.dialect, self._read = dialect.name, self._translate_first
 
     def _translate_first(self, frame: Frame) -> list[Event]:

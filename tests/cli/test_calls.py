@@ -63,7 +63,6 @@ def folder(tmp_path):
         (["watch", NORMAL, "--stages", "a,,b"], "1 to 200"),
         (["watch", NORMAL, "--record", "shop.py"], "exists already"),
         (["watch", NORMAL, "--result-schema", "wrapped.json"], "would accept anything"),
-        (["watch", NORMAL, NORMAL, "--record", "new"], "one source"),
         (["watch", NORMAL, "--format", "tui"], "needs a terminal"),
         (["run", "--", "no-such-program"], "not found"),
     ],

@@ -215,7 +215,7 @@ def test_a_file_is_read_no_faster_than_it_is_stored(url, store, tmp_path):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        ("runs.db", "starts with sqlite:///"),
+        ("localhost:6379", "starts with sqlite:///"),
         ("sqlite:///nowhere/runs.db", "its folder does not exist"),
         ("sqlite:///notes.txt", "is not a database"),
     ],

@@ -1,12 +1,14 @@
 """opencode, Copilot CLI, pi and Cursor: what the real programs are hard to bring to print."""
 
+import json
+
 import pytest
 
 from progress_core.dialects.agents.tools import changed_files
 from tests.coding_agents import lines as say
 from tests.coding_agents.lines import CU_INIT, NOW, PI_HEADER, PI_SETTLED, cp, cu, oc
 from tests.dialects.streams import as_lines
-from tests.support import view_of
+from tests.support import command, view_of
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n-SECRET\n*** Add File: b.py\n+b\n*** End Patch"
 HALF, OVERLOADED = oc("text", text="Half"), {"type": "provider.overloaded", "message": "Overloaded"}
@@ -125,6 +127,25 @@ def test_the_result_is_the_last_reply(dialect):
     view = run(*say.long_run(dialect, 2))
     assert (view.text.count("Let me look."), len(view.stages), view.warnings) == (2, 2, ())
     assert view.result == "Done."
+
+
+@pytest.mark.parametrize(
+    ("lines", "sessions"),
+    [
+        ([*say.oc_step(HALF, reason="length"), *say.oc_step(session="ses_2")], ["ses_1", "ses_2"]),
+        ([*say.cp_say("Half"), say.cp_result(1), *say.copilot(["Whole."])], ["session_1"] * 2),
+        ([PI_HEADER, *say.pi_try(), PI_SETTLED, *say.pi_try(*say.pi_reply("Whole."))], ["session_1"] * 2),
+        ([*say.cursor(["Half"])[:-1], *say.cursor(["Whole."])], ["session_1"] * 2),
+    ],
+    ids=list(say.ANSWERS),
+)
+def test_a_second_session_or_prompt_is_a_run_of_its_own(tmp_path, lines, sessions):
+    (tmp_path / "log").write_bytes(as_lines(lines))
+    views = [
+        json.loads(line) for line in command("watch", tmp_path / "log", "-f", "json").stdout.splitlines()
+    ]
+    assert [view["session_id"] for view in views] == sessions
+    assert [view["status"] == "succeeded" for view in views] == [False, True]
 
 
 def test_opencode_times_a_call_from_its_start():

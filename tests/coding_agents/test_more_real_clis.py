@@ -31,12 +31,12 @@ def test_opencode_mends_a_file(tmp_path):
         ("bash", "grep", "failed"),
         ("task", "Look at it", "done"),
         ("made_up", None, "failed"),
-        ("read", path, "done"),
-        ("edit", path, "done"),
+        ("read", "greeting.txt", "done"),
+        ("edit", "greeting.txt", "done"),
     ]
     assert_clean_success(view, exit_code, requests=8)  # it does not print its sub-agent's
     assert view.usage.cost_usd > 0
-    assert (changed_files(view.stages), opencode.greeting.read_text()) == ([path], "hello\n")
+    assert (changed_files(view.stages), opencode.greeting.read_text()) == (["greeting.txt"], "hello\n")
 
 
 def test_copilot_mends_a_file(tmp_path):
@@ -62,15 +62,15 @@ def test_copilot_mends_a_file(tmp_path):
         *plan_rows("done", "done", "done"),
         ("bash", "Check", "failed"),
         ("task", "Look at it", "done"),
-        ("  view", path, "done"),
+        ("  view", "greeting.txt", "done"),
         ("Retry", "529, try 1", "done"),
-        ("edit", path, "done"),
+        ("edit", "greeting.txt", "done"),
         ("sql", "Tick", "done"),
     ]
     assert (exit_code, view.result, view.text, view.warnings) == (0, "Mended.", "Mended.", ())
     assert (view.model, bool(view.session_id)) == ("claude-sonnet-4-5", True)
     assert not [hidden for hidden in ("hunter2", "helo", PROMPT) if hidden in view.model_dump_json()]
-    assert (changed_files(view.stages), copilot.greeting.read_text()) == ([path], "hello\n")
+    assert (changed_files(view.stages), copilot.greeting.read_text()) == (["greeting.txt"], "hello\n")
 
 
 def test_pi_mends_a_file(tmp_path):

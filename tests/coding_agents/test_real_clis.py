@@ -100,7 +100,7 @@ def test_codex_mends_a_file(tmp_path):
         Say("Mended."),
         flags=["--sandbox", "workspace-write"],
     )
-    files = [str(codex.project / "a.txt"), str(codex.greeting)]
+    files = ["a.txt", "greeting.txt"]
     assert rows(view) == [
         *plan_rows("done", "done", "done"),
         ("Command", "grep", "failed"),

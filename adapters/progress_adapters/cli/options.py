@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,6 +11,9 @@ from progress_adapters.renderers import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
+_PERIOD = r"([0-9]+(?:\.[0-9]+)?) ?([smhd])(?:ec|in)? ?"
+
 
 class _Positive(click.types.FloatParamType):
     name = "number"
@@ -19,7 +23,20 @@ class _Positive(click.types.FloatParamType):
         return number if 0 < number < 1e9 else self.fail(f"{value} is not a number above zero.", param, ctx)
 
 
-POSITIVE = _Positive()
+class _Duration(_Positive):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip().lower()
+        if re.fullmatch(f"(?:{_PERIOD})+", text):
+            text = str(sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(_PERIOD, text)))
+        try:
+            return super().convert(text, param, ctx)
+        except click.BadParameter:
+            self.fail(f"{value} is not a number of seconds above zero, or a time such as 15m.", param, ctx)
+
+
+POSITIVE, _DURATION = _Positive(), _Duration()
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -44,7 +61,9 @@ output_options = _together(
     click.option("--otel", is_flag=True, help="Send each run to an OpenTelemetry collector, as a trace."),
     click.option("--stay", is_flag=True, help="Keep the TUI open after the runs end."),
     click.option("--timings", is_flag=True, help="Put times in the json, ndjson and events formats."),
-    click.option("--record", metavar="FILE", help="Keep the raw stream in a new file, or a pipe."),
+    click.option(
+        "--record", metavar="FILE", help="Keep the raw stream in a new file. For several, name a directory."
+    ),
 )
 keep_option = click.option(
     "--keep", metavar="STORE", help="Keep each run in a store, such as sqlite:///runs.db, and obey its stops."
@@ -68,9 +87,19 @@ rule_options = _together(
     click.option("--tool-details", is_flag=True, help="Show tools' arguments, and why they failed."),
 )
 clock_options = _together(
-    click.option("--timeout", type=POSITIVE, metavar="SECONDS", help="Give up after this long in all."),
     click.option(
-        "--idle-timeout", type=POSITIVE, metavar="SECONDS", help="Allow this long with no byte at all."
+        "--timeout", type=_DURATION, metavar="TIME", help="Give up after this long: 90, 15m, 1h30m."
+    ),
+    click.option(
+        "--idle-timeout", type=_DURATION, metavar="TIME", help="Allow this long with no byte at all."
+    ),
+)
+cap_options = _together(
+    click.option(
+        "--max-cost", type=POSITIVE, metavar="USD", help="Stop all once the reported cost passes this."
+    ),
+    click.option(
+        "--max-tokens", type=click.IntRange(min=1), metavar="COUNT", help="The same for tokens, in and out."
     ),
 )
 request_options = _together(

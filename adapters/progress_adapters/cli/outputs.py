@@ -14,8 +14,9 @@ from progress_adapters.cli.errors import CallError
 from progress_adapters.renderers import FORMATS
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.sources.base import Source
-from progress_adapters.stores import is_store_url
-from progress_adapters.watching.recording import Recording, open_private
+from progress_adapters.stores import as_store_url, is_store_url
+from progress_adapters.watching.caps import Cap
+from progress_adapters.watching.recording import Recording, RecordingFolder, open_private
 from progress_adapters.watching.session import Output
 
 
@@ -33,21 +34,26 @@ def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Outpu
     if given.get("keep") is not None:
         from progress_adapters.cli.keeping import keeping_output
 
-        outputs.append(keeping_output(given["keep"], sources))
+        outputs.append(keeping_output(as_store_url(given["keep"]), sources))
+    for measure in "cost", "tokens":
+        if most := given.get(f"max_{measure}"):
+            outputs.append(Output(f"--max-{measure}", partial(Cap, measure, most), timings=given["timings"]))
     return outputs
 
 
-def recording_from(given: dict[str, Any], sources: Sequence[Source]) -> Recording | None:
+def recording_from(given: dict[str, Any], sources: Sequence[Source]) -> Recording | RecordingFolder | None:
     if (path := given["record"]) is None:
         return None
     if path == "-":
         raise CallError("--record takes a file or a pipe. For standard output, use --format raw.")
-    if len(sources) > 1:
-        raise CallError("--record keeps one source. For several, save --format events.")
+    is_folder = len(sources) > 1 or given.get("jobs_files") or os.path.isdir(path)
+    if is_folder and os.path.exists(path) and not os.path.isdir(path):
+        raise CallError(f"--record: several sources need a directory, and {path} is none.")
     try:
-        return Recording(path)
+        return RecordingFolder(path, sources) if is_folder else Recording(path)
     except FileExistsError as error:
-        raise CallError(f"--record: {path} exists already. Remove it, or choose another name.") from error
+        taken = error.filename
+        raise CallError(f"--record: {taken} exists already. Remove it, or choose another name.") from error
     except OSError as error:
         raise CallError(f"--record: cannot create {path}: {error.strerror}.") from error
 

@@ -16,6 +16,7 @@ import click
 
 from progress_adapters.cli.errors import CallError, ClosedPipeError
 from progress_adapters.cli.outputs import check_raw, outputs_from, recording_from
+from progress_adapters.literal import one_line
 from progress_adapters.renderers import FORMATS, github, has_screen
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.sources.base import Source
@@ -43,7 +44,7 @@ def show(
         check_raw(sources)
     remarks = Output("standard error", partial(_Remarks, at_once=output_format != "tui"), timings=False)
     outputs = [*outputs_from(given, sources), remarks]
-    plan = Plan(sources, settings, recording_from(given, sources), note, outputs)
+    plan = Plan(sources, settings, recording_from(given, sources), note, outputs, given.get("parallel"))
     with output_errors():
         if output_format == "tui":
             try:
@@ -67,6 +68,7 @@ class _Remarks(Renderer):
     def __init__(self, *, at_once: bool) -> None:
         self._at_once = at_once
         self._waiting: str | None = None
+        self._notices_told = 0
 
     def paint(self, session: Session) -> None:
         if self._at_once:
@@ -76,7 +78,9 @@ class _Remarks(Renderer):
             self._waiting = waiting
 
     def finish(self, session: Session) -> None:
-        if lines := [line for source in session.plan.sources for line in source.take_remarks()]:
+        notices, self._notices_told = session.notices[self._notices_told :], len(session.notices)
+        remarks = (line for source in session.plan.sources for line in source.take_remarks())
+        if lines := [*remarks, *map(one_line, notices)]:
             self._print("\n".join(lines))
 
     def _print(self, text: str) -> None:

@@ -16,6 +16,7 @@ from progress_adapters.sources.base import Source
 from progress_adapters.sources.choosing import source_at
 from progress_adapters.sources.files import RECORDING_SUFFIXES, StandardInput, recordings_in
 from progress_adapters.sources.request import Request
+from progress_adapters.stores import as_store_url
 
 
 def sources_from(locations: Sequence[str], given: dict[str, Any]) -> list[Source]:
@@ -44,6 +45,8 @@ def with_directories_listed(locations: Sequence[str]) -> list[str]:
 
 
 def _source(location: str, request: Request) -> Source:
+    if "?run=" in location and not os.path.exists(location):
+        location = as_store_url(location)
     try:
         if location == "-":
             if os.isatty(0):

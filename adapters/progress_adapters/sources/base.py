@@ -57,6 +57,8 @@ class Source(ABC):
     repeat: Literal["safe", "ask", "never"] = "never"  # whether a user may have it read again
     advice = "Start the run again to get a result."
     secrets = Secrets()  # that it was given
+    agent: str | None = None  # the dialect of the coding agent that it is known to start
+    directory = ""  # in which it works, if that is known. Paths are shown relative to it.
     names_its_run = False  # even when it is the only source
     times_its_own_silence = False
     is_iterable = False  # it ends with `Returned`, unless it raises

@@ -16,7 +16,7 @@ from progress_adapters.literal import literal, one_line
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_adapters.sources.processes import GRACE_SECONDS, TAIL_BYTES, Child
 from progress_core import EndOfInput
-from progress_core.dialects.agents.flags import missing_flag
+from progress_core.dialects.agents.flags import agent_of, missing_flag
 
 _READ_SECONDS = 0.25
 _TAIL_LINES = 10
@@ -37,6 +37,7 @@ class Command(Source):
         self.name = job or shlex.quote(arguments[0])  # the rest may hold a prompt or a key
         self.names_its_run = job is not None
         self.secrets = secrets_in_command(arguments)
+        self.agent, self.directory = agent_of(arguments), os.getcwd()
         self._arguments = arguments
         self._details = details
         # Piped input is the command's. The terminal's keys are ours.

@@ -75,6 +75,11 @@ class WatchedRun:
         return self._tracker.ended
 
     @property
+    def is_queued(self) -> bool:
+        """Whether its source has not been started. If the run has ended, it never will be."""
+        return self._feed.is_queued
+
+    @property
     def has_own_times(self) -> bool:
         """Whether its times are the stream's, although the feed has a clock."""
         return has_own_times(self._tracker)
@@ -88,7 +93,7 @@ class WatchedRun:
     def waiting(self) -> int | None:
         """Whole seconds without progress, once they are worth a hint. Pings are no progress."""
         seconds = int(time.monotonic() - self.progressed_at)
-        return seconds if seconds >= WAITING_HINT_SECONDS and not self.ended else None
+        return seconds if seconds >= WAITING_HINT_SECONDS and not (self.ended or self.is_queued) else None
 
     @property
     def now(self) -> float:
@@ -120,10 +125,12 @@ class Feed:
         self.secrets = source.secrets | settings.secrets
         self.router = Router(secrets=self.secrets, **settings.options)
         self.router.decoder.hears_source_end = source.is_iterable
+        self.router.decoder.directory = source.directory
         # The router's copies of `stages` and `allow` can be read again, which an iterator cannot.
         self.settings = replace(settings, options={**settings.options, **self.router.options})
         self.idle_timeout = settings.idle_timeout
         self.notice: str | None = None
+        self.is_queued = False  # it waits its turn among others, or was stopped before that came
         self.applied = 0  # grows with each delivery that brings a new event
         self.first_run = WatchedRun(self, None, self.router.first, 0)  # to be drawn before anything arrives
         self.runs: dict[RunKey, WatchedRun] = {}
@@ -176,6 +183,8 @@ class Feed:
         import asyncio
 
         cause, self._is_reading = None, True
+        if self.is_queued and not self.finished:
+            self._take_turn()
         async with aclosing(self.source.read(self)) as deliveries:
             while not self.finished:
                 seconds, if_none_comes = self.next_timeout()
@@ -290,6 +299,12 @@ class Feed:
         """Let go of a run that has ended."""
         del self.runs[run.key]
         self.router.forget(run.key)
+
+    def _take_turn(self) -> None:
+        """The time in the queue counts towards no clock."""
+        self.is_queued, self.first_run.progressed_at = False, time.monotonic()
+        if self.settings.timeout is not None:
+            self._deadline = time.monotonic() + self.settings.timeout
 
     def _give_up(self, cause: EndOfInput) -> list[Update]:
         """End the runs for a timeout or a stop. Of what a stopped command still wrote, only usage counts."""

@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from progress_adapters.literal import literal
 from progress_adapters.sources.base import Delivery, Source
 from progress_adapters.watching.feed import WORST_FIRST, Feed, Settings, Update, WatchedRun
-from progress_adapters.watching.recording import Recording
+from progress_adapters.watching.recording import Recording, RecordingFolder
 from progress_core import RunStatus, RunView
 from progress_core.json_values import fix_surrogates
 from progress_core.reducer import Outcome
 
 PAINT_SECONDS = 0.1
 _CATCH_UP_SECONDS = 0.01
+_NOT_STARTED = "Not started: it was stopped while it waited its turn."
 EXIT_CODES: dict[RunStatus, int] = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4}
 NOT_WRITTEN = 6  # the exit code if every run succeeded, but an output could not be written
 
@@ -65,7 +67,7 @@ class Plan:
 
     sources: Sequence[Source]
     settings: Settings
-    recording: Recording | None = None
+    recording: Recording | RecordingFolder | None = None
     note: str | None = None  # for people: that the demo's data is made up
     outputs: Sequence[Output] = ()
     parallel: int | None = None  # how many sources are read at once. The others wait their turn, as `idle`.
@@ -77,6 +79,7 @@ class Session:
     def __init__(self, plan: Plan, renderer: Renderer) -> None:
         self.plan = plan
         self.cancelled = False
+        self.notices: list[str] = []  # about the session as a whole, such as a cap that cannot hold
         self._signal: int | None = None
         self._painted_at = float("-inf")
         self._renderer = renderer
@@ -95,6 +98,8 @@ class Session:
         self.feeds = [
             Feed(source, settings, name, number) for number, (source, name) in enumerate(named(plan.sources))
         ]
+        for feed in self.feeds[plan.parallel or len(self.feeds) :]:
+            feed.is_queued = True
 
     @property
     def runs(self) -> list[WatchedRun]:
@@ -143,10 +148,11 @@ class Session:
 
             return asyncio.run(self.follow())
         # One plain file needs no event loop, and importing asyncio would be a fifth of the start-up.
-        with closing(feed.read_blocking(self._tap)) as batches:
+        with closing(feed.read_blocking(partial(self._tap, feed))) as batches:
             for updates in batches:
                 self._show(feed, updates)
                 self._obey(feed)
+        self._end_recording(feed)
         return self._finish()
 
     async def follow(self) -> None:
@@ -177,18 +183,20 @@ class Session:
     async def _read(self, feed: Feed, turn: AbstractAsyncContextManager[None]) -> None:
         async with turn:
             self._obey(feed)
-            async with aclosing(feed.read(self._tap)) as batches:
+            async with aclosing(feed.read(partial(self._tap, feed))) as batches:
                 async for updates in batches:
                     self._show(feed, updates)
                     if self._senders:
                         await self._paint_while(lambda sender: sender.is_behind and not feed.is_due_to_end)
+        self._end_recording(feed)
         # It is not recorded: the ending in it would replay as another verdict.
         if final_output := feed.source.final_output:
             self._tell(self._renderers, lambda renderer: renderer.received(final_output))
 
     def _obey(self, feed: Feed) -> None:
         if (self.cancelled or feed.source in self._stops) and not feed.finished:
-            self._show(feed, feed.stop(self._stops.get(feed.source)))
+            reason = self._stops.get(feed.source) or (_NOT_STARTED if feed.is_queued else None)
+            self._show(feed, feed.stop(reason))
 
     async def _paint_while(self, is_busy: Callable[[Renderer], bool]) -> None:
         import asyncio
@@ -197,10 +205,15 @@ class Session:
             self._paint()
             await asyncio.sleep(_CATCH_UP_SECONDS)
 
-    def _tap(self, delivery: Delivery) -> None:
+    def _end_recording(self, feed: Feed) -> None:
+        if recording := self.plan.recording and self.plan.recording.of(feed.source):
+            recording.write(feed.ending_marker)
+            recording.close()
+
+    def _tap(self, feed: Feed, delivery: Delivery) -> None:
         if isinstance(delivery, bytes):
-            if self.plan.recording:
-                self.plan.recording.write(delivery)
+            if recording := self.plan.recording and self.plan.recording.of(feed.source):
+                recording.write(delivery)
             self._tell(self._renderers, lambda renderer: renderer.received(delivery))
 
     def _show(self, feed: Feed, updates: list[Update]) -> None:
@@ -221,9 +234,6 @@ class Session:
             self._painted_at = time.monotonic()
 
     def _finish(self) -> None:
-        if self.plan.recording:
-            self.plan.recording.write(self.feeds[0].ending_marker)
-            self.plan.recording.close()
         self._tell(self._renderers, lambda renderer: renderer.finish(self))
         if error := self._errors.get(self._renderer):
             raise error

@@ -156,7 +156,9 @@ class Codex(TypedDialect):
             self._drop_failed_try()
             self._has_replied, self._answer, self._messages = True, "", []
         kind = "agent" if item["type"] == "collab_tool_call" else "tool"
-        paths = [short_path(change["path"], self.cwd) for change in item.get("changes") or ()]
+        paths = [
+            short_path(change["path"], self.cwd or self.run.directory) for change in item.get("changes") or ()
+        ]
         subject, details = _subject_and_details(item, paths)
         self.run.start(call_id, label, details=details, kind=kind, subject=subject)
         self._working[call_id] = subject or label

@@ -57,7 +57,7 @@ def start_tool(
     run: Transcript, call_id: str, name: str, arguments: Any, *, parent: str | None = None, cwd: str = ""
 ) -> str | None:
     """Open the stage for a call, with its arguments in words. Returns its subject."""
-    describe = _DESCRIBERS.get(name, _any_tool)
+    describe, cwd = _DESCRIBERS.get(name, _any_tool), cwd or run.directory
     subject: str | None
     if name in _PATCH_TOOLS and (paths := patched_files(arguments, cwd)):
         subject, details = paths[0] if len(paths) == 1 else f"{len(paths)} files", ", ".join(paths)
@@ -74,7 +74,7 @@ def start_tool(
 
 def show_patched_files(run: Transcript, call_id: str, name: str, arguments: Any) -> None:
     """Give a patch that has changed several files a stage for each."""
-    if name in _PATCH_TOOLS and len(paths := patched_files(arguments)) > 1:
+    if name in _PATCH_TOOLS and len(paths := patched_files(arguments, run.directory)) > 1:
         for path in paths:
             run.start(f"{call_id}/{path}", name, parent=call_id, kind="tool", subject=path)
             run.finish(f"{call_id}/{path}")

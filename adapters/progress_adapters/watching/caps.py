@@ -1,0 +1,96 @@
+"""`--max-cost` and `--max-tokens`: stop all work once the totals that the runs report have passed a cap."""
+
+from math import fsum
+from typing import Literal
+
+from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.session import Renderer, Session
+from progress_core.reducer import Outcome
+from progress_core.view import Usage
+
+Measure = Literal["cost", "tokens"]
+
+# What these agents' streams lack, or have only in their last line. Of others it is found out as they go.
+_UNREPORTED: dict[Measure, tuple[str, ...]] = {
+    "cost": ("codex", "gemini-cli", "copilot", "cursor"),
+    "tokens": ("copilot",),
+}
+_REPORTED_LAST: dict[Measure, tuple[str, ...]] = {
+    "cost": ("claude-code",),
+    "tokens": ("codex", "gemini-cli", "cursor"),
+}
+
+
+class Cap(Renderer):
+    """A run that has ended keeps its verdict, even if it was the one that passed the cap."""
+
+    needs_ended_runs = False
+
+    def __init__(self, measure: Measure, most: float) -> None:
+        self._measure, self._most = measure, most
+        self._option = f"--max-{measure}"
+        self._ended_total = 0.0
+        self._open: dict[WatchedRun, float] = {}
+        self._known: set[str | None] = set()  # the dialects that have been looked at
+        self._warned: set[str | None] = set()
+        self._reason: str | None = None
+
+    def paint(self, session: Session) -> None:
+        if not self._known:  # before anything has started, as far as the commands name their agents
+            for source in session.plan.sources:
+                self._consider(session, source.agent)
+
+    def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
+        feed = session.feeds[run.position[0]]
+        dialect = feed.router.decoder.dialect
+        self._consider(session, dialect)
+        is_missing = run.ended and run.view.status == "succeeded"
+        for outcome in outcomes:
+            if isinstance(usage := outcome.event.data, Usage) and outcome.effect == "applied":
+                if (amount := self._amount(usage)) is not None:
+                    self._open[run] = amount
+                is_missing |= dialect not in _REPORTED_LAST[self._measure]
+        if is_missing and run not in self._open:
+            self._warn(session, dialect, run.name or run.source.name)
+        if run.ended:
+            self._ended_total += self._open.pop(run, 0)
+        if not self._reason:
+            self._check(session)
+        elif not run.ended:  # a command that had ended its run has begun another
+            session.stop_source(run.source, f"Stopped: {self._reason}")
+
+    def _amount(self, usage: Usage) -> float | None:
+        if self._measure == "cost":
+            return usage.cost_usd
+        counts = [count for count in (usage.input_tokens, usage.output_tokens) if count is not None]
+        return sum(counts) if counts else None
+
+    def _check(self, session: Session) -> None:
+        total = round(self._ended_total + fsum(self._open.values()), 9)
+        if total <= self._most:
+            return
+        spent = f"cost of ${total:,.6g}" if self._measure == "cost" else f"total of {total:,.0f} tokens"
+        self._reason = f"the {spent} passed {self._option} {self._most:.12g}."
+        session.notices.append(f"Nothing more will run: {self._reason}")
+        for feed in session.feeds:
+            if not feed.settled:
+                verb = "Not started" if feed.is_queued else "Stopped"
+                session.stop_source(feed.source, f"{verb}: {self._reason}")
+
+    def _consider(self, session: Session, dialect: str | None) -> None:
+        if dialect in self._known:
+            return
+        self._known.add(dialect)
+        if dialect in _UNREPORTED[self._measure]:
+            self._warn(session, dialect, dialect)
+        elif dialect in _REPORTED_LAST[self._measure]:
+            session.notices.append(
+                f"{self._option} cannot stop a run of {dialect} by its own {self._measure}, "
+                "which it reports only at the end."
+            )
+
+    def _warn(self, session: Session, dialect: str | None, who: object) -> None:
+        if dialect not in self._warned:
+            self._warned.add(dialect)
+            what = "no cost" if self._measure == "cost" else "no full count of tokens"
+            session.notices.append(f"{self._option} cannot hold {who}, which reports {what}.")
