@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from progress_adapters.control.runs import Runs
+    from progress_adapters.runs.runs import Runs
     from progress_adapters.emitter.emitter import Emitter
     from progress_adapters.emitter.errors import DeliveryError, FollowError, PublicError, StoppedError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
@@ -39,7 +39,7 @@ _HOMES = {
     "ProgressResponse": "emitter.response",
     "PublicError": "emitter.errors",
     "RunSummary": "stores.summary",
-    "Runs": "control.runs",
+    "Runs": "runs.runs",
     "StoppedError": "emitter.errors",
     "ashow": "live",
     "awatch": "watching.watch",

@@ -12,7 +12,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel
 
 from progress_adapters import Emitter, ProgressResponse
-from progress_adapters.emitter.backlog import DEFAULT_BYTES
+from progress_adapters.emitter.work import BACKLOG_BYTES
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.emitter.sink import Sink
 from progress_adapters.emitter.work import Work
@@ -168,7 +168,7 @@ async def test_a_response_cannot_ask(work, caplog):
 @pytest.mark.parametrize("function", [asks, asks_async])
 async def test_the_reader_of_a_work_can_answer(function):
     work, tracker = Work(function, (), None, can_ask=True), Tracker()
-    async for chunk in work.chunks(DEFAULT_BYTES):
+    async for chunk in work.chunks(BACKLOG_BYTES):
         tracker.feed(chunk)
         if (stage := tracker.view.stages[0]).question:
             with pytest.raises(ValueError, match=r"does not fit.*boolean"):

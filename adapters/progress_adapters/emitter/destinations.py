@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import IO, Any
 from weakref import WeakValueDictionary
@@ -21,7 +21,14 @@ Destination = str | os.PathLike[str] | IO[str] | IO[bytes] | Tracker
 _PIPE_LOCKS: WeakValueDictionary[tuple[int, int, int], "_PipeLock"] = WeakValueDictionary()
 
 
-def sink_for(to: Destination | Sink, *, run_id: str | None, is_part: bool) -> Sink:
+def sink_for(
+    to: Destination | Sink,
+    *,
+    run_id: str | None,
+    is_part: bool,
+    title: str | None,
+    labels: Mapping[str, str] | None,
+) -> Sink:
     """The sink for a destination. A part adds to another emitter's run, so what is there must stay."""
     match to:
         case Sink():
@@ -33,7 +40,7 @@ def sink_for(to: Destination | Sink, *, run_id: str | None, is_part: bool) -> Si
         case str() if is_store_url(to):
             from progress_adapters.emitter.store_sink import store_sink
 
-            return store_sink(to, run_id, joining=is_part)
+            return store_sink(to, run_id, is_part=is_part, title=title, labels=labels)
         case str() if is_url(to):
             raise ValueError(f"Cannot emit to a {to.partition(':')[0]}:// URL.")
         case str() | os.PathLike():

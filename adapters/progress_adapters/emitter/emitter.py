@@ -1,7 +1,7 @@
 """`Emitter`: one run, from its first stage to its one ending."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Mapping
 from concurrent import futures
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self, TypeVar, Unpack, overload
@@ -31,6 +31,9 @@ class Emitter:
     With `part`, a name for this share of the work, the emitter adds stages and text to a run that another
     emitter owns and ends. `parent` is then the key of the stage to put them under.
 
+    A store lists the run with `title` and `labels`. Entering raises `StoppedError` if the run was stopped
+    while it was queued, and `DeliveryError` if it has ended or has another worker.
+
     On a store, a viewer can stop the run. That cancels the task which entered the emitter, and makes the next
     call from any thread raise `CancelledError`. It leaves the `with` block as a `StoppedError`.
     """
@@ -41,6 +44,8 @@ class Emitter:
         *,
         result_type: Any = None,
         run_id: str | None = None,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
         timings: bool = True,
         part: str | None = None,
         parent: str | None = None,
@@ -51,8 +56,10 @@ class Emitter:
                 raise ValueError(f"{option} must be a string of 1 to {MAX_NAME} characters.")
         if parent and not part:
             raise ValueError("parent is a stage of another emitter's run, so it needs part.")
+        if part and (title or labels):
+            raise ValueError("title and labels are the whole run's, so a part cannot give them.")
         RunState(result_type=result_type)  # refuses a type that pydantic cannot use
-        sink = sink_for(to, run_id=run_id, is_part=part is not None)
+        sink = sink_for(to, run_id=run_id, is_part=part is not None, title=title, labels=labels)
         sender = Sender(
             sink, run_id=run_id, is_part=part is not None, timings=timings, limits=limits or Limits()
         )

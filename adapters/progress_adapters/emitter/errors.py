@@ -50,6 +50,10 @@ class DeliveryError(Exception):
     """The destination is broken, cannot keep up, or refuses the run, which can therefore not succeed."""
 
 
+class RunRefusedError(Exception):
+    """A store has the run already, as another worker's or as one that has ended."""
+
+
 class StoppedError(CancelledError, Exception):
     """Leaves an emitter whose work was cut short: by a viewer's Stop, or by a question that none can answer.
 

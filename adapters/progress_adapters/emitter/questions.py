@@ -23,6 +23,7 @@ from progress_core.json_values import dump
 from progress_core.view import DEADLINE
 
 REFUSED: Any = object()
+_CHECKED_BY_THEIR_SCHEMA = ("bool", "str", "int", "float", "literal", "enum")
 
 Reply = Future[str | None]  # the answer as JSON, or None if the wait is interrupted
 
@@ -30,7 +31,7 @@ Reply = Future[str | None]  # the answer as JSON, or None if the wait is interru
 @dataclass
 class OpenQuestion:
     question: Question
-    answer_type: TypeAdapter[Any]
+    answer_type: Any
     expires_at: float | None  # on the monotonic clock
     reply: Reply = field(default_factory=Reply)
     stage: OpenStage = field(init=False)
@@ -63,7 +64,7 @@ class Questions:
         schema, expires_at = adapter.json_schema(schema_generator=_AnswerSchema), None
         if timeout is not None and timeout < threading.TIMEOUT_MAX:
             schema[DEADLINE], expires_at = round(time.time() + timeout, 3), time.monotonic() + timeout
-        asked = OpenQuestion(Question(message, schema), adapter, expires_at)
+        asked = OpenQuestion(Question(message, schema), answer_type, expires_at)
         with self._sender.while_open():
             if self._sender.result:
                 raise RuntimeError("The run has its result already, so it cannot ask a question.")
@@ -71,6 +72,8 @@ class Questions:
             self._count += 1
             name = f"question-{secrets.token_hex(4) if self._sender.is_part else self._count}"
             node = self._stages.node_for(name, " ".join(message.split()))
+            if waits and adapter.core_schema["type"] not in _CHECKED_BY_THEIR_SCHEMA:
+                self._sink.may_refuse(node.key)
             if waits:
                 self._expect(node.key, asked)
             asked.stage = self._stages.start_at(

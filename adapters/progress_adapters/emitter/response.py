@@ -7,7 +7,7 @@ from contextlib import aclosing
 from typing import Any, TypeVarTuple, overload
 
 from progress_adapters.credentials import is_url
-from progress_adapters.emitter.backlog import DEFAULT_BYTES
+from progress_adapters.emitter.work import BACKLOG_BYTES
 from progress_adapters.emitter.emitter import Emitter
 from progress_adapters.emitter.errors import PublicError, logger
 from progress_adapters.emitter.forwarding import forwarded
@@ -75,7 +75,7 @@ class ProgressResponse(EventSourceResponse):
         status_code: int = 200,  # FastAPI reads it here for its OpenAPI schema
         headers: Mapping[str, str] | None = None,
         ping: float = 15,
-        max_backlog_bytes: int = DEFAULT_BYTES,
+        max_backlog_bytes: int = BACKLOG_BYTES,
     ) -> None:
         self._work: Work | None = None
         self._unread_stream: object = None

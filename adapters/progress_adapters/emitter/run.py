@@ -148,7 +148,7 @@ class OutgoingRun:
         """Open a question. Where no answer could come, end the run as `needs_input` and cancel the work."""
         if not self._has_way_back and self.sender.is_part:
             raise RuntimeError(f"A part cannot ask here, because its destination {_NO_WAY_BACK}")
-        if blocking and self._has_way_back and self.shared_loop and self.shared_loop is _running_loop():
+        if blocking and self._has_way_back and self.shared_loop and self.shared_loop is running_loop():
             raise RuntimeError("emit.ask() would block the event loop. Use `await emit.ask_async()`.")
         with self.sender.while_open():
             question = self.questions.open(message, answer_type, timeout)
@@ -227,7 +227,7 @@ class OutgoingRun:
             raise DeliveryError(f"The run cannot begin: {error}") from error
 
     def enter(self) -> None:
-        self._task = asyncio.current_task() if _running_loop() else None
+        self._task = asyncio.current_task() if running_loop() else None
 
     def leave(self, error: BaseException | None) -> StoppedError | None:
         """End the run if it is open. Gives what to raise in place of a cancellation that the run caused."""
@@ -245,7 +245,7 @@ class OutgoingRun:
 
     def is_unwound_by(self, error: BaseException | None) -> bool:
         """Whether `error` only takes paused work out of the block, and so goes no further."""
-        task = asyncio.current_task() if _running_loop() else None
+        task = asyncio.current_task() if running_loop() else None
         return (
             self._is_paused and isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
         )
@@ -278,7 +278,7 @@ class OutgoingRun:
         return ending
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:

@@ -27,7 +27,7 @@ class Pause:
     stage_key: str
     question: Question
     state: Any  # JSON
-    answer_class: str | None  # as `module:name`, if it has validators that the schema cannot express
+    answer_class: str | None  # as `module:name`, for its validators
 
 
 class Sink(ABC):
@@ -56,6 +56,9 @@ class Sink(ABC):
 
     def withdraw(self, stage_key: str) -> None:  # noqa: B027
         """Take no more answers to a question. One that was accepted in time is told now. May block."""
+
+    def may_refuse(self, stage_key: str) -> None:  # noqa: B027
+        """The question that is written next has validators, whose word whoever answers should wait for."""
 
     def refuse(self, stage_key: str, reason: str) -> None:  # noqa: B027
         """Tell whoever answered why that will not do. The question is written again next."""

@@ -1,35 +1,33 @@
-"""Write an emitter's events to a store, from a thread that also shows that the worker lives, and listens."""
+"""Write an emitter's events to a store, and hear the stops and answers that viewers leave there."""
 
 import json
 import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from progress_adapters.emitter.sink import Listener, Sink
+from progress_adapters.emitter.errors import RunRefusedError, StoppedError
+from progress_adapters.emitter.sink import Listener, Pause, Sink, ends_the_run
+from progress_adapters.emitter.store_link import StoreLink, link_for
 from progress_adapters.stores.address import Address, address_of
 from progress_adapters.stores.base import PAGE_ENTRIES
-from progress_adapters.stores.control import with_short_retries
-from progress_adapters.stores.errors import RETRY_SECONDS, StoreError, with_retries
+from progress_adapters.stores.control import Checking
+from progress_adapters.stores.errors import StoreError, with_retries
 from progress_adapters.stores.opening import open_store
-from progress_adapters.stores.state import CLOSING, Asked, Batch, Receipt
-from progress_adapters.stores.summary import RunSummary, Summariser
-from progress_core import Event
+from progress_adapters.stores.state import CLOSING, Answer, Asked, Batch, Receipt, State
+from progress_adapters.stores.summary import RunSummary, Summariser, checked_labels, checked_title
+from progress_core import Event, Question
 from progress_core.events import ENDINGS, Note, Progress
 from progress_core.json_values import dump
 from progress_core.lifecycle import STAGE_ENDINGS
-
-T = TypeVar("T")
+from progress_core.view import DEADLINE
 
 _BATCH_BYTES = 256 * 1024
-_BEATS_PER_SILENCE = 4
-_LISTEN_AFTER_SECONDS = 0.1  # a run that is over by then needs no connection to listen on
-_LOOK_SECONDS = 5  # in case a request was stored but its sender died before logging it
+_ANSWERS_LEAD_SECONDS = 0.1
+_MOST_UNCONFIRMED = 10_000
 _REFUSALS = {
     "taken": "the run {} has another owner. Give each attempt a new id, or join the run with part=",
     "ended": "the run {} has ended already",
@@ -37,27 +35,25 @@ _REFUSALS = {
     "lost": "the store has lost events of the run {} that it had confirmed",
 }
 
+# The writer's name in each claim whose reply never came, by store and run. The store may have taken it,
+# so the next try has to bear the same name.
+_unconfirmed: dict[tuple[str, str], str] = {}
 
-def store_sink(url: str, run_id: str | None, *, joining: bool) -> Sink:
-    return StoreSink(address_of(url), _first_batch(url, run_id, is_owner=not joining))
-
-
-def claimed_sink(url: str, run_id: str) -> Sink | None:
-    """The sink of a new run, which the store has by now, or None if the run has an owner already.
-
-    Of any number of callers, one gets the sink. Blocks, and may raise `StoreError`.
-    """
-    first = _first_batch(url, run_id, is_owner=True)
-    with open_store(url) as store:
-        if with_short_retries(store, partial(store.append, first)) != "ok":
-            return None
-        return StoreSink(store.address, first)
+_Questions = tuple[tuple[str, Asked | None], ...]  # by stage: opened, or closed
 
 
-def _first_batch(url: str, run_id: str | None, *, is_owner: bool) -> Batch:
-    if not (run := address_of(url).run or run_id) or run.endswith("*") or run_id not in (None, run):
+def store_sink(
+    url: str,
+    run_id: str | None,
+    *,
+    is_part: bool = False,
+    title: str | None = None,
+    labels: Mapping[str, str] | None = None,
+) -> "StoreSink":
+    address = address_of(url)
+    if not (run := address.run or run_id) or run.endswith("*") or run_id not in (None, run):
         raise ValueError("To emit to a store, name one run: with run_id=, or with ?run=ID in the URL.")
-    return Batch(run, secrets.token_hex(8), is_owner)
+    return StoreSink(address, run, is_part=is_part, title=title, labels=labels)
 
 
 class _Held(NamedTuple):
@@ -66,7 +62,8 @@ class _Held(NamedTuple):
     stored: bytes
     is_last: bool = False
     summary: RunSummary | None = None
-    questions: tuple[tuple[str, Asked | None], ...] = ()
+    questions: _Questions = ()
+    state: str | None = None
 
 
 class StoreSink(Sink):
@@ -74,67 +71,271 @@ class StoreSink(Sink):
 
     has_way_back = True
 
-    def __init__(self, address: Address, first: Batch) -> None:
-        self._store = open_store(address)
-        self._first = first
-        self._summariser = Summariser(first.run_id)
+    def __init__(
+        self,
+        address: Address,
+        run_id: str,
+        *,
+        is_part: bool = False,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        open_store(address).close()  # a missing extra is told now
+        self.confirmed_id: str | None = None
+        self._address = address
+        self._claim = Batch(
+            run_id,
+            secrets.token_hex(8),
+            is_owner=not is_part,
+            title=checked_title(title),
+            labels=checked_labels(labels),
+        )
+        self._summariser = Summariser(run_id)
         self._changed = threading.Condition()  # guards all that follows
+        self._joined: StoreLink | None = None
+        self._is_open = False
         self._backlog: deque[_Held] = deque()
         self._backlog_bytes = 0
+        self._sent = 0  # events that the store has confirmed
+        self._unconfirmed_batch: Batch | None = None
+        self._failing_since: float | None = None
         self._has_ending = False
-        self._closing = False
+        self._is_closing = False
+        self._is_finished = False
         self._failure: Exception | None = None
         self._listener: Listener | None = None
+        self._was_stopped = False
         self._asking: set[str] = set()  # the stages that have a question in the store
         self._unanswered: dict[str, Asked] = {}
-        self._look_at = time.monotonic() + _LISTEN_AFTER_SECONDS
-        self._was_stopped = False
-        self._is_store_away = False
-        self._thread = threading.Thread(target=self._run, name=f"store {first.run_id}", daemon=True)
-        self._thread.start()
+        self._checking: dict[str, Checking] = {}
+        self._answer_ids: dict[str, str] = {}
+        self._pause: Pause | None = None
+
+    @property
+    def _link(self) -> StoreLink:
+        with self._changed:
+            self._joined = self._joined or link_for(self._address, self)
+            return self._joined
+
+    # Beginning
 
     def listen(self, listener: Listener) -> None:
         with self._changed:
             self._listener = listener
-            self._changed.notify()
+            if self._was_stopped:
+                listener.stop_requested()
+
+    @property
+    def is_open(self) -> bool:
+        return self._is_open
+
+    def open(self, patience: float | None = None) -> None:
+        """Raises `RunRefusedError`, `StoppedError`, or after `patience` seconds `StoreError`."""
+        if not self._is_open:
+            self._begin(RunSummary(self._claim.run_id), patience)
+            self._is_open = True
+
+    def reserve(self, patience: float) -> None:
+        """Claim the run as `open` does, but leave it `idle` until that is called."""
+        self._begin(RunSummary(self._claim.run_id, "idle"), patience)
+
+    def _begin(self, summary: RunSummary, patience: float | None) -> None:
+        if self._failure:
+            raise self._failure
+        store, key = self._link.store, (self._address.location, self._claim.run_id)
+        if self._claim.is_owner and not self.confirmed_id:
+            self._claim = replace(self._claim, writer=_unconfirmed.pop(key, self._claim.writer))
+
+        def attempt() -> Receipt:
+            if not self._claim.is_owner and (state := store.states(key[1:]).get(key[1])):
+                if state.stop_requested or state.is_closed:
+                    return "stopped" if state.stop_requested else "ended"
+            return store.append(replace(self._claim, summary=summary))
+
+        try:
+            receipt = with_retries(attempt, self._address.wait if patience is None else patience)
+            if receipt == "stopped" and self.confirmed_id:  # while reserved, so the ending is ours to write
+                self._tell_of_stop()
+            elif receipt == "stopped":
+                raise StoppedError("The run was stopped before it began.")
+            elif receipt != "ok":
+                raise self._refusal(receipt)
+        except BaseException as error:
+            if isinstance(error, StoreError) and self._claim.is_owner and len(_unconfirmed) < _MOST_UNCONFIRMED:
+                _unconfirmed[key] = self._claim.writer
+            self._finish(error if isinstance(error, Exception) else None)
+            raise
+        self._confirm()
+
+    def _confirm(self) -> None:
+        self.confirmed_id = self._claim.run_id
+        self._link.look(self.confirmed_id)  # a stop may have come while its claim was on the way back
+
+    def _refusal(self, receipt: Receipt) -> RunRefusedError:
+        return RunRefusedError(_REFUSALS[receipt].format(dump(self._claim.run_id)))
+
+    # Writing
 
     def write(self, event: Event) -> None:
-        stored = dump(event._replace(id=None, run=None).envelope()).encode()  # the store numbers the events
+        kept = event._replace(id=None, run=None)  # the store numbers the events
+        if isinstance(event.data, Progress) and (question := event.data.question):
+            kept = kept._replace(data=event.data.model_copy(update={"question": question.without_preview()}))
+        stored = dump(kept.envelope()).encode()
         is_last = event.name in ENDINGS and not isinstance(event.data, Note)
-        is_verdict = is_last or (isinstance(event.data, Note) and event.data.error is not None)
-        address = self._store.address
         with self._changed:
             if self._failure:
                 raise self._failure
-            if self._backlog_bytes > address.backlog_bytes and not is_verdict:
-                behind = f"{address.backlog_bytes:,.0f} bytes behind (backlog_bytes)"
-                raise BufferError(f"{address.name} is away or slow, and over {behind}")
+            if self._backlog_bytes > self._address.backlog_bytes and not ends_the_run(event):
+                behind = f"{self._address.backlog_bytes:,.0f} bytes behind (backlog_bytes)"
+                raise BufferError(f"{self._address.name} is away or slow, and over {behind}")
             before = self._summariser.summary
             self._summariser.take(event)
             summary = None if self._summariser.summary is before else self._summariser.summary
-            self._hold(_Held(stored, is_last, summary, self._questions_in(event)))
+            held = _Held(stored, is_last, summary, self._questions_in(event))
+            if is_last and (pause := self._pause):
+                asked = _asked(pause.question, Checking(answer_class=pause.answer_class))
+                private = {"state": pause.state, "message": asked.message, "answer_class": pause.answer_class}
+                held = held._replace(questions=((pause.stage_key, asked),), state=dump(private))
+            self._hold(held)
+
+    def keep(self, pause: Pause) -> None:
+        self._pause = pause
 
     def close(self) -> None:
         self.close_soon()
-        self._thread.join()
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_finished)
         if self._failure:
             raise self._failure
 
     def close_soon(self) -> None:
         """`close`, without waiting for what is held to be delivered."""
         with self._changed:
-            if self._first.is_owner and not self._has_ending:
+            if self._is_finished:
+                return
+            self._is_closing = True
+            if self._claim.is_owner and not self._has_ending:
                 self._hold(_Held(CLOSING, is_last=True))
-            self._closing = True
-            self._changed.notify()
+            elif not self._backlog:
+                self._finish(None)
+
+    def flush(self, seconds: float | None = None) -> None:
+        """Wait until the store has all that was written so far, or the sink has given up."""
+        with self._changed:
+            written = self._sent + len(self._backlog)
+            self._changed.wait_for(lambda: self._sent >= written or self._is_finished, seconds)
 
     def _hold(self, held: _Held) -> None:
         self._backlog.append(held)
         self._backlog_bytes += len(held.stored)
         self._has_ending |= held.is_last
-        self._changed.notify()
+        if len(self._backlog) == 1:
+            self._link.wake(self)
 
-    def _questions_in(self, event: Event) -> tuple[tuple[str, Asked | None], ...]:
+    def send(self) -> bool:
+        began_at = time.monotonic()
+        try:
+            self._send_a_batch()
+        except Exception as error:
+            self._failing_since = self._failing_since or began_at
+            has_time = time.monotonic() - self._failing_since < self._address.wait
+            if isinstance(error, StoreError) and error.may_pass and has_time:
+                return False
+            self._finish(error)
+        self._failing_since = None
+        return True
+
+    def _send_a_batch(self) -> None:
+        # A batch whose reply was lost is repeated as it was, since the store takes a repeat as a whole.
+        batch = self._unconfirmed_batch = self._unconfirmed_batch or self._next_batch()
+        store = self._link.store
+        receipt = store.append(batch)
+        if receipt == "ended" and not batch.is_owner:
+            self.hear(store.states([batch.run_id]).get(batch.run_id))
+        # If the owner heard of a stop first, no one misses the last words of a part.
+        if receipt != "ok" and not (receipt == "ended" and self._was_stopped):
+            raise self._refusal(receipt)
+        with self._changed:
+            self._unconfirmed_batch = None
+            self._sent += len(batch.events)
+            self._backlog_bytes -= sum(len(self._backlog.popleft().stored) for _ in batch.events)
+            self._changed.notify_all()
+            if not self.confirmed_id:
+                self._confirm()
+            if self._backlog:
+                self._link.wake(self)
+            elif self._is_closing:
+                self._finish(None)
+
+    def _next_batch(self) -> Batch:
+        taken: list[_Held] = []
+        size = 0
+        with self._changed:
+            for held in self._backlog:
+                taken.append(held)
+                size += len(held.stored)
+                if held.is_last or size >= _BATCH_BYTES or len(taken) == PAGE_ENTRIES:
+                    break
+        return replace(
+            self._claim,
+            sent=self._sent,
+            events=[held.stored for held in taken],
+            is_last=any(held.is_last for held in taken),
+            summary=next((held.summary for held in reversed(taken) if held.summary), None),
+            questions=dict(change for held in taken for change in held.questions),
+            state=taken[-1].state if taken else None,
+        )
+
+    def _finish(self, failure: Exception | None) -> None:
+        with self._changed:
+            self._failure, self._is_finished = self._failure or failure, True
+            self._link.leave(self)
+            self._changed.notify_all()
+            if failure and self._listener:
+                self._listener.delivery_failed(failure)
+
+    # Stops and answers
+
+    def hear(self, state: State | None) -> None:
+        if state is None:  # a write will tell whether the store has lost the run
+            self._link.wake(self)
+            return
+        was_answered = [self._tell_of_answer(stage, answer) for stage, answer in state.answers.items()]
+        if state.stop_requested and any(was_answered):  # the answer came first, so it is acted on first
+            threading.Timer(_ANSWERS_LEAD_SECONDS, self._tell_of_stop).start()
+        elif state.stop_requested:
+            self._tell_of_stop()
+
+    def _tell_of_stop(self) -> None:
+        with self._changed:
+            is_news, self._was_stopped = not self._was_stopped, True
+            if is_news and self._listener:
+                self._listener.stop_requested()
+
+    def _tell_of_answer(self, stage: str, answer: Answer) -> bool:
+        with self._changed:
+            asked = self._unanswered.get(stage)
+            if not (asked and asked.id == answer.question_id and self._listener):
+                return False
+            del self._unanswered[stage]
+            self._answer_ids[stage] = answer.id
+            self._listener.answered(stage, json.loads(answer.value))
+        return True
+
+    def withdraw(self, stage_key: str) -> None:
+        self.flush()  # or the question could reach the store after its withdrawal
+        if (asked := self._unanswered.get(stage_key)) and not self._is_finished:
+            store, run_id = self._link.store, self._claim.run_id
+            if answer := with_retries(lambda: store.withdraw(run_id, stage_key, asked.id), self._address.wait):
+                self._tell_of_answer(stage_key, answer)
+
+    def may_refuse(self, stage_key: str) -> None:
+        self._checking[stage_key] = Checking(by_worker=True)
+
+    def refuse(self, stage_key: str, reason: str) -> None:
+        self._checking[stage_key] = Checking(True, self._answer_ids[stage_key], reason)
+
+    def _questions_in(self, event: Event) -> _Questions:
         """The question that an event opens or closes, if any."""
         if not isinstance(progress := event.data, Progress):
             return ()
@@ -142,161 +343,79 @@ class StoreSink(Sink):
         if progress.status in STAGE_ENDINGS:
             if stage in self._asking:
                 self._asking.remove(stage)
-                self._unanswered.pop(stage, None)
+                for by_stage in self._unanswered, self._checking, self._answer_ids:
+                    by_stage.pop(stage, None)
                 return ((stage, None),)
         elif progress.question:
-            schema, waiting = dump(progress.question.schema), self._unanswered.get(stage)
-            if waiting is None or waiting.schema != schema:
+            asked = _asked(progress.question, self._checking.get(stage, Checking()))
+            if (waiting := self._unanswered.get(stage)) is None or waiting.schema != asked.schema:
                 self._asking.add(stage)
-                self._unanswered[stage] = Asked(secrets.token_hex(8), schema)
-                return ((stage, self._unanswered[stage]),)
+                self._unanswered[stage] = asked
+                return ((stage, asked),)
         return ()
 
-    def _run(self) -> None:
-        try:
-            with self._store, ExitStack() as subscription:
-                self._deliver(subscription)
-        except Exception as error:
-            self._failure = error
-            if self._listener:
-                self._listener.delivery_failed(error)
 
-    def _deliver(self, subscription: ExitStack) -> None:
-        store, sent, is_subscribed = self._store, 0, False
-        self._begin()
-        beat_at = time.monotonic() + store.address.silence / _BEATS_PER_SILENCE
-        while (batch := self._next_batch(sent, beat_at)) is not None:
-            if batch.events or time.monotonic() >= beat_at:
-                if self._append(batch) == "ok":
-                    sent += len(batch.events)
-                beat_at = time.monotonic() + store.address.silence / _BEATS_PER_SILENCE
-                with self._changed:
-                    self._backlog_bytes -= sum(len(self._backlog.popleft().stored) for _ in batch.events)
-            if self._is_listening and time.monotonic() >= self._look_at:
-                if not is_subscribed:
-                    subscription.enter_context(store.listening(batch.run_id, self._ring))
-                    is_subscribed = True
-                self._look()
-
-    def _begin(self) -> None:
-        self._append(self._first)
-
-    @property
-    def _is_listening(self) -> bool:
-        return self._listener is not None and not (self._closing or self._has_ending)
-
-    def _next_batch(self, sent: int, beat_at: float) -> Batch | None:
-        """Waits until there is something to send or to do. None once the sink is closed and empty."""
-        with self._changed:
-            while not (self._backlog or self._closing):
-                due_at = min(beat_at, self._look_at) if self._is_listening else beat_at
-                if (seconds := due_at - time.monotonic()) <= 0:
-                    break
-                self._changed.wait(seconds)
-            if self._closing and not self._backlog:
-                return None
-            taken: list[_Held] = []
-            size = 0
-            for held in self._backlog:
-                taken.append(held)
-                size += len(held.stored)
-                if held.is_last or size >= _BATCH_BYTES or len(taken) == PAGE_ENTRIES:
-                    break
-        return replace(
-            self._first,
-            sent=sent,
-            events=[held.stored for held in taken],
-            is_last=any(held.is_last for held in taken),
-            summary=next((held.summary for held in reversed(taken) if held.summary), None),
-            questions=dict(change for held in taken for change in held.questions),
-        )
-
-    def _append(self, batch: Batch) -> Receipt:
-        receipt = self._with_retries(partial(self._store.append, batch))
-        if receipt == "ended" and not batch.is_owner:
-            self._look()
-            if self._was_stopped:  # the owner heard it first, and no one misses the last words of a part
-                return receipt
-        if receipt != "ok":
-            raise RuntimeError(_REFUSALS[receipt].format(dump(batch.run_id)))
-        return receipt
-
-    def _with_retries(self, call: Callable[[], T]) -> T:
-        def attempt() -> T:
-            try:
-                outcome = call()
-            except StoreError:
-                self._is_store_away = True
-                raise
-            self._is_store_away = False
-            return outcome
-
-        return with_retries(attempt, self._store.address.wait)
-
-    def _ring(self, run_id: str | None) -> None:
-        with self._changed:
-            self._look_at = 0
-            self._changed.notify()
-
-    def _look(self) -> None:
-        """Tell the listener of a stop and of answers, each once."""
-        run_id = self._first.run_id
-        with self._changed:
-            self._look_at = time.monotonic() + _LOOK_SECONDS
-        try:
-            state = self._store.states([run_id]).get(run_id)
-        except StoreError:  # if it lasts, the next write reports it
-            self._look_at = time.monotonic() + RETRY_SECONDS
-            return
-        if state is None:
-            return
-        if state.stop_requested and not self._was_stopped:
-            self._was_stopped = True
-            if self._listener:
-                self._listener.stop_requested()
-        for stage, answer in state.answers.items():
-            with self._changed:
-                asked = self._unanswered.get(stage)
-                if asked is None or asked.id != answer.question_id:
-                    continue
-                del self._unanswered[stage]
-            if self._listener:
-                self._listener.answered(stage, json.loads(answer.value))
+def _asked(question: Question, checking: Checking) -> Asked:
+    deadline = question.schema.get(DEADLINE)
+    timeout = deadline - time.time() if isinstance(deadline, int | float) else None
+    return Asked(secrets.token_hex(8), dump(question.schema), question.message, timeout, dump(checking))
 
 
 class KeepingSink(StoreSink):
-    """For a run that is only watched here. It takes the first of `run_ids` that is free, and no answers.
+    """For a run that is only watched here. It takes the first of `run_ids` that is free.
 
     Its caller is an event loop, which looks at its properties instead of waiting in `close`.
     """
 
-    def __init__(self, address: Address, run_ids: Iterator[str]) -> None:
-        self.run_id: str | None = None  # once the store has the run
+    def __init__(
+        self,
+        address: Address,
+        run_ids: Iterator[str],
+        *,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        takes_answers: bool = False,
+    ) -> None:
+        super().__init__(address, next(run_ids), title=title, labels=labels)
+        self.dialect: str | None = None  # of the stream as it was watched, since what is kept is native
         self._other_ids = run_ids
-        super().__init__(address, Batch(next(run_ids), secrets.token_hex(8), is_owner=True))
+        self._takes_answers = takes_answers
+        self._link.wake(self)
+
+    @property
+    def run_id(self) -> str | None:
+        """None until the store has the run."""
+        return self.confirmed_id
 
     @property
     def is_sending(self) -> bool:
-        return self._thread.is_alive()
+        return not self._is_finished
 
     @property
     def is_store_away(self) -> bool:
-        return self._is_store_away
+        return self._failing_since is not None
 
     @property
     def is_filling_up(self) -> bool:
-        return self._backlog_bytes > self._store.address.backlog_bytes / 4
+        return self._backlog_bytes > self._address.backlog_bytes / 4
 
-    def _begin(self) -> None:
-        while not self._claim(self._first):
-            self._first = replace(self._first, run_id=next(self._other_ids))
-        self.run_id = self._first.run_id
+    def _send_a_batch(self) -> None:
+        store = self._link.store
+        while not self.confirmed_id:
+            # A run that is queued, or has only parts so far, would accept us as its owner.
+            state = store.states([self._claim.run_id]).get(self._claim.run_id)
+            if (not state or state.owner == self._claim.writer) and store.append(self._claim) == "ok":
+                self._confirm()
+            else:
+                self._claim = replace(self._claim, run_id=next(self._other_ids))
+        super()._send_a_batch()
 
-    def _claim(self, first: Batch) -> bool:
-        # A run that has only parts so far would accept us as its owner.
-        if self._with_retries(partial(self._store.states, [first.run_id])):
-            return False
-        return self._with_retries(partial(self._store.append, first)) == "ok"
+    def _next_batch(self) -> Batch:
+        batch = super()._next_batch()
+        if not (summary := batch.summary):
+            return batch
+        named = replace(summary, run_id=batch.run_id, dialect=self.dialect or summary.dialect)
+        return replace(batch, summary=named)
 
-    def _questions_in(self, event: Event) -> tuple[tuple[str, Asked | None], ...]:
-        return ()
+    def _questions_in(self, event: Event) -> _Questions:
+        return super()._questions_in(event) if self._takes_answers else ()

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from typing_extensions import TypeForm
 
-from progress_adapters.emitter.backlog import DEFAULT_BYTES
+from progress_adapters.emitter.work import BACKLOG_BYTES
 from progress_adapters.emitter.work import Function, Work
 from progress_adapters.live.frontends import has_terminal, present
 from progress_adapters.live.loops import needs_the_running_loop, run_blocking
@@ -84,7 +84,7 @@ class _WorkSource(Source):
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         try:
-            async with aclosing(self.work.chunks(DEFAULT_BYTES)) as chunks:
+            async with aclosing(self.work.chunks(BACKLOG_BYTES)) as chunks:
                 async for chunk in chunks:
                     yield chunk
         finally:

@@ -1,29 +1,45 @@
-"""What a viewer can send back to a run: a stop, or an answer. These block, and may raise `StoreError`."""
+"""What a viewer can do to a run: stop it, answer it, delete it. These block, and may raise `StoreError`."""
 
 import json
 import secrets
+import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
 from progress_adapters.stores.base import Store
-from progress_adapters.stores.errors import (
-    AnswerTooLargeError,
-    InvalidAnswerError,
-    NotOpenError,
-    with_retries,
-)
+from progress_adapters.stores.errors import InvalidAnswerError, NotOpenError, StoreError, with_retries
+from progress_adapters.stores.fitting import as_type, checked_answer, class_named
 from progress_adapters.stores.state import Answer, Asked, State
-from progress_core.json_values import InvalidValueError, checked_copy, dump, quote
+from progress_core import Question
+from progress_core.json_values import dump, quote
 
 T = TypeVar("T")
 
-MAX_ANSWER_BYTES = 64 * 1024
 _LONGEST_WAIT_SECONDS = 5  # outlasts a failover, but someone is waiting
+_POLL_SECONDS = 0.02
+
+
+class Checking(NamedTuple):
+    """How an answer is checked beyond its schema. A question keeps this as its `extra`."""
+
+    by_worker: bool = False  # it may refuse the answer, and then asks afresh with the next two fields set
+    refused_id: str | None = None
+    reason: str | None = None
+    answer_class: str | None = None  # for a pause, which has no worker
+
+    @classmethod
+    def of(cls, asked: Asked) -> "Checking":
+        return cls(*json.loads(asked.extra or "[]"))
+
+
+def patience(store: Store) -> float:
+    """The seconds for which a caller who waits rides out an absence of the store."""
+    return min(store.address.wait, _LONGEST_WAIT_SECONDS)
 
 
 def with_short_retries(store: Store, call: Callable[[], T]) -> T:
-    """Make a call for a caller who waits, riding out a short absence of the store."""
-    return with_retries(call, min(store.address.wait, _LONGEST_WAIT_SECONDS))
+    return with_retries(call, patience(store))
 
 
 def state_of(store: Store, run_id: str) -> State:
@@ -34,7 +50,7 @@ def state_of(store: Store, run_id: str) -> State:
 
 
 def stop(store: Store, run_id: str) -> bool:
-    """Ask a run's workers to stop. False if there is nothing to stop: it has ended, or they are dead.
+    """Ask a run's workers to stop, end a queued run, or drop a pause's question. False if there is none.
 
     Raises `KeyError` for an unknown run.
     """
@@ -42,61 +58,71 @@ def stop(store: Store, run_id: str) -> bool:
     return with_short_retries(store, lambda: store.put_stop(run_id))
 
 
+def delete(store: Store, run_id: str) -> None:
+    """Raises `KeyError` for an unknown run, and `ValueError` for one that is queued or running."""
+    state_of(store, run_id)
+    if with_short_retries(store, lambda: store.delete(run_id)) == "live":
+        raise ValueError(f"The run {dump(run_id)} has not ended. Stop it first.")
+
+
+def questions_of(state: State) -> dict[str, Question]:
+    """Those that would take an answer now, by stage."""
+    return {key: Question(asked.message, json.loads(asked.schema)) for key, asked in state.open_questions.items()}
+
+
 def open_question(store: Store, run_id: str, stage: str | None) -> tuple[str, Asked]:
     """A stage and the question that it waits on. None stands for the only stage that does."""
-    state = state_of(store, run_id)
-    run = f"The run {dump(run_id)}"
+    return _open_question(state_of(store, run_id), stage)
+
+
+def _open_question(state: State, stage: str | None) -> tuple[str, Asked]:
+    waiting, run = state.open_questions, f"The run {dump(state.summary.run_id)}"
+    if stage is None and len(waiting) == 1:
+        [stage] = waiting
+    if stage in waiting:
+        return stage, waiting[stage]
+    if stage in state.answers or state.summary.next_run:
+        raise NotOpenError("The question has been answered already, so this answer was not used.")
+    if state.stop_requested:
+        raise NotOpenError(f"{run} was stopped, so it has no open question.")
     if not (state.is_live or state.is_paused):
         raise NotOpenError(f"{run} has ended, so it has no open question.")
-    if stage in state.answers:
-        raise NotOpenError(f"The question {dump(stage)} has been answered already.")
-    waiting = sorted(state.open_questions)
-    if stage is None and len(waiting) == 1:
-        stage = waiting[0]
-    if stage in waiting:
-        return stage, state.questions[stage]
     if not waiting:
         raise NotOpenError(f"{run} has no open question.")
     problem = "several open questions" if stage is None else f"no open question {quote(dump(stage))}"
-    raise NotOpenError(f"{run} has {problem}. Name one of the stages {', '.join(map(dump, waiting))}.")
+    raise NotOpenError(f"{run} has {problem}. Open: {', '.join(map(dump, sorted(waiting)))}.")
 
 
-def answer(store: Store, run_id: str, stage: str | None, value: Any) -> None:
-    """Give a question its one answer, a JSON value.
+def answer(store: Store, run_id: str, stage: str | None, value: Any, *, may_wait: bool = True) -> str | None:
+    """Give a question its one answer, a JSON value. For a pause, gives the id of the run that follows.
 
-    Raises `KeyError` for an unknown run, `NotOpenError`, and `InvalidAnswerError`.
+    Raises `KeyError` for an unknown run, `NotOpenError`, and `InvalidAnswerError`. If the worker has
+    validators of its own, and the caller `may_wait`, this waits a moment to hear what they say.
     """
-    stage, question = open_question(store, run_id, stage)
-    given = Answer(question.id, secrets.token_hex(8), checked_answer(value, question))
+    state = state_of(store, run_id)
+    stage, asked = _open_question(state, stage)
+    checking, text = Checking.of(asked), checked_answer(value, json.loads(asked.schema))
+    if answer_class := class_named(checking.answer_class):
+        as_type(text, answer_class)
+    # The run that follows a pause takes this id, so it has to be one that the address covers.
+    prefix = store.address.prefix if store.address.is_pattern else ""
+    given = Answer(asked.id, prefix + secrets.token_hex(12), text)
     if not with_short_retries(store, lambda: store.put_answer(run_id, stage, given)):
-        raise NotOpenError(f"The question {dump(stage)} has been answered already, or waits no longer.")
+        raise NotOpenError("The question has been answered already, or waits no longer. This answer was not used.")
+    if checking.by_worker and may_wait:
+        with suppress(StoreError):  # the store has accepted it
+            _await_the_worker(store, run_id, stage, given)
+    return given.id if state.is_paused else None
 
 
-def checked_answer(value: Any, question: Asked) -> str:
-    """The answer as JSON. Raises `InvalidAnswerError`."""
-    try:
-        value = checked_copy(value)
-    except InvalidValueError as problem:
-        raise InvalidAnswerError(f"The answer is not JSON: {problem}.") from None
-    if len((text := dump(value)).encode()) > MAX_ANSWER_BYTES:
-        raise AnswerTooLargeError(f"The answer is over the limit of {MAX_ANSWER_BYTES:,} bytes.")
-    if misfit := _misfit(value, json.loads(question.schema)):
-        raise InvalidAnswerError(f"The answer does not fit the question: {misfit}.")
-    return text
-
-
-def _misfit(value: Any, schema: dict[str, Any]) -> str | None:
-    import jsonschema
-    import referencing.exceptions
-
-    try:
-        kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
-        kind.check_schema(schema)
-        # With a registry of its own, a validator fetches nothing.
-        validator = kind(schema, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
-        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
-    except referencing.exceptions.Unresolvable as unresolvable:
-        return f"its schema refers to {quote(unresolvable.ref)}, and nothing is fetched"
-    except Exception as failure:  # the schema is the producer's, and may be broken in any way
-        return f"its schema cannot be used: {quote(str(failure).splitlines()[0])}"
-    return error and str(InvalidValueError(tuple(error.absolute_path), quote(error.message)))
+def _await_the_worker(store: Store, run_id: str, stage: str, given: Answer) -> None:
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        state = store.states([run_id]).get(run_id)
+        if not (state and (asked := state.questions.get(stage))):
+            return
+        if asked.id != given.question_id:
+            checking = Checking.of(asked)
+            is_own = checking.refused_id == given.id
+            raise InvalidAnswerError(checking.reason if is_own else "The answer was not accepted.")

@@ -25,10 +25,10 @@ def checked_answer(value: Any, schema: dict[str, Any]) -> str:
     return text
 
 
-def as_type(answer: str, answer_type: TypeAdapter[Any]) -> Any:
+def as_type(answer: str, answer_type: Any) -> Any:
     """An answer's JSON as its type. Raises `InvalidAnswerError`, with the reason that a validator gave."""
     try:
-        return answer_type.validate_json(answer)
+        return TypeAdapter(answer_type).validate_json(answer)
     except ValidationError as error:
         first = error.errors()[0]
         reason = InvalidValueError(first["loc"], quote(first["msg"].removeprefix("Value error, ")))
@@ -42,11 +42,11 @@ def class_name(answer_type: Any) -> str | None:
     return f"{answer_type.__module__}:{answer_type.__qualname__}"
 
 
-def class_named(name: str | None) -> TypeAdapter[Any] | None:
+def class_named(name: str | None) -> type | None:
     """The class, if this process has loaded it. Nothing is imported on a store's word."""
     module, _, path = (name or "").partition(":")
     found = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(module))
-    return TypeAdapter(found) if isinstance(found, type) else None
+    return found if isinstance(found, type) else None
 
 
 def _misfit(value: Any, schema: dict[str, Any]) -> str | None:
