@@ -13,7 +13,7 @@ import redis
 from progress_adapters import Emitter, watch
 from progress_adapters.stores.redis_streams import client
 from progress_adapters.watching.feed import Settings
-from progress_adapters.web.relay import Relay
+from progress_adapters.web.store_runs import StoreRuns
 from tests.redis_streams.test_writing import final, write
 from tests.support import wait_until
 
@@ -97,7 +97,7 @@ def test_a_request_and_a_reply_may_take_longer_than_the_timeout(server, monkeypa
 
 async def test_simultaneous_listings_share_one_refresh(server):
     write(server.url, "a")
-    relay = Relay(server.url, Settings())
+    relay = StoreRuns(server.url, Settings())
     async with relay.serving():
         listings = await asyncio.gather(*(relay.summaries() for _ in range(300)))
     assert {(run.run_id, run.status) for [run] in listings} == {("a", "succeeded")}

@@ -12,7 +12,7 @@ from progress_adapters import Emitter
 from progress_adapters.cli import answer, runs, stop
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.watching.feed import Settings
-from progress_adapters.web.relay import Relay
+from progress_adapters.web.store_runs import StoreRuns
 from tests.redis_streams.processes import RelayServer
 from tests.stores.runs import final, state_when, write
 from tests.support import command
@@ -121,7 +121,7 @@ def test_a_relay_may_start_before_the_file_exists(url):
 
 
 async def test_a_relay_gives_verdicts_and_passes_on_control(url, store):
-    relay = Relay(url, Settings())
+    relay = StoreRuns(url, Settings())
     async with relay.serving():
         worker = asyncio.create_task(asyncio.to_thread(asking, url, int))
         await asyncio.to_thread(state_when, store, "a", lambda state: state.questions)

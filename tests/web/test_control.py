@@ -20,7 +20,7 @@ from progress_adapters.stores.opening import open_store
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.access import Access
 from progress_adapters.web.app import app_for
-from progress_adapters.web.relay import Relay
+from progress_adapters.web.store_runs import StoreRuns
 from progress_adapters.web.server import in_background, listen
 from progress_adapters.web.source_runs import SourceRuns
 from tests.support import command, sse, wait_until
@@ -89,7 +89,7 @@ def mounted(runs, **access):
 
 
 def test_an_answer_is_checked_and_counts_once(store):
-    with asking(store, bool), serving_runs(Relay(store, Settings()), control=True) as client:
+    with asking(store, bool), serving_runs(StoreRuns(store, Settings()), control=True) as client:
         stage = open_question(client)
         for body, status in [
             ("{", 400),
@@ -130,13 +130,13 @@ def test_control_needs_a_store():
 
 @pytest.mark.parametrize(("origins", "status"), [([], 403), (["*"], 403), ([FRIEND], 204)])
 def test_another_site_controls_only_if_it_is_named(origins, status, store):
-    with serving_runs(Relay(store, Settings()), control=True, origins=origins, token="s3cret") as client:
+    with serving_runs(StoreRuns(store, Settings()), control=True, origins=origins, token="s3cret") as client:
         assert client.post("/runs/old/stop").status_code == 401
         assert client.post("/runs/old/stop?token=s3cret", headers={"origin": FRIEND}).status_code == status
 
 
 def test_every_route_of_a_mounted_app_asks_authorize(store):
-    runs = Relay(store, Settings())
+    runs = StoreRuns(store, Settings())
     routes = app_for(runs, Access()).routes
     assert len(routes) > 10
     with mounted(runs, control=True, authorize=lambda request, run_id, action: None) as client:
@@ -169,7 +169,7 @@ def test_authorize_decides_for_each_run_and_action(style, store):
         return True
 
     authorize = {"plain": plain, "async": awaited, "raising": raising}[style]
-    with mounted(Relay(store, Settings()), control=True, authorize=authorize) as client:
+    with mounted(StoreRuns(store, Settings()), control=True, authorize=authorize) as client:
         client.headers.update({"x-user": "me", "host": "app.example"})
         assert client.get("runs").json() == {"runs": [{"id": "mine", "status": "succeeded"}]}
         assert [run["id"] for run in client.get("page/runs").json()["runs"]] == ["mine"]
@@ -189,7 +189,7 @@ def test_a_mounted_app_starts_its_readers_and_knows_its_own_paths():
 @pytest.mark.slow
 def test_the_page_answers_each_kind_of_question_under_a_prefix(store, visit):
     kinds = [bool, Literal["red", "green"], str, int, list[int]]
-    with asking(store, *kinds), mounted(Relay(store, Settings()), control=True) as client:
+    with asking(store, *kinds), mounted(StoreRuns(store, Settings()), control=True) as client:
         page = visit(f"{client.base_url}#run=job")
         page.get_by_role("button", name="No", exact=True).click()
         page.get_by_role("button", name="green").click()
@@ -210,7 +210,7 @@ def test_the_page_answers_each_kind_of_question_under_a_prefix(store, visit):
 
 @pytest.mark.slow
 def test_the_page_says_stopping_until_the_worker_confirms(store, visit):
-    with asking(store, bool), serving_runs(Relay(store, Settings()), control=True) as client:
+    with asking(store, bool), serving_runs(StoreRuns(store, Settings()), control=True) as client:
         page = visit(f"{client.base_url}/#run=job")
         expect(page.get_by_role("button", name="Yes")).to_be_visible()
         page.route("**/stop", lambda route: route.fulfill(status=202))  # a worker that takes its time

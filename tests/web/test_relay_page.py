@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from progress_adapters import Emitter
 from progress_adapters.watching.feed import Settings
-from progress_adapters.web.relay import Relay
+from progress_adapters.web.store_runs import StoreRuns
 from tests.redis_streams.processes import RedisServer
 from tests.web.looking import expect_status
 from tests.web.serving import serving_runs, statuses
@@ -21,7 +21,7 @@ def test_the_list_has_each_run_s_verdict_and_a_link_waits_for_its_run(visit, tmp
         raise ValueError("It broke.")
     with Emitter(store, run_id="unfinished") as emit:
         emit.text("Half")
-    with serving_runs(Relay(store, Settings())) as client:
+    with serving_runs(StoreRuns(store, Settings())) as client:
         page = visit(f"{client.base_url}/#run=late")
         verdicts = statuses(client)
         assert (verdicts["good"], verdicts["bad"]) == ("succeeded", "failed")
@@ -34,7 +34,7 @@ def test_the_list_has_each_run_s_verdict_and_a_link_waits_for_its_run(visit, tmp
 
 
 def test_a_store_that_is_down_is_named_as_the_cause(visit, tmp_path):
-    with RedisServer(tmp_path) as redis, serving_runs(Relay(f"{redis.url}?wait=0.5", Settings())) as client:
+    with RedisServer(tmp_path) as redis, serving_runs(StoreRuns(f"{redis.url}?wait=0.5", Settings())) as client:
         with Emitter(redis.url, run_id="job") as emit:
             emit.result("ok")
         old = visit(client.base_url)

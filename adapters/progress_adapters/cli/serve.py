@@ -101,8 +101,8 @@ def _relay(locations: tuple[str, ...], settings: Settings) -> "Catalog":
     if len(locations) > 1:
         raise CallError("A store's URL makes the server a relay, which takes no other source.")
     try:
-        from progress_adapters.web.relay import Relay
+        from progress_adapters.web.store_runs import StoreRuns
 
-        return Relay(locations[0], settings)
+        return StoreRuns(locations[0], settings)
     except (ValueError, ConnectionError, ModuleNotFoundError) as error:
         raise CallError(str(error)) from error

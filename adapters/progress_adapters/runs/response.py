@@ -4,35 +4,33 @@ import asyncio
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from progress_adapters.sources.threads import in_thread
-from progress_adapters.stores import control
-from progress_adapters.stores.base import Store
 from progress_adapters.watching.feed import Settings
-from progress_adapters.web.relay import Relay
-from progress_adapters.web.run_routes import events, store_refusals
+from progress_adapters.web.catalog import refusal_response, unknown_run
+from progress_adapters.web.run_routes import events
+from progress_adapters.web.store_runs import StoreRuns, store_refusals
+
+_KEPT = "agent-progress-kept"  # tells a client that the run outlasts its connection, so it keeps trying
 
 
 class Viewers:
     """Lets the responses for one run share one reader of the store."""
 
-    def __init__(self, url: str, store: Store) -> None:
+    def __init__(self, url: str) -> None:
         self._url = url
-        self._store = store
-        self._relays: dict[asyncio.AbstractEventLoop, Relay] = {}
+        self._catalogs: dict[asyncio.AbstractEventLoop, StoreRuns] = {}
 
-    async def relay_with(self, run_id: str) -> Relay:
-        """The running loop's relay. Raises `HTTPException` if the store is away, or does not have the run."""
-        loop = asyncio.get_running_loop()
-        with store_refusals():
-            await in_thread(control.state_of, self._store, run_id)
-            if loop not in self._relays:
-                relay = await in_thread(Relay, self._url, Settings())
-                others = {other: its for other, its in self._relays.items() if not other.is_closed()}
-                self._relays = {loop: relay} | others
-        return self._relays[loop]
+    async def catalog(self) -> StoreRuns:
+        """The running loop's. Raises `HTTPException` if the store is away."""
+        if (loop := asyncio.get_running_loop()) not in self._catalogs:
+            with store_refusals():
+                catalog = await in_thread(StoreRuns, self._url, Settings())
+            others = {other: its for other, its in self._catalogs.items() if not other.is_closed()}
+            self._catalogs = {loop: catalog} | others
+        return self._catalogs[loop]
 
 
 class RunResponse(Response):
@@ -48,17 +46,20 @@ class RunResponse(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request({**scope, "query_string": b"times=1"})  # the endpoint's own query is not ours
         try:
-            relay = await self._viewers.relay_with(self._run_id)
-            async with relay.open(self._run_id) as live:
+            catalog = await self._viewers.catalog()
+            if not await catalog.standing(self._run_id):
+                raise unknown_run()
+            async with catalog.open(self._run_id) as live:
                 await self._send(await events(request, live), scope, receive, send)
         except HTTPException as error:
-            await self._send(JSONResponse({"detail": error.detail}, error.status_code), scope, receive, send)
+            await self._send(refusal_response(error), scope, receive, send)
         if self.background:
             await self.background()
 
     async def _send(self, response: Response, scope: Scope, receive: Receive, send: Send) -> None:
         # no-transform is for proxies that compress.
         response.headers["cache-control"] = "no-store, no-transform"
+        response.headers.update({_KEPT: "1", "access-control-expose-headers": _KEPT})
         for name in self.headers:
             del response.headers[name]
         response.raw_headers += self.raw_headers

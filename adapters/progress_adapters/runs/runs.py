@@ -286,26 +286,47 @@ class Runs:
     def _viewers(self) -> "Viewers":
         from progress_adapters.control.response import Viewers
 
-        return Viewers(self._url, self._store)
+        return Viewers(self._url)
 
-    def app(self, *, authorize: "Authorize", allow_origins: Iterable[str] = ()) -> "ASGIApp":
+    def app(
+        self,
+        *,
+        authorize: "Authorize | None" = None,
+        labels: "LabelsOf | None" = None,
+        allow_origins: Iterable[str] = (),
+    ) -> "ASGIApp":
         """The page and the routes of `serve`, with Stop and answers, as an app to mount in yours.
 
-        `authorize(request, run_id, action)`, sync or async, returns whether a request may "list", "read",
-        "stop" or "answer". Pages of other sites are refused unless `allow_origins` names them.
+        `labels(request)` returns the labels that a run must have for the request to see it, or None to refuse
+        the request. `authorize(request, run_id, action)` returns whether it may "list", "read", "stop" or
+        "answer". Give either or both, sync or async. Pages of other sites are refused unless `allow_origins`
+        names them.
         """
-        if not callable(authorize):
-            raise TypeError("authorize must be a function of (request, run_id, action) that returns a bool.")
+        checks = [check for check in (authorize, labels) if check is not None]
+        if not (checks and all(map(callable, checks))):
+            raise TypeError(
+                "Say who may see which runs, with a function: labels(request) returns the labels of that "
+                "user's runs, and authorize(request, run_id, action) returns a bool."
+            )
         if isinstance(allow_origins, str):
             raise TypeError("allow_origins takes a list of origins.")
         with needing("serve", "Runs.app"):
             from progress_adapters.watching.feed import Settings
             from progress_adapters.web.access import Access, origin_of
             from progress_adapters.web.app import app_for
-            from progress_adapters.web.relay import Relay
+            from progress_adapters.web.store_runs import StoreRuns
         origins = [origin_of(origin, "allow_origins") for origin in allow_origins]
-        access = Access(authorize=authorize, control=True, origins=origins)
-        return app_for(Relay(self._url, Settings()), access)
+        access = Access(authorize=authorize, labels=labels, control=True, origins=origins)
+        app = app_for(StoreRuns(self._url, Settings()), access)
+        app.add_middleware(self._noting_use)
+        return app
+
+    def _noting_use(self, app: "ASGIApp") -> "ASGIApp":
+        async def noting(scope: "Scope", receive: "Receive", send: "Send") -> None:
+            self._note_use()
+            await app(scope, receive, send)
+
+        return noting
 
     def shutdown(self, grace: float | None = 0) -> None:
         """Cancel the work that this object has started, and wait until its runs say so.

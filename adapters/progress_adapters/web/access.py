@@ -1,12 +1,14 @@
 """Who may ask what of the server."""
 
 import hmac
+import logging
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import isawaitable, iscoroutinefunction
 from ipaddress import ip_address
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
@@ -16,11 +18,15 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from progress_adapters.stores.summary import checked_labels
+from progress_adapters.web.catalog import RefusalError, unknown_run
 from progress_adapters.web.document import token_form, token_form_policy
 
 Action = Literal["list", "read", "stop", "answer"]
 Authorize = Callable[[Request, str | None, Action], bool | Awaitable[bool]]  # "list" names no run
+LabelsOf = Callable[[Request], Mapping[str, str] | None | Awaitable[Mapping[str, str] | None]]
 
+_SCOPE = "progress_adapters.labels"
 _ON_EVERY_RESPONSE = {
     "cache-control": "no-store",
     "content-security-policy": "default-src 'none'; frame-ancestors 'none'",
@@ -35,6 +41,7 @@ class Access:
     origins: Sequence[str] = ()  # other sites whose pages may use the server; with "*", any may read
     control: bool = False  # whether runs may be stopped and answered
     authorize: Authorize | None = None
+    labels: LabelsOf | None = None
 
 
 def is_loopback(host: str) -> bool:
@@ -54,32 +61,65 @@ def origin_of(given: str, option: str) -> str:
 
 async def require(request: Request, run_id: str | None, action: Action) -> None:
     """Refuse the request unless it may do this."""
-    if action in ("stop", "answer") and not request.app.state.access.control:
-        raise HTTPException(403, "This server only reads. Start it with --allow-control.")
-    if not await permitted(request, [run_id], action):
-        raise HTTPException(403, f"You may not {action} {'the runs' if run_id is None else 'this run'}.")
+    access: Access = request.app.state.access
+    if action in ("stop", "answer") and not access.control:
+        raise RefusalError(403, "forbidden", "This server only reads. Start it with --allow-control.")
+    if (labels := await scope_of(request)) and run_id is not None:
+        standing = await request.app.state.runs.standing(run_id)
+        if not (standing and labels.items() <= standing.summary.labels.items()):
+            raise unknown_run()  # so that no one learns of another's run
+    if access.authorize and not await _asked(access.authorize, request, run_id, action):
+        raise _forbidden(action, run_id)
 
 
-async def permitted(request: Request, run_ids: Sequence[str | None], action: Action) -> set[str | None]:
-    """Those of the runs for which the app's `authorize` allows the action."""
-    authorize: Authorize | None = request.app.state.access.authorize
-    if authorize is None:
-        return set(run_ids)
+async def scope_of(request: Request) -> dict[str, str]:
+    """The labels that a run must have for this request to see it."""
+    if (labels_of := request.app.state.access.labels) is None:
+        return {}
+    if _SCOPE not in request.scope:
+        if (labels := await _asked(labels_of, request)) is None:
+            raise _forbidden("list", None)
+        with _failing_closed():
+            request.scope[_SCOPE] = checked_labels(labels)
+    return dict(request.scope[_SCOPE])
 
-    async def allows(run_id: str | None) -> bool:
-        verdict: bool | Awaitable[bool]
-        try:
-            if iscoroutinefunction(authorize):
-                verdict = authorize(request, run_id, action)
-            else:  # it may wait for a database
-                verdict = await run_in_threadpool(authorize, request, run_id, action)
-            return bool(await verdict if isawaitable(verdict) else verdict)
-        except HTTPException:
-            if run_id is None or request.path_params.get("id") == run_id:
-                raise
-            return False  # one run of a list
 
-    return {run_id for run_id in run_ids if await allows(run_id)}
+def filters_each_run(request: Request) -> bool:
+    """Without labels, only `authorize` knows whose a run is, and so it is asked about every run of a list."""
+    access: Access = request.app.state.access
+    return bool(access.authorize and not access.labels)
+
+
+async def may_read(request: Request, run_id: str) -> bool:
+    """For one run of a list, which a refusal only leaves out."""
+    try:
+        await require(request, run_id, "read")
+    except HTTPException:
+        return False
+    return True
+
+
+async def _asked(function: Callable[..., Any], *arguments: Any) -> Any:
+    """What one of the app's own functions says. A sync one may wait for a database."""
+    with _failing_closed():
+        is_async = iscoroutinefunction(function)
+        said = function(*arguments) if is_async else await run_in_threadpool(function, *arguments)
+        return await said if isawaitable(said) else said
+
+
+@contextmanager
+def _failing_closed() -> Iterator[None]:
+    try:
+        yield
+    except HTTPException:
+        raise
+    except Exception:
+        logging.getLogger("progress_adapters").exception("The app's authorize or labels failed.")
+        raise RefusalError(500, "authorize_failed", "The server could not check your access.") from None
+
+
+def _forbidden(action: Action, run_id: str | None) -> RefusalError:
+    return RefusalError(403, "forbidden", f"You may not {action} {'the runs' if run_id is None else 'this run'}.")
 
 
 class Guard:
@@ -104,7 +144,7 @@ class Guard:
         if token := self._access.token:
             if not any(hmac.compare_digest(offer.encode(), token.encode()) for offer in _offers(request)):
                 return _ask_for_token(request)
-        elif not (self._access.authorize or is_loopback(_host_name(request))):
+        elif not (self._access.authorize or self._access.labels or is_loopback(_host_name(request))):
             # Else a site could point its own name at this machine.
             return JSONResponse({"detail": "Without --token, the Host must be a loopback address."}, 400)
         if _comes_from_another_site(request) and not self._is_open_to_it(request):

@@ -9,12 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from progress_adapters.web import demo_routes, page_routes, run_routes
 from progress_adapters.web.access import Access, Guard
-from progress_adapters.web.catalog import Catalog
+from progress_adapters.web.catalog import Catalog, refusal_response
 
 
 def app_for(runs: Catalog, access: Access, *, demo_streams: bool = False) -> Starlette:
@@ -80,4 +80,4 @@ class _Lifetime:
 
 async def _as_json(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    return refusal_response(error)

@@ -14,7 +14,8 @@ from starlette.routing import Route
 
 from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.web.access import Action, permitted, require
+from progress_adapters.web import run_routes
+from progress_adapters.web.access import Action, require
 from progress_adapters.web.catalog import Catalog
 from progress_adapters.web.demo_runs import DemoRuns
 from progress_adapters.web.document import document, policy
@@ -45,10 +46,7 @@ async def page(request: Request) -> Response:
 async def runs_listed(request: Request) -> Response:
     """The page asks for an ended run again if its entry or `process` has changed."""
     runs: Catalog = request.app.state.runs
-    await require(request, None, "list")
-    summaries, held = await runs.summaries(), runs.held()
-    readable = await permitted(request, [summary.run_id for summary in summaries], "read")
-    summaries = [summary for summary in summaries if summary.run_id in readable]
+    summaries, held = (await run_routes.listed(request)).runs or [], runs.held()
     listed = listing(summaries, {run_id: live.run for run_id, live in held.items()})
     for entry in listed["runs"]:
         if entry["status"] == "incomplete" and entry["id"] in held:

@@ -1,8 +1,10 @@
 """The routes that any frontend may use: the runs, their views and events, and the way back to a worker."""
 
+import hashlib
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from typing import NamedTuple, get_args
 
 from sse_starlette import EventSourceResponse
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -12,25 +14,26 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from progress_adapters.stores.control import MAX_ANSWER_BYTES
-from progress_adapters.stores.errors import (
-    AnswerTooLargeError,
-    InvalidAnswerError,
-    NotOpenError,
-    StoreError,
-)
+from progress_adapters.stores.fitting import MAX_ANSWER_BYTES
+from progress_adapters.stores.summary import RunSummary, Selection
 from progress_adapters.watching.feed import WatchedRun
-from progress_adapters.web.access import permitted, require
+from progress_adapters.web.access import filters_each_run, may_read, require, scope_of
 from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
-from progress_core.json_values import fix_surrogates, load
+from progress_core import RunStatus
+from progress_core.json_values import dump, fix_surrogates, load
 
 PING_SECONDS = 10
+MOST_LISTED = 1000
 LARGEST_BODY_BYTES = MAX_ANSWER_BYTES + 4096  # with room for the stage's key
 
 
 class _RunId(PathConvertor):
     regex = "(?s:.+)"  # slashes and line breaks too
+
+    def convert(self, value: str) -> str:
+        """No client can send `.` or `..` as part of a path, so such an id is written with one more `~`."""
+        return value[1:] if re.fullmatch(r"~+\.\.?", value) else value
 
 
 register_url_convertor("run_id", _RunId())
@@ -63,14 +66,78 @@ def event_stream(frames: AsyncGenerator[bytes, None], opening: str = "") -> Resp
     return EventSourceResponse(opened() if opening else frames, ping=PING_SECONDS, sep="\n")
 
 
-async def listing(request: Request) -> Response:
+class Listed(NamedTuple):
+    runs: list[RunSummary] | None  # None if the request has this `revision` already
+    has_more: bool
+    revision: str
+
+
+async def listed(request: Request) -> Listed:
+    """The page of runs that the request may see, by its `status`, `waiting`, `search`, `before` and `limit`."""
     runs: Catalog = request.app.state.runs
     await require(request, None, "list")
-    ids = list(await runs.listed())
-    statuses = {summary.run_id: summary.status for summary in await runs.summaries()}
-    readable = await permitted(request, ids, "read")
-    listed = [{"id": run_id, "status": statuses.get(run_id)} for run_id in ids if run_id in readable]
-    return JSONResponse({"runs": listed})
+    selection, limit = await _selection(request), _limit(request)
+    is_filtered = filters_each_run(request)
+    found = await runs.summaries(
+        selection, (MOST_LISTED if is_filtered else limit) + 1, request.query_params.get("before") or None
+    )
+    viewer = [request.headers.get(name) for name in ("authorization", "cookie")] if is_filtered else None
+    revision = hashlib.sha256(ascii([found, limit, viewer]).encode()).hexdigest()[:16]
+    if request.query_params.get("revision") == revision:
+        return Listed(None, False, revision)
+    visible: list[RunSummary] = []
+    for summary in found:
+        if len(visible) <= limit and (not is_filtered or await may_read(request, summary.run_id)):
+            visible.append(summary)
+    return Listed(visible[:limit], len(visible) > limit, revision)
+
+
+async def _selection(request: Request) -> Selection:
+    query = request.query_params
+    status = next((status for status in get_args(RunStatus) if status == query.get("status")), None)
+    waiting = {"1": True, "true": True, "0": False, "false": False}.get(query.get("waiting", ""))
+    if (query.get("status") and not status) or (query.get("waiting") and waiting is None):
+        raise HTTPException(400, f"waiting is 1 or 0, and status one of: {', '.join(get_args(RunStatus))}.")
+    labels = await scope_of(request)
+    return Selection(labels=labels, status=status, waiting=waiting, search=query.get("search", "").strip())
+
+
+def _limit(request: Request) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,8}", limit := request.query_params.get("limit", str(MOST_LISTED))):
+        raise HTTPException(400, "limit must be a whole number above 0.")
+    return min(int(limit), MOST_LISTED)
+
+
+async def listing(request: Request) -> Response:
+    page = await listed(request)
+    if page.runs is None:
+        return Response(status_code=304)
+    entries = [
+        {"id": run.run_id, "status": run.status, "title": run.title, "waiting": run.waiting}
+        for run in page.runs
+    ]
+    if not (entries or request.query_params.keys() - {"token"}) and (to_come := request.app.state.runs.awaited()):
+        entries = [{"id": to_come, "status": None, "title": None, "waiting": False}]
+    return _json({"runs": entries, "has_more": page.has_more, "revision": page.revision})
+
+
+async def questions(request: Request) -> Response:
+    """What a view cannot tell: a paused run's question, and what viewers have sent that has yet to be acted on."""
+    await require(request, request.path_params["id"], "read")
+    if not (standing := await request.app.state.runs.standing(request.path_params["id"])):
+        raise unknown_run()
+    return _json(
+        {
+            "questions": {stage: vars(question) for stage, question in standing.questions.items()},
+            "answered": sorted(standing.answered),
+            "stopping": standing.is_stopping,
+            "next_run": standing.summary.next_run,
+        }
+    )
+
+
+def _json(value: object) -> Response:
+    return Response(dump(value), media_type="application/json")
 
 
 async def view(request: Request, live: LiveRun) -> Response:
@@ -100,8 +167,7 @@ async def events(request: Request, live: LiveRun) -> Response:
 async def stop(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "stop")
-    with store_refusals():
-        return Response(status_code=202 if await runs.stop(request.path_params["id"]) else 204)
+    return Response(status_code=202 if await runs.stop(request.path_params["id"]) else 204)
 
 
 async def answer(request: Request) -> Response:
@@ -116,25 +182,8 @@ async def take_answer(request: Request, runs: Catalog) -> Response:
         isinstance(sent, dict) and "value" in sent and isinstance(stage := sent.get("stage"), str | None)
     ):
         raise HTTPException(400, 'Send JSON such as {"stage": "KEY", "value": true}.')
-    with store_refusals():
-        await runs.answer(request.path_params["id"], stage and fix_surrogates(stage), sent["value"])
-    return Response(status_code=204)
-
-
-@contextmanager
-def store_refusals() -> Iterator[None]:
-    """Turns what a store raises into an `HTTPException`."""
-    try:
-        yield
-    except KeyError:
-        raise unknown_run() from None
-    except NotOpenError as error:
-        raise HTTPException(409, fix_surrogates(str(error))) from None
-    except InvalidAnswerError as error:
-        status = 413 if isinstance(error, AnswerTooLargeError) else 422
-        raise HTTPException(status, fix_surrogates(str(error))) from None
-    except StoreError as error:  # its message names the store, which is not the viewer's business
-        raise HTTPException(503, "The relay cannot reach its store.") from error
+    next_run = await runs.answer(request.path_params["id"], stage and fix_surrogates(stage), sent["value"])
+    return JSONResponse({"run_id": next_run}) if next_run else Response(status_code=204)
 
 
 def _view_json(run: WatchedRun) -> str:
@@ -143,6 +192,7 @@ def _view_json(run: WatchedRun) -> str:
 
 ROUTES = [
     Route("/runs", listing),
+    Route("/runs/{id:run_id}/questions", questions),
     run_route("/runs/{id:run_id}/view", view),
     run_route("/runs/{id:run_id}/views", views),
     run_route("/runs/{id:run_id}/events", events),
