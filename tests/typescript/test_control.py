@@ -3,7 +3,7 @@
 import pytest
 
 from progress_adapters import Runs
-from tests.control.works import asks, ended, question
+from tests.runs.works import asks, ended, question
 from tests.web.serving import serve_command
 
 pytestmark = pytest.mark.slow

@@ -34,7 +34,10 @@ def test_the_list_has_each_run_s_verdict_and_a_link_waits_for_its_run(visit, tmp
 
 
 def test_a_store_that_is_down_is_named_as_the_cause(visit, tmp_path):
-    with RedisServer(tmp_path) as redis, serving_runs(StoreRuns(f"{redis.url}?wait=0.5", Settings())) as client:
+    with (
+        RedisServer(tmp_path) as redis,
+        serving_runs(StoreRuns(f"{redis.url}?wait=0.5", Settings())) as client,
+    ):
         with Emitter(redis.url, run_id="job") as emit:
             emit.result("ok")
         old = visit(client.base_url)

@@ -5,14 +5,14 @@ import click
 from progress_adapters.cli.check import check
 from progress_adapters.cli.demo import demo
 from progress_adapters.cli.run import run
-from progress_adapters.cli.runs import answer, runs, stop
+from progress_adapters.cli.runs import answer, delete, runs, stop
 from progress_adapters.cli.schema import schema
 from progress_adapters.cli.serve import serve
 from progress_adapters.cli.watch import watch
 
 
 @click.group(
-    commands=[watch, run, demo, check, serve, runs, stop, answer, schema],
+    commands=[watch, run, demo, check, serve, runs, stop, answer, delete, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="agent-progress")

@@ -1,4 +1,4 @@
-"""`agent-progress runs`, `stop` and `answer`: the commands for the runs in a store."""
+"""`agent-progress runs`, `stop`, `answer` and `delete`: the commands for the runs in a store."""
 
 import json
 import os
@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
+from pydantic_core import to_jsonable_python
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.showing import output_errors
@@ -21,13 +22,40 @@ if TYPE_CHECKING:
     from progress_adapters.stores.base import Store
     from progress_adapters.stores.summary import RunSummary
 
-_STATUSES = [status for status in get_args(RunStatus) if status != "idle"]
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
+
+
+def labels_in(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The callback of `--label`."""
+    if not given:
+        return {}
+    from progress_adapters.stores.summary import checked_labels
+
+    labels = dict(pair.partition("=")[::2] for pair in given)
+    if len(labels) < len(given) or not all("=" in pair for pair in given):
+        raise CallError("--label takes NAME=VALUE, such as user=u1, and each name once.")
+    try:
+        return checked_labels(labels)
+    except ValueError as error:
+        raise CallError(one_line(f"--label: {error}")) from None
 
 
 @click.command(short_help="List the runs in a store, or remove old ones.")
 @click.argument("url", metavar="STORE")
-@click.option("--status", type=click.Choice(_STATUSES), help="Only the runs with this status.")
+@click.option("--status", type=click.Choice(get_args(RunStatus)), help="Only the runs with this status.")
+@click.option(
+    "--label",
+    "labels",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=labels_in,
+    help="Only those with this label.",
+)
+@click.option("--waiting", is_flag=True, help="Only those with an open question.")
+@click.option(
+    "--search", metavar="TEXT", default="", help="Only those with this in their id, title or error."
+)
+@click.option("--before", metavar="ID", help="Start after this run, for the next page.")
 @click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True, help="List this many.")
 @click.option(
     "-f", "--format", "form", type=click.Choice(["table", "json"]), default="table", help="Of the list."
@@ -38,31 +66,57 @@ _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
     metavar="AGE",
     help="Remove the runs that ended this long ago: 30d, 12h, 0s.",
 )
-def runs(url: str, status: RunStatus | None, limit: int, form: str, age: str | None) -> None:
+def runs(
+    url: str,
+    status: RunStatus | None,
+    labels: dict[str, str],
+    waiting: bool,
+    search: str,
+    before: str | None,
+    limit: int,
+    form: str,
+    age: str | None,
+) -> None:
     """List the runs in STORE, newest first. With ?run=PREFIX* in the URL, only those whose ids start so.
 
     \b
     Examples:
-      agent-progress runs sqlite:///runs.db
+      agent-progress runs sqlite:///runs.db --label user=u1 --waiting
       agent-progress runs redis://localhost/0 --status failed --format json
       agent-progress runs sqlite:///runs.db --remove-older-than 30d
     """
     from progress_adapters.stores.summary import Selection
 
     seconds = None if age is None else _seconds(age)
+    if seconds is not None and (waiting or search or before):
+        raise CallError("--remove-older-than can be narrowed only by --status, --label and ?run=PREFIX*.")
     with _opened(url) as store:
         if seconds is not None:
-            removed = store.remove(seconds, status)
+            removed = store.remove(seconds, status, labels)
             said = f"Removed {removed:,} run{'' if removed == 1 else 's'}."
             output = dump({"removed": removed}) if form == "json" else said
-        elif form == "json":
-            output = escaped(
-                dump([_as_json(summary) for summary in store.summaries(Selection(status=status), limit)])
-            )
         else:
-            output = _table(store.summaries(Selection(status=status), limit))
+            selection = Selection(labels=labels, status=status, waiting=waiting or None, search=search)
+            found = store.summaries(selection, limit, before)
+            output = escaped(dump(to_jsonable_python(found))) if form == "json" else _table(found)
     with output_errors():
         click.echo(output)
+
+
+@click.command(short_help="Erase a run from a store.")
+@click.argument("url", metavar="STORE?run=ID")
+def delete(url: str) -> None:
+    """Erase a run that has ended, with its text and any question that it left open.
+
+    \b
+    Example:
+      agent-progress delete "sqlite:///runs.db?run=job-7"
+    """
+    from progress_adapters.stores import control
+
+    with _one_run(url) as (store, run_id):
+        control.delete(store, run_id)
+    click.echo(one_line(f"Deleted the run {dump(run_id)}."))
 
 
 @click.command(short_help="Ask a run in a store to stop.")
@@ -104,8 +158,13 @@ def answer(url: str, value: str, stage: str | None) -> None:
         stage, question = control.open_question(store, run_id, stage)
         quoted = load(value.encode(errors="replace"))  # a script may send a string as JSON
         meant = quoted if isinstance(quoted, str) else read_answer(value, json.loads(question.schema))
-        control.answer(store, run_id, stage, meant)
-    click.echo(one_line(f"Answered the question {dump(stage)} of the run {dump(run_id)}."))
+        next_run = control.answer(store, run_id, stage, meant)
+    goes_on = f" It goes on as the run {dump(next_run)}." if next_run else ""
+    click.echo(
+        one_line(
+            f"Answered the question {dump(question.message or stage)} of the run {dump(run_id)}.{goes_on}"
+        )
+    )
 
 
 @contextmanager
@@ -127,6 +186,10 @@ def _opened(url: str) -> Iterator["Store"]:
             raise CallError(one_line(f"{store.address.name} does not exist."))
         try:
             yield store
+        except KeyError as error:
+            raise click.ClickException(
+                one_line(f"{store.address.name} has no run {dump(error.args[0])}.")
+            ) from None
         except (ValueError, StoreError) as error:
             raise click.ClickException(one_line(str(error))) from error
 
@@ -136,10 +199,7 @@ def _one_run(url: str) -> Iterator[tuple["Store", str]]:
     with _opened(url) as store:
         if not (run_id := store.address.run) or store.address.is_pattern:
             raise CallError("Name one run: add ?run=ID to the store's URL.")
-        try:
-            yield store, run_id
-        except KeyError:
-            raise click.ClickException(one_line(f"{store.address.name} has no run {dump(run_id)}.")) from None
+        yield store, run_id
 
 
 def _seconds(age: str) -> float:
@@ -148,17 +208,13 @@ def _seconds(age: str) -> float:
     return float(given[1]) * _SECONDS_IN[given[2]]
 
 
-def _as_json(summary: "RunSummary") -> dict[str, Any]:
-    usage, error = summary.usage, summary.error
-    return vars(summary) | {"usage": usage and usage.model_dump(), "error": error and error.model_dump()}
-
-
 def _table(summaries: list["RunSummary"]) -> str:
     from rich.cells import cell_len
 
     if not summaries:
         return "No runs."
-    rows = [("RUN", "STATUS", "STARTED", "TOOK", "TOKENS IN", "TOKENS OUT", "COST"), *map(_row, summaries)]
+    heads = ("RUN", "STATUS", "STARTED", "TOOK", "TOKENS IN", "TOKENS OUT", "COST")
+    rows = [(*heads, "TITLE" if any(run.title for run in summaries) else ""), *map(_row, summaries)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     padded = [
         [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
@@ -176,4 +232,5 @@ def _row(run: "RunSummary") -> tuple[str, ...]:
             took = duration(run.ended_at - run.started_at)
     counts = (run.usage.input_tokens, run.usage.output_tokens) if run.usage else (None, None)
     amounts = [*("-" if count is None else f"{count:,}" for count in counts), cost(run.usage) or "-"]
-    return one_line(run.run_id), run.status, started, took, *amounts
+    status = f"{run.status} (waiting)" if run.waiting else run.status
+    return one_line(run.run_id), status, started, took, *amounts, one_line(run.title or "")

@@ -161,7 +161,11 @@ class StoreSink(Sink):
             elif receipt != "ok":
                 raise self._refusal(receipt)
         except BaseException as error:
-            if isinstance(error, StoreError) and self._claim.is_owner and len(_unconfirmed) < _MOST_UNCONFIRMED:
+            if (
+                isinstance(error, StoreError)
+                and self._claim.is_owner
+                and len(_unconfirmed) < _MOST_UNCONFIRMED
+            ):
                 _unconfirmed[key] = self._claim.writer
             self._finish(error if isinstance(error, Exception) else None)
             raise
@@ -326,7 +330,9 @@ class StoreSink(Sink):
         self.flush()  # or the question could reach the store after its withdrawal
         if (asked := self._unanswered.get(stage_key)) and not self._is_finished:
             store, run_id = self._link.store, self._claim.run_id
-            if answer := with_retries(lambda: store.withdraw(run_id, stage_key, asked.id), self._address.wait):
+            if answer := with_retries(
+                lambda: store.withdraw(run_id, stage_key, asked.id), self._address.wait
+            ):
                 self._tell_of_answer(stage_key, answer)
 
     def may_refuse(self, stage_key: str) -> None:

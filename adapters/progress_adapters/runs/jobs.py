@@ -56,7 +56,9 @@ class Job:
                 self._task.add_done_callback(lambda _: self._finish())
             else:
                 name = f"run {self.run_id}"
-                threading.Thread(target=self._context.run, args=[self._do, emit], name=name, daemon=True).start()
+                threading.Thread(
+                    target=self._context.run, args=[self._do, emit], name=name, daemon=True
+                ).start()
         except RuntimeError:  # the loop has closed, or no thread can be had
             self._finish()
             raise
@@ -92,7 +94,9 @@ class Job:
         try:
             if self._run and self._cancel_the_work():  # it never began
                 self._run.close(asyncio.CancelledError())
-            is_anothers = isinstance(raised and raised.__cause__, RunRefusedError) and not self.sink.confirmed_id
+            is_anothers = (
+                isinstance(raised and raised.__cause__, RunRefusedError) and not self.sink.confirmed_id
+            )
             if raised and not (is_anothers or isinstance(raised, PublicError)):
                 logger.error("The work of the run %r raised.", self.run_id, exc_info=raised)
         finally:

@@ -65,7 +65,9 @@ class Resumer:
         return waiting
 
     def _watch(self) -> None:
-        with suppress(Exception):  # this waits for an import in progress, and so for the names that it defines
+        with suppress(
+            Exception
+        ):  # this waits for an import in progress, and so for the names that it defines
             import_module(self.on_answer.__module__)
         self._has_news.wait(_FIRST_LOOK_SECONDS)
         with self._store.listening(None, self.wake):

@@ -153,7 +153,9 @@ class Runs:
             self._jobs.start(job)
         return has_place
 
-    def queue(self, run_id: str | None = None, *, title: str | None = None, labels: Labels | None = None) -> str:
+    def queue(
+        self, run_id: str | None = None, *, title: str | None = None, labels: Labels | None = None
+    ) -> str:
         """Add a run that is `idle` until a worker opens an `Emitter` with its id, and return that id.
 
         If the store has `run_id` already, it is left as it is.
@@ -210,7 +212,9 @@ class Runs:
             raise ValueError("limit must be a whole number, 0 or more.")
         if not all(isinstance(text, str | None) for text in (search, before)):
             raise ValueError("search and before must be strings.")
-        selection = Selection(labels=checked_labels(labels), status=status, waiting=waiting, search=search or "")
+        selection = Selection(
+            labels=checked_labels(labels), status=status, waiting=waiting, search=search or ""
+        )
         page = partial(self._store.summaries, selection, limit, before)
         return control.with_short_retries(self._store, page) if limit else []
 

@@ -67,7 +67,9 @@ def delete(store: Store, run_id: str) -> None:
 
 def questions_of(state: State) -> dict[str, Question]:
     """Those that would take an answer now, by stage."""
-    return {key: Question(asked.message, json.loads(asked.schema)) for key, asked in state.open_questions.items()}
+    return {
+        key: Question(asked.message, json.loads(asked.schema)) for key, asked in state.open_questions.items()
+    }
 
 
 def open_question(store: Store, run_id: str, stage: str | None) -> tuple[str, Asked]:
@@ -108,7 +110,9 @@ def answer(store: Store, run_id: str, stage: str | None, value: Any, *, may_wait
     prefix = store.address.prefix if store.address.is_pattern else ""
     given = Answer(asked.id, prefix + secrets.token_hex(12), text)
     if not with_short_retries(store, lambda: store.put_answer(run_id, stage, given)):
-        raise NotOpenError("The question has been answered already, or waits no longer. This answer was not used.")
+        raise NotOpenError(
+            "The question has been answered already, or waits no longer. This answer was not used."
+        )
     if checking.by_worker and may_wait:
         with suppress(StoreError):  # the store has accepted it
             _await_the_worker(store, run_id, stage, given)

@@ -119,7 +119,9 @@ def _failing_closed() -> Iterator[None]:
 
 
 def _forbidden(action: Action, run_id: str | None) -> RefusalError:
-    return RefusalError(403, "forbidden", f"You may not {action} {'the runs' if run_id is None else 'this run'}.")
+    return RefusalError(
+        403, "forbidden", f"You may not {action} {'the runs' if run_id is None else 'this run'}."
+    )
 
 
 class Guard:

@@ -53,7 +53,9 @@ class Catalog(ABC):
         """The id of a run that may be opened though it has yet to come."""
         return None
 
-    async def summaries(self, selection: Selection, limit: int, before: str | None = None) -> list[RunSummary]:
+    async def summaries(
+        self, selection: Selection, limit: int, before: str | None = None
+    ) -> list[RunSummary]:
         """A page of the selected runs, from the one after `before`."""
         held = list(self.held().items())
         start = next((place for place, (run_id, _) in enumerate(held, 1) if run_id == before), 0)

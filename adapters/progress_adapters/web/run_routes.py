@@ -20,6 +20,7 @@ from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.access import filters_each_run, may_read, require, scope_of
 from progress_adapters.web.catalog import Catalog, unknown_run
 from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
+from progress_adapters.web.store_runs import store_refusals
 from progress_core import RunStatus
 from progress_core.json_values import dump, fix_surrogates, load
 
@@ -116,7 +117,9 @@ async def listing(request: Request) -> Response:
         {"id": run.run_id, "status": run.status, "title": run.title, "waiting": run.waiting}
         for run in page.runs
     ]
-    if not (entries or request.query_params.keys() - {"token"}) and (to_come := request.app.state.runs.awaited()):
+    if not (entries or request.query_params.keys() - {"token"}) and (
+        to_come := request.app.state.runs.awaited()
+    ):
         entries = [{"id": to_come, "status": None, "title": None, "waiting": False}]
     return _json({"runs": entries, "has_more": page.has_more, "revision": page.revision})
 
@@ -167,7 +170,8 @@ async def events(request: Request, live: LiveRun) -> Response:
 async def stop(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "stop")
-    return Response(status_code=202 if await runs.stop(request.path_params["id"]) else 204)
+    with store_refusals():
+        return Response(status_code=202 if await runs.stop(request.path_params["id"]) else 204)
 
 
 async def answer(request: Request) -> Response:
@@ -182,7 +186,10 @@ async def take_answer(request: Request, runs: Catalog) -> Response:
         isinstance(sent, dict) and "value" in sent and isinstance(stage := sent.get("stage"), str | None)
     ):
         raise HTTPException(400, 'Send JSON such as {"stage": "KEY", "value": true}.')
-    next_run = await runs.answer(request.path_params["id"], stage and fix_surrogates(stage), sent["value"])
+    with store_refusals():
+        next_run = await runs.answer(
+            request.path_params["id"], stage and fix_surrogates(stage), sent["value"]
+        )
     return JSONResponse({"run_id": next_run}) if next_run else Response(status_code=204)
 
 

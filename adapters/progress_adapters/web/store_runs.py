@@ -71,11 +71,15 @@ class StoreRuns(Catalog):
     def awaited(self) -> str | None:
         return None if self._address.is_pattern else self._address.run
 
-    async def summaries(self, selection: Selection, limit: int, before: str | None = None) -> list[RunSummary]:
+    async def summaries(
+        self, selection: Selection, limit: int, before: str | None = None
+    ) -> list[RunSummary]:
         """While nothing changes, this costs the store one read of a counter."""
         store, labels = self._store, frozenset(selection.labels.items())
         with store_refusals():
-            revision = await self._recent.get(labels, partial(self._retried, store.revision, selection.labels))
+            revision = await self._recent.get(
+                labels, partial(self._retried, store.revision, selection.labels)
+            )
             page = partial(self._retried, store.summaries, selection, limit, before)
             return await self._listings.get((labels, revision, selection, limit, before), page)
 
@@ -102,8 +106,7 @@ class StoreRuns(Catalog):
 
     async def _act(self, action: Callable[..., T], *arguments: Any) -> T:
         try:
-            with store_refusals():
-                return await in_thread(action, self._store, *arguments)
+            return await in_thread(action, self._store, *arguments)
         finally:
             self._recent.clear()
 

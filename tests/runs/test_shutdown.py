@@ -8,13 +8,13 @@ import threading
 import pytest
 
 from progress_adapters import Runs
-from tests.control.works import asks, ended, endless, endless_async, running
+from tests.runs.works import asks, ended, endless, endless_async, running
 from tests.support import ROOT
 
 STARTS_TWO = """
 import os, sys
 from progress_adapters import Runs
-from tests.control.works import asks, endless_async, running
+from tests.runs.works import asks, endless_async, running
 
 runs = Runs(sys.argv[1])
 for work in asks, endless_async:

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from progress_adapters.web.server import listen, url_of
-from tests.control.works import ended, question
+from tests.runs.works import ended, question
 from tests.support import ROOT, require_module
 from tests.web.conftest import browser, visit  # noqa: F401
 from tests.web.looking import expect_status

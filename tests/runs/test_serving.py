@@ -7,7 +7,7 @@ import pytest
 from fastapi import BackgroundTasks, FastAPI
 
 from progress_adapters import Runs, watch
-from tests.control.works import asks, ended, question
+from tests.runs.works import asks, ended, question
 from tests.emitter.serving import served
 from tests.support import wait_until
 from tests.web.serving import client_of, frames
@@ -111,3 +111,66 @@ def test_another_site_may_stop_a_run_only_if_it_is_named(runs, url):
         assert client.post(stop, headers={"origin": FRIEND}).status_code == 202
     with pytest.raises(ValueError, match="allow_origins takes an origin"):
         runs.app(authorize=owns, allow_origins=["app.example"])
+
+
+def labels_of(request):
+    return {"user": user} if (user := request.headers.get("x-user")) else None
+
+
+def test_labels_scope_the_list_and_every_route(any_runs, any_url):
+    asked = []
+    any_runs.start(asks, run_id="ada-1", title="Lamp", labels={"user": "ada"})
+    for number in range(3):
+        any_runs.queue(f"bob-{number}", labels={"user": "bob"})
+    answer = {"stage": question(any_runs, "ada-1"), "value": True}
+    with serving(any_url, lambda *call: asked.append(call[1:]) or True, labels=labels_of) as client:
+        assert client.get("/progress/runs").json()["code"] == "forbidden"
+        client.headers["x-user"] = "bob"
+        for path in "view", "views", "events", "questions":
+            assert client.get(f"/progress/runs/ada-1/{path}").status_code == 404
+        assert client.get("/progress/page/runs/ada-1/screen").status_code == 404
+        for path in "stop", "answer":
+            assert client.post(f"/progress/runs/ada-1/{path}", json=answer).status_code == 404
+        first = client.get("/progress/runs?limit=2").json()
+        rest = client.get("/progress/runs?limit=2&before=bob-1").json()
+        assert [run["id"] for run in first["runs"] + rest["runs"]] == ["bob-2", "bob-1", "bob-0"]
+        assert (first["has_more"], rest["has_more"]) == (True, False)
+        assert client.get(f"/progress/runs?limit=2&revision={first['revision']}").status_code == 304
+        assert client.get("/progress/runs?search=lamp").json()["runs"] == []
+        assert set(asked) == {(None, "list")}
+        client.headers["x-user"] = "ada"
+        assert client.get("/progress/runs?search=lamp&waiting=1").json()["runs"][0]["title"] == "Lamp"
+        assert client.post("/progress/runs/ada-1/answer", json=answer).status_code == 204
+        assert asked[-1] == ("ada-1", "answer")
+
+
+def test_an_authorize_that_raises_costs_only_that_run(runs, url, caplog):
+    for run_id in "known", "unknown":
+        runs.queue(run_id)
+    with serving(url, lambda request, run_id, action: {None: True, "known": True}[run_id]) as client:
+        assert [run["id"] for run in client.get("/progress/runs").json()["runs"]] == ["known"]
+        refusal = client.get("/progress/runs/unknown/view")
+    assert (refusal.status_code, refusal.json()["code"]) == (500, "authorize_failed")
+    assert "KeyError" in caplog.text
+
+
+def test_a_paused_run_named_dots_tells_its_question_and_its_next_run(runs, url):
+    runs.start(lambda emit: emit.pause("Buy?", answer_type=bool, state="hunter2"), run_id="..")
+    ended(runs, "..")
+    with serving(url) as client:
+        assert client.get("/progress/runs/~../view").json()["status"] == "needs_input"
+        asked = client.get("/progress/runs/~../questions").json()["questions"]
+        assert asked == {"question-1": {"message": "Buy?", "schema": {"type": "boolean"}}}
+        first, second = (client.post("/progress/runs/~../answer", json={"value": v}) for v in (True, False))
+        assert (second.status_code, second.json()["code"]) == (409, "not_open")
+        assert client.get("/progress/runs/~../questions").json()["next_run"] == first.json()["run_id"]
+
+
+def test_a_deleted_run_is_not_served_to_the_next_owner_of_its_id(runs, url):
+    with serving(url, None, labels=labels_of) as client:
+        for user in "ada", "bob":
+            ended(runs, runs.start(lambda emit, user: user, user, run_id="a", labels={"user": user}))
+            client.headers["x-user"] = user
+            view = wait_until(lambda: (reply := client.get("/progress/runs/a/view")).is_success and reply)
+            assert view.json()["result"] == user
+            runs.delete("a")

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 import pytest
 
 from progress_adapters import PublicError, Runs, watch
-from tests.control.works import asks, asks_async, ended, endless, endless_async, question, running
+from tests.runs.works import asks, asks_async, ended, endless, endless_async, question, running
 from tests.redis_streams.processes import RedisServer
 from tests.support import ROOT, wait_until
 
@@ -174,7 +174,7 @@ def test_a_plain_install_lacks_only_response_and_app(url):
 import sys, pytest
 sys.modules.update(dict.fromkeys(["starlette", "sse_starlette", "uvicorn", "redis"]))
 from progress_adapters import Runs
-from tests.control.works import asks, ended, question
+from tests.runs.works import asks, ended, question
 
 runs = Runs({url!r})
 run_id = runs.start(asks)
