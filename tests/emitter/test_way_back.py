@@ -12,10 +12,9 @@ import pytest
 from pydantic import AfterValidator, BaseModel
 
 from progress_adapters import Emitter, ProgressResponse
-from progress_adapters.emitter.work import BACKLOG_BYTES
 from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.emitter.sink import Sink
-from progress_adapters.emitter.work import Work
+from progress_adapters.emitter.work import BACKLOG_BYTES, Work
 from progress_adapters.testing import assert_run, replay
 from progress_core import Tracker
 from tests.support import wait_until

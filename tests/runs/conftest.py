@@ -1,7 +1,7 @@
 import pytest
 
 from progress_adapters import Runs
-from tests.redis_streams.processes import RedisServer
+from tests.stores.conftest import serving
 
 
 @pytest.fixture
@@ -15,10 +15,18 @@ def runs(url):
     runs.shutdown()
 
 
-@pytest.fixture(params=["sqlite", "redis"])
-def any_url(request, url, tmp_path):
-    if request.param == "sqlite":
-        yield url
-    else:
-        with RedisServer(tmp_path) as server:
-            yield server.url
+@pytest.fixture(scope="module", params=["sqlite", "redis", pytest.param("postgres", marks=pytest.mark.slow)])
+def empty_store(request, tmp_path_factory):
+    with serving(request.param, tmp_path_factory.mktemp("store")) as empty_store:
+        yield empty_store
+
+
+@pytest.fixture
+def any_url(empty_store, tmp_path):
+    return empty_store(tmp_path)
+
+
+@pytest.fixture
+def any_runs(any_url):
+    yield (runs := Runs(any_url))
+    runs.shutdown()

@@ -65,7 +65,7 @@ def _answer(url, log, run_id, kill_after):
 
 
 def _main(url, log, rounds):
-    """Each round is a fork of this process, which has the imports and no connection. The first sets the pace."""
+    """Each round is a fork of this process, which has no connection. The first sets the pace."""
     import jsonschema  # noqa: F401
 
     chance, pace = random.Random(0), log + ".pace"

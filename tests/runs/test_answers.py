@@ -123,7 +123,8 @@ def test_a_stop_drops_a_pauses_question_or_the_run_that_was_to_follow(any_runs, 
     unanswered, answered = paused(any_url), paused(any_url)
     assert any_runs.stop(unanswered)
     assert not accepts(any_runs, unanswered, True)
-    assert any_runs.stop(next_run := any_runs.answer(answered, None, True))
+    next_run = any_runs.answer(answered, None, True)
+    assert any_runs.stop(next_run)
     any_runs.delete(next_run)
     any_runs.on_answer = lambda emit, answer, state: "Bought"
     any_runs.shutdown(grace=None)

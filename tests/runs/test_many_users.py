@@ -83,7 +83,8 @@ def test_queued_work_is_a_run_that_one_worker_gets(any_runs, any_url):
 
 
 async def test_a_queued_run_that_was_stopped_never_begins(any_runs, any_url):
-    assert await any_runs.stop_async(run_id := await any_runs.queue_async())
+    run_id = await any_runs.queue_async()
+    assert await any_runs.stop_async(run_id)
     with pytest.raises(StoppedError):
         async with Emitter(any_url, run_id=run_id):
             pytest.fail("the work was done")

@@ -11,8 +11,8 @@ from contextvars import ContextVar
 import pytest
 
 from progress_adapters import PublicError, Runs, watch
-from tests.runs.works import asks, asks_async, ended, endless, endless_async, question, running
 from tests.redis_streams.processes import RedisServer
+from tests.runs.works import asks, asks_async, ended, endless, endless_async, question, running
 from tests.support import ROOT, wait_until
 
 

@@ -7,8 +7,8 @@ import pytest
 from fastapi import BackgroundTasks, FastAPI
 
 from progress_adapters import Runs, watch
-from tests.runs.works import asks, ended, question
 from tests.emitter.serving import served
+from tests.runs.works import asks, ended, question
 from tests.support import wait_until
 from tests.web.serving import client_of, frames
 

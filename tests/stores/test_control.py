@@ -1,6 +1,7 @@
 """Stops and answers, on every store."""
 
 import asyncio
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from progress_adapters.sources.store import SharedReader, store_source
 from progress_adapters.stores import control
 from progress_adapters.stores.address import address_of
 from progress_adapters.stores.errors import AnswerTooLargeError, InvalidAnswerError, NotOpenError
+from progress_adapters.stores.fitting import MAX_ANSWER_BYTES, checked_answer
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.reader import stored_so_far
 from progress_adapters.stores.sql.sqlite import SqliteStore
@@ -38,8 +40,9 @@ class Heard(Queue):
 
 @contextmanager
 def listening(url, run_id="a", *, joining=False):
-    sink, heard = store_sink(url, run_id, joining=joining), Heard()
+    sink, heard = store_sink(url, run_id, is_part=joining), Heard()
     sink.listen(heard)
+    sink.open()
     try:
         yield sink, heard
     finally:
@@ -66,8 +69,8 @@ def test_a_stop_reaches_each_emitter_of_its_run_once(url, store):
         assert control.stop(store, "a")
         assert control.stop(store, "a")
         assert owner.get(timeout=SOON) == part.get(timeout=SOON) == "stop"
-        with listening(url, joining=True) as (_, latecomer):
-            assert latecomer.get(timeout=SOON) == "stop"
+        with pytest.raises(StoppedError), listening(url, joining=True):
+            pass
         assert ("a", "running") in statuses(store)  # until its worker says otherwise
     assert owner.empty()
     assert other.empty()
@@ -133,7 +136,7 @@ def test_an_answer_that_does_not_fit_leaves_the_question_open(url, store):
             with pytest.raises(InvalidAnswerError, match=words):
                 control.answer(store, "a", "q", value)
         with pytest.raises(AnswerTooLargeError):
-            control.answer(store, "a", "q", {"note": "x" * control.MAX_ANSWER_BYTES})
+            control.answer(store, "a", "q", {"note": "x" * MAX_ANSWER_BYTES})
         control.answer(store, "a", None, {"size": "M", "note": "my secret"})
         assert heard.get(timeout=SOON) == ("q", {"size": "M", "note": "my secret"})
         end(sink, store)
@@ -219,9 +222,9 @@ def test_a_schema_is_never_fetched_and_a_broken_one_takes_no_answer():
         server.setblocking(False)
         remote = Asked("1", f'{{"$ref":"http://127.0.0.1:{server.getsockname()[1]}/schema"}}')
         with pytest.raises(InvalidAnswerError, match="nothing is fetched"):
-            control.checked_answer(1, remote)
+            checked_answer(1, json.loads(remote.schema))
         with pytest.raises(BlockingIOError):
             server.accept()
     for schema in '{"type":5}', '{"$ref":"#"}', '{"$schema":[]}':
         with pytest.raises(InvalidAnswerError, match="cannot be used"):
-            control.checked_answer(1, Asked("1", schema))
+            checked_answer(1, json.loads(schema))

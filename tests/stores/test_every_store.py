@@ -190,7 +190,7 @@ def test_only_old_runs_that_have_ended_are_removed(url, store):
 def test_a_note_is_kept_and_decides_the_verdict(url, store, code, status, after):
     warning = RunWarning(code="empty_result", message="Nothing.", count=2)
     note = Note(model="m", session_id="s", warnings=(warning,), error=RunError(code=code, message="Why."))
-    sink = store_sink(url, "a", joining=False)
+    sink = store_sink(url, "a")
     for event in Event("text", Text(delta="hi"), at=1.0), Event("", note, at=2.0), *after:
         sink.write(event)
     sink.close()
@@ -202,7 +202,7 @@ def test_a_note_is_kept_and_decides_the_verdict(url, store, code, status, after)
 
 
 def test_a_run_that_is_closed_without_an_ending_is_incomplete_at_once(url, store):
-    sink = store_sink(url, "a", joining=False)
+    sink = store_sink(url, "a")
     sink.write(Event("text", Text(delta="hi")))
     sink.close()
     assert final(url + "?run=a").error.code == present_view(store, "a").error.code == "no_result"
@@ -210,7 +210,7 @@ def test_a_run_that_is_closed_without_an_ending_is_incomplete_at_once(url, store
 
 
 def test_a_null_result_is_no_success_in_a_listing(url, store):
-    sink = store_sink(url, "a", joining=False)
+    sink = store_sink(url, "a")
     sink.write(Event("result", Result(value=None)))
     sink.close()
     assert statuses(store) == [("a", "failed")]

@@ -20,9 +20,9 @@ from progress_adapters.stores.opening import open_store
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.access import Access
 from progress_adapters.web.app import app_for
-from progress_adapters.web.store_runs import StoreRuns
 from progress_adapters.web.server import in_background, listen
 from progress_adapters.web.source_runs import SourceRuns
+from progress_adapters.web.store_runs import StoreRuns
 from tests.support import command, sse, wait_until
 from tests.web.looking import expect_status
 from tests.web.serving import (

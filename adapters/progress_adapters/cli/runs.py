@@ -66,6 +66,7 @@ def labels_in(context: click.Context, option: click.Parameter, given: tuple[str,
     metavar="AGE",
     help="Remove the runs that ended this long ago: 30d, 12h, 0s.",
 )
+@click.option("--backup", metavar="FILE", help="Make FILE a copy of a SQLite store, even while it is in use.")
 def runs(
     url: str,
     status: RunStatus | None,
@@ -76,6 +77,7 @@ def runs(
     limit: int,
     form: str,
     age: str | None,
+    backup: str | None,
 ) -> None:
     """List the runs in STORE, newest first. With ?run=PREFIX* in the URL, only those whose ids start so.
 
@@ -90,8 +92,12 @@ def runs(
     seconds = None if age is None else _seconds(age)
     if seconds is not None and (waiting or search or before):
         raise CallError("--remove-older-than can be narrowed only by --status, --label and ?run=PREFIX*.")
+    if backup is not None and (status or labels or waiting or search or before or age):
+        raise CallError("--backup copies the whole store, and takes no other option.")
     with _opened(url) as store:
-        if seconds is not None:
+        if backup is not None:
+            output = _back_up(store, backup)
+        elif seconds is not None:
             removed = store.remove(seconds, status, labels)
             said = f"Removed {removed:,} run{'' if removed == 1 else 's'}."
             output = dump({"removed": removed}) if form == "json" else said
@@ -200,6 +206,17 @@ def _one_run(url: str) -> Iterator[tuple["Store", str]]:
         if not (run_id := store.address.run) or store.address.is_pattern:
             raise CallError("Name one run: add ?run=ID to the store's URL.")
         yield store, run_id
+
+
+def _back_up(store: "Store", path: str) -> str:
+    from progress_adapters.stores.sql.sqlite import SqliteStore
+
+    if not isinstance(store, SqliteStore) or store.address.run:
+        raise CallError(
+            "--backup takes the URL of a whole SQLite store. A server has backup tools of its own."
+        )
+    store.copy_to(path)
+    return one_line(f"Copied the store to {path}.")
 
 
 def _seconds(age: str) -> float:

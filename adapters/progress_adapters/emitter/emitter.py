@@ -189,7 +189,7 @@ class Emitter:
                     self._run.questions.withdraw(asked)
                 answer = self._run.outcome(asked)
         finally:
-            self._run.questions.close(asked)
+            self._run.close_question(asked)
         return answer
 
     @overload
@@ -209,7 +209,7 @@ class Emitter:
                     await asyncio.to_thread(self._run.questions.withdraw, asked)
                 answer = self._run.outcome(asked)
         finally:
-            self._run.questions.close(asked)
+            self._run.close_question(asked)
         return answer
 
     def pause(self, message: str, *, answer_type: Any = str, state: Any = None) -> NoReturn:

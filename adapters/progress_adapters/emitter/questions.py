@@ -51,6 +51,7 @@ class Questions:
         self._lock = threading.Lock()
         self._waiting: dict[str, OpenQuestion] = {}
         self._count = 0
+        self.answered: set[str] = set()  # the stages whose answer has yet to be returned
 
     def open(
         self, message: str, answer_type: Any, timeout: float | None = None, *, waits: bool = True
@@ -125,6 +126,7 @@ class Questions:
         except InvalidAnswerError as refusal:
             with self._sender.while_open():
                 asked.reply = Reply()
+                self.answered.discard(stage.key)
                 self._expect(stage.key, asked)
                 self._sink.refuse(stage.key, str(refusal))
                 self._sender.send(Progress(stage=stage.key, status="running", question=asked.question))
@@ -138,11 +140,14 @@ class Questions:
     def close(self, asked: OpenQuestion) -> None:
         """Take no more answers, and end the stage as `unfinished` if it has not ended."""
         self._reply(asked.stage.key, None)
+        self.answered.discard(asked.stage.key)
         self._stages.end(asked.stage, "unfinished")
 
     def _reply(self, stage_key: str, reply: str | None) -> bool:
         with self._lock:
             if asked := self._waiting.pop(stage_key, None):
+                if reply is not None:
+                    self.answered.add(stage_key)
                 asked.reply.set_result(reply)
         return asked is not None
 

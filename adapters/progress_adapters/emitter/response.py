@@ -7,11 +7,10 @@ from contextlib import aclosing
 from typing import Any, TypeVarTuple, overload
 
 from progress_adapters.credentials import is_url
-from progress_adapters.emitter.work import BACKLOG_BYTES
 from progress_adapters.emitter.emitter import Emitter
 from progress_adapters.emitter.errors import PublicError, logger
 from progress_adapters.emitter.forwarding import forwarded
-from progress_adapters.emitter.work import Work
+from progress_adapters.emitter.work import BACKLOG_BYTES, Work
 from progress_adapters.extras import needing
 from progress_adapters.sources.choosing import Watchable
 from progress_adapters.watching.feed import Feed

@@ -166,6 +166,11 @@ class OutgoingRun:
             self.interrupted_calls.clear()
         return answer
 
+    def close_question(self, asked: OpenQuestion) -> None:
+        self.questions.close(asked)
+        if self.sender.stop_requested:
+            self._cancel_task_soon()
+
     def pause(self, message: str, answer_type: Any, state: Any) -> NoReturn:
         try:
             state = checked_copy(to_jsonable_python(state, by_alias=True))
@@ -208,7 +213,8 @@ class OutgoingRun:
 
     def _cancel_task(self) -> None:
         with self.sender.lock:
-            if self._task and (self.sender.stopping or self._was_cancelled) and not self._has_cancelled_task:
+            is_stop_due = self.sender.stopping and not self.questions.answered  # an earlier answer goes first
+            if self._task and (is_stop_due or self._was_cancelled) and not self._has_cancelled_task:
                 self._has_cancelled_task = self._task.cancel()
 
     # The emitter's `with` block

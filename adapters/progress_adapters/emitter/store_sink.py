@@ -26,7 +26,6 @@ from progress_core.lifecycle import STAGE_ENDINGS
 from progress_core.view import DEADLINE
 
 _BATCH_BYTES = 256 * 1024
-_ANSWERS_LEAD_SECONDS = 0.1
 _MOST_UNCONFIRMED = 10_000
 _REFUSALS = {
     "taken": "the run {} has another owner. Give each attempt a new id, or join the run with part=",
@@ -142,14 +141,15 @@ class StoreSink(Sink):
     def _begin(self, summary: RunSummary, patience: float | None) -> None:
         if self._failure:
             raise self._failure
-        store, key = self._link.store, (self._address.location, self._claim.run_id)
+        store, run_id = self._link.store, self._claim.run_id
+        key = self._address.location, run_id
         if self._claim.is_owner and not self.confirmed_id:
             self._claim = replace(self._claim, writer=_unconfirmed.pop(key, self._claim.writer))
 
         def attempt() -> Receipt:
-            if not self._claim.is_owner and (state := store.states(key[1:]).get(key[1])):
-                if state.stop_requested or state.is_closed:
-                    return "stopped" if state.stop_requested else "ended"
+            joined = None if self._claim.is_owner else store.states([run_id]).get(run_id)
+            if joined and (joined.stop_requested or joined.is_closed):
+                return "stopped" if joined.stop_requested else "ended"
             return store.append(replace(self._claim, summary=summary))
 
         try:
@@ -304,10 +304,9 @@ class StoreSink(Sink):
         if state is None:  # a write will tell whether the store has lost the run
             self._link.wake(self)
             return
-        was_answered = [self._tell_of_answer(stage, answer) for stage, answer in state.answers.items()]
-        if state.stop_requested and any(was_answered):  # the answer came first, so it is acted on first
-            threading.Timer(_ANSWERS_LEAD_SECONDS, self._tell_of_stop).start()
-        elif state.stop_requested:
+        for stage, answer in state.answers.items():  # the store takes none after a stop, so these came first
+            self._tell_of_answer(stage, answer)
+        if state.stop_requested:
             self._tell_of_stop()
 
     def _tell_of_stop(self) -> None:
@@ -316,15 +315,14 @@ class StoreSink(Sink):
             if is_news and self._listener:
                 self._listener.stop_requested()
 
-    def _tell_of_answer(self, stage: str, answer: Answer) -> bool:
+    def _tell_of_answer(self, stage: str, answer: Answer) -> None:
         with self._changed:
             asked = self._unanswered.get(stage)
             if not (asked and asked.id == answer.question_id and self._listener):
-                return False
+                return
             del self._unanswered[stage]
             self._answer_ids[stage] = answer.id
             self._listener.answered(stage, json.loads(answer.value))
-        return True
 
     def withdraw(self, stage_key: str) -> None:
         self.flush()  # or the question could reach the store after its withdrawal

@@ -7,8 +7,7 @@ from typing import Any, Unpack
 
 from typing_extensions import TypeForm
 
-from progress_adapters.emitter.work import BACKLOG_BYTES
-from progress_adapters.emitter.work import Function, Work
+from progress_adapters.emitter.work import BACKLOG_BYTES, Function, Work
 from progress_adapters.live.frontends import has_terminal, present
 from progress_adapters.live.loops import needs_the_running_loop, run_blocking
 from progress_adapters.sources.base import Delivery, Position, Source

@@ -68,7 +68,7 @@ class Job:
         return self._drop(_SHUT_DOWN) or self._cancel_the_work()
 
     def wind_down(self, seconds: float) -> None:
-        """Wait for cancelled work to clean up. A sync function cannot be made to, so only its ending counts."""
+        """Wait for cancelled work to clean up. Of a sync function, wait only for the ending."""
         if self._loop or self._work.is_async:
             futures.wait([self.finished], seconds)
         else:
@@ -127,7 +127,7 @@ class Job:
 
 
 class Jobs:
-    """Runs up to `most` jobs at once, and the rest in their turn. `has_room` is called when a place is free."""
+    """Runs up to `most` jobs at once, and the rest in their turn. `has_room` is told of a free place."""
 
     def __init__(self, most: int | None, has_room: Callable[[], object]) -> None:
         self._most = most

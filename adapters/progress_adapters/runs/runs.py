@@ -144,7 +144,7 @@ class Runs:
         return run_id
 
     def _resume(self, run_id: str, work: Work) -> bool:
-        """The job claims its run as the last thing before the work, so that a kill can hardly part the two."""
+        """The job claims its run just before the work, so that a kill can hardly come between."""
         if run_id in self._jobs:
             return True
         loop = self._loop if work.is_async and self._loop and self._loop.is_running() else None
@@ -283,12 +283,12 @@ class Runs:
         endpoint decides who may read it.
         """
         with needing("serve", "Runs.response"):
-            from progress_adapters.control.response import RunResponse
+            from progress_adapters.runs.response import RunResponse
         return RunResponse(self._viewers, run_id)
 
     @cached_property
     def _viewers(self) -> "Viewers":
-        from progress_adapters.control.response import Viewers
+        from progress_adapters.runs.response import Viewers
 
         return Viewers(self._url)
 

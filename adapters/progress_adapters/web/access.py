@@ -24,7 +24,7 @@ from progress_adapters.web.document import token_form, token_form_policy
 
 Action = Literal["list", "read", "stop", "answer"]
 Authorize = Callable[[Request, str | None, Action], bool | Awaitable[bool]]  # "list" names no run
-LabelsOf = Callable[[Request], Mapping[str, str] | None | Awaitable[Mapping[str, str] | None]]
+LabelsOf = Callable[[Request], Awaitable[Mapping[str, str] | None] | Mapping[str, str] | None]
 
 _SCOPE = "progress_adapters.labels"
 _ON_EVERY_RESPONSE = {

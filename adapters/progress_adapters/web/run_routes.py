@@ -74,7 +74,7 @@ class Listed(NamedTuple):
 
 
 async def listed(request: Request) -> Listed:
-    """The page of runs that the request may see, by its `status`, `waiting`, `search`, `before` and `limit`."""
+    """The runs that the request may see, by its `status`, `waiting`, `search`, `before` and `limit`."""
     runs: Catalog = request.app.state.runs
     await require(request, None, "list")
     selection, limit = await _selection(request), _limit(request)
@@ -125,7 +125,7 @@ async def listing(request: Request) -> Response:
 
 
 async def questions(request: Request) -> Response:
-    """What a view cannot tell: a paused run's question, and what viewers have sent that has yet to be acted on."""
+    """What a view cannot tell: a paused run's question, and the answers and stop that are under way."""
     await require(request, request.path_params["id"], "read")
     if not (standing := await request.app.state.runs.standing(request.path_params["id"])):
         raise unknown_run()
