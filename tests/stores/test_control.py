@@ -220,9 +220,9 @@ def test_a_relay_that_shuts_down_in_the_middle_of_a_poll_leaves_no_thread_listen
 def test_a_schema_is_never_fetched_and_a_broken_one_takes_no_answer():
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
-        remote = Asked("1", f'{{"$ref":"http://127.0.0.1:{server.getsockname()[1]}/schema"}}')
+        remote = {"$ref": f"http://127.0.0.1:{server.getsockname()[1]}/schema"}
         with pytest.raises(InvalidAnswerError, match="nothing is fetched"):
-            checked_answer(1, json.loads(remote.schema))
+            checked_answer(1, remote)
         with pytest.raises(BlockingIOError):
             server.accept()
     for schema in '{"type":5}', '{"$ref":"#"}', '{"$schema":[]}':

@@ -9,7 +9,8 @@ from urllib.parse import quote
 import pytest
 
 from progress_adapters import DeliveryError, Emitter, watch
-from progress_adapters.emitter.store_sink import claimed_sink, store_sink
+from progress_adapters.emitter.errors import RunRefusedError
+from progress_adapters.emitter.store_sink import store_sink
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.state import Batch
 from progress_adapters.stores.summary import RunSummary, Selection
@@ -72,6 +73,13 @@ def test_a_run_has_one_owner_and_nothing_after_its_ending(url):
     with pytest.raises(DeliveryError, match="ended already"):
         add_a_part(url, "late")
     assert final(url + "?run=a").text == "hi"
+
+
+def claimed_sink(url, run_id):
+    with suppress(RunRefusedError):
+        (sink := store_sink(url, run_id)).open()
+        return sink
+    return None
 
 
 def test_of_many_claims_one_wins(url, store):
