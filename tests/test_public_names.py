@@ -52,9 +52,12 @@ MEMBERS = {
     "stage start text truncated",
     "progress_adapters.OpenStage": "fail finish key update",
     "progress_adapters.PublicError": "code",
-    "progress_adapters.RunSummary": "ended_at run_id started_at status usage",
-    "progress_adapters.Runs": "answer answer_async app list list_async response shutdown shutdown_async "
-    "start start_async stop stop_async view view_async",
+    "progress_adapters.FollowError": "view",
+    "progress_adapters.RunSummary": "dialect ended_at error labels model next_run run_id session_id "
+    "started_at status title usage waiting warnings",
+    "progress_adapters.Runs": "answer answer_async app delete delete_async list list_async on_answer "
+    "questions questions_async queue queue_async response shutdown shutdown_async start start_async stop "
+    "stop_async summary summary_async view view_async",
     "progress_adapters.testing.Variant": "chunks name",
     "progress_adapters.tui.RunHandle": "alive cancel close fail feed push view",
     "progress_adapters.tui.RunPanel": "Ended start",

@@ -29,7 +29,7 @@ def test_a_relay_lists_and_serves_the_runs_that_it_covers(server, http):
     write(server.url, "secret")
     write(server.url + "?keep=0.001", "job-expired")
     with RelayServer(server.url + "?run=job-*&wait=0.5") as relay:
-        assert http.get(f"{relay.url}/runs").json() == {"runs": [{"id": "job-long", "status": "succeeded"}]}
+        assert [run["id"] for run in http.get(f"{relay.url}/runs").json()["runs"]] == ["job-long"]
         view = http.get(f"{relay.url}/runs/job-long/view").json()
         assert (view["status"], view["text"]) == ("succeeded", "x" * 1200)
         assert http.get(f"{relay.url}/runs/secret/view").status_code == 404

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from progress_adapters import Emitter
 from progress_adapters.cli import answer, runs, stop
 from progress_adapters.emitter.errors import StoppedError
+from progress_adapters.stores.summary import Selection
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.store_runs import StoreRuns
 from tests.redis_streams.processes import RelayServer
@@ -128,4 +129,4 @@ async def test_a_relay_gives_verdicts_and_passes_on_control(url, store):
         await relay.answer("a", "question-1", 5)
         await worker
         assert not await relay.stop("a")
-        assert await relay.summaries() == store.summaries() != []
+        assert await relay.summaries(Selection(), 50) == store.summaries() != []

@@ -34,6 +34,9 @@ class Heard(Queue):
     def stop_requested(self):
         self.put("stop")
 
+    def delivery_failed(self, error):
+        self.put(error)
+
     def answered(self, stage_key, value):
         self.put((stage_key, value))
 
@@ -102,7 +105,7 @@ def test_there_is_nothing_to_stop_or_answer_in_an_ended_dead_or_unknown_run(url,
     state_when(store, "dead", lambda state: state.is_silent)
     for run_id in "ended", "dead":
         assert not control.stop(store, run_id)
-        with pytest.raises(NotOpenError, match="has ended"):
+        with pytest.raises(NotOpenError, match=r"has ended|was stopped"):
             control.answer(store, run_id, "q", 1)
     with open_store(url + "?run=job-*") as narrow:
         for where, run_id in (store, "unknown"), (narrow, "ended"):

@@ -171,7 +171,7 @@ def test_authorize_decides_for_each_run_and_action(style, store):
     authorize = {"plain": plain, "async": awaited, "raising": raising}[style]
     with mounted(StoreRuns(store, Settings()), control=True, authorize=authorize) as client:
         client.headers.update({"x-user": "me", "host": "app.example"})
-        assert client.get("runs").json() == {"runs": [{"id": "mine", "status": "succeeded"}]}
+        assert [run["id"] for run in client.get("runs").json()["runs"]] == ["mine"]
         assert [run["id"] for run in client.get("page/runs").json()["runs"]] == ["mine"]
         assert [client.get(f"runs/{run}/view").status_code for run in ("mine", "old")] == [200, 403]
         assert client.get("page/runs/mine/screen").json()["actions"] == ["stop"]

@@ -4,7 +4,7 @@ import re
 import secrets
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -36,7 +36,9 @@ _LONGEST_WAIT_SECONDS = 5  # for the store, once the user has quit
 _SUFFIX_BYTES = 4
 
 
-def keeping_output(url: str, sources: Sequence[Source]) -> Output:
+def keeping_output(
+    url: str, sources: Sequence[Source], title: str | None = None, labels: Mapping[str, str] | None = None
+) -> Output:
     """Opens the store, so that a bad one is a wrong call."""
     try:
         address = address_of(url)
@@ -48,7 +50,7 @@ def keeping_output(url: str, sources: Sequence[Source]) -> Output:
         is_only_busy = isinstance(error, StoreError) and error.was_reached and error.may_pass
         if not is_only_busy:
             raise CallError(one_line(f"--keep: {error}")) from error
-    return Output("--keep", partial(Keeper, address))
+    return Output("--keep", partial(Keeper, address, title, labels))
 
 
 class Keeper(Renderer):
@@ -57,8 +59,9 @@ class Keeper(Renderer):
     needs_ended_runs = False
     sends_later = True
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, title: str | None, labels: Mapping[str, str] | None) -> None:
         self._address = address
+        self._new_sink = partial(KeepingSink, address, title=title, labels=labels)
         self._kept: dict[WatchedRun, _KeptRun] = {}  # until the store has all of a run, or has failed
         self._closing: set[WatchedRun] = set()
         self._lost: set[WatchedRun] = set()  # still open, though no longer kept
@@ -111,15 +114,15 @@ class Keeper(Renderer):
         self._has_begun = True
         run_ids = _run_ids(self._address, run, takes_the_urls_id=is_first_of_one_source)
         events = Encoder(run, session.plan.settings.options.get("stages"), previews=True)
-        self._kept[run] = _KeptRun(run, events, self._address, run_ids)
+        self._kept[run] = _KeptRun(run, events, self._address, self._new_sink(run_ids))
         return self._kept[run]
 
 
 class _KeptRun:
     """One run on its way to the store, and what the user has been told of it."""
 
-    def __init__(self, run: WatchedRun, events: Encoder, address: Address, run_ids: Iterator[str]) -> None:
-        self.sink = KeepingSink(address, run_ids)
+    def __init__(self, run: WatchedRun, events: Encoder, address: Address, sink: KeepingSink) -> None:
+        self.sink = sink
         self.is_to_stop = False
         self._run = run
         self._events = events
@@ -141,6 +144,7 @@ class _KeptRun:
         if self._failure:
             return
         try:
+            self.sink.dialect = self.sink.dialect or self._run.view.dialect
             for event in self._events.following(outcomes):
                 self.sink.write(event)
         except Exception as error:

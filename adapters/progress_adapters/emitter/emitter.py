@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self, TypeVar, Unpack, overload
 
 from progress_adapters.emitter.destinations import Destination, sink_for
+from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.emitter.following import AsyncStream, FollowOptions, follow
 from progress_adapters.emitter.questions import REFUSED
 from progress_adapters.emitter.run import OutgoingRun
@@ -264,6 +265,8 @@ class Emitter:
             self._run.enter()
             if self._run.sender.stop_requested:
                 raise asyncio.CancelledError
+        except StoppedError:  # the run was never this emitter's
+            raise
         except asyncio.CancelledError as cancellation:
             await self.__aexit__(None, cancellation, None)
             raise

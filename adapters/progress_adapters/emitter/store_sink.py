@@ -19,7 +19,7 @@ from progress_adapters.stores.errors import StoreError, with_retries
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.state import CLOSING, Answer, Asked, Batch, Receipt, State
 from progress_adapters.stores.summary import RunSummary, Summariser, checked_labels, checked_title
-from progress_core import Event, Question
+from progress_core import Event, Question, RunStatus
 from progress_core.events import ENDINGS, Note, Progress
 from progress_core.json_values import dump
 from progress_core.lifecycle import STAGE_ENDINGS
@@ -379,10 +379,12 @@ class KeepingSink(StoreSink):
         title: str | None = None,
         labels: Mapping[str, str] | None = None,
         takes_answers: bool = False,
+        is_queued: bool = False,  # it is listed as `idle` until its first event
     ) -> None:
         super().__init__(address, next(run_ids), title=title, labels=labels)
         self.dialect: str | None = None  # of the stream as it was watched, since what is kept is native
         self._other_ids = run_ids
+        self._status: RunStatus = "idle" if is_queued else "running"
         self._takes_answers = takes_answers
         self._link.wake(self)
 
@@ -408,7 +410,8 @@ class KeepingSink(StoreSink):
         while not self.confirmed_id:
             # A run that is queued, or has only parts so far, would accept us as its owner.
             state = store.states([self._claim.run_id]).get(self._claim.run_id)
-            if (not state or state.owner == self._claim.writer) and store.append(self._claim) == "ok":
+            claim = replace(self._claim, summary=RunSummary(self._claim.run_id, self._status))
+            if (not state or state.owner == claim.writer) and store.append(claim) == "ok":
                 self._confirm()
             else:
                 self._claim = replace(self._claim, run_id=next(self._other_ids))
