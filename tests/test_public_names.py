@@ -16,7 +16,7 @@ MODULES = {
     "progress_core": "Board Counts Dialect EndOfInput ErrorCode Event Frame Limits Question RunError "
     "RunState RunStatus RunView RunWarning Stage StageStatus Tracker Transcript parse_event reduce",
     "progress_core.events": "Error Progress Result Stop Text Usage",
-    "progress_adapters": "DeliveryError Emitter FollowError OpenStage PublicError RunSummary Runs "
+    "progress_adapters": "Approvals DeliveryError Emitter FollowError OpenStage PublicError RunSummary Runs "
     "StoppedError ashow "
     "awatch run_live show watch",
     "progress_adapters.otel": "export",

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from progress_adapters.emitter.approvals import Approvals
     from progress_adapters.emitter.emitter import Emitter
     from progress_adapters.emitter.errors import DeliveryError, FollowError, PublicError, StoppedError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # ProgressResponse is public too, but `import *` must work without the [serve] extra.
 __all__ = [
+    "Approvals",
     "DeliveryError",
     "Emitter",
     "FollowError",
@@ -32,6 +34,7 @@ __all__ = [
 
 # Imported on first use, so that the command starts without asyncio.
 _HOMES = {
+    "Approvals": "emitter.approvals",
     "DeliveryError": "emitter.errors",
     "Emitter": "emitter.emitter",
     "FollowError": "emitter.errors",

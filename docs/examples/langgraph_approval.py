@@ -8,9 +8,9 @@ from uuid import uuid4
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import interrupt
 
-from progress_adapters import Emitter, PublicError, run_live
+from progress_adapters import Approvals, Emitter, run_live
 
 
 class Order(TypedDict, total=False):
@@ -33,17 +33,13 @@ graph = builder.compile(checkpointer=InMemorySaver())
 
 def buy(emit: Emitter, product: str):
     config = {"configurable": {"thread_id": str(uuid4())}}
-    given, label = {"product": product}, "Preparing the order"
+    given = {"product": product}
     while True:
         stream = graph.stream(given, config, stream_mode=["updates", "values", "tasks"], version="v2")
-        view = emit.follow(stream, "graph", label, steps=True)
-        if view.status == "succeeded":
+        view = emit.follow(stream, "order", "Ordering", steps=True)
+        if not (waiting := Approvals(graph.get_state(config))):
             return view.result
-        interrupts = graph.get_state(config).interrupts
-        if view.status != "needs_input" or not interrupts:
-            raise PublicError("The order could not be prepared.")
-        answers = {each.id: emit.ask(each.value, answer_type=bool, timeout=600) for each in interrupts}
-        given, label = Command(resume=answers), "Going on with your answer"
+        given = waiting.ask(emit, timeout=600)
 
 
 if __name__ == "__main__":

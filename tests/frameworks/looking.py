@@ -1,6 +1,7 @@
 """What the tests of all frameworks ask of a run."""
 
 import asyncio
+import time
 from contextlib import aclosing
 
 from pydantic import BaseModel
@@ -77,3 +78,21 @@ def assert_no_cut_or_exception_succeeds(events, *, last_event_ends_it=False):
         tracker.close()
         is_whole = last_event_ends_it and count == len(events)
         assert tracker.view.status == ("succeeded" if is_whole else "incomplete"), count
+
+
+def until(get):
+    deadline = time.monotonic() + 60
+    while not (value := get()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value
+
+
+def ended(runs, run_id):
+    return until(lambda: (view := runs.view(run_id)).ended and view)
+
+
+def question_of(runs, run_id):
+    until(lambda: runs.questions(run_id) or runs.view(run_id).status == "failed")
+    [question] = runs.questions(run_id).values()
+    return question

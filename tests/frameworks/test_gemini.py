@@ -152,3 +152,14 @@ def test_an_image_is_part_of_the_result(read):
         [chunk({"inlineData": image, "thought": True}, "Here."), chunk({"inlineData": image}, reason="STOP")]
     )
     assert (view.result, view.warnings) == ({"text": "Here.", "files": [image]}, ())
+
+
+def test_a_call_past_the_sdks_limit_never_runs():
+    def search(query: str) -> str:
+        return "lamp"
+
+    asking = [chunk(CALL, reason="STOP")]
+    view = through_the_sdk(
+        *[asking] * 3, tools=[search], automatic_function_calling={"maximum_remote_calls": 2}
+    )
+    assert view.status == "needs_input"

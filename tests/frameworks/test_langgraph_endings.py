@@ -1,6 +1,8 @@
 """Every way in which a graph, or an agent with LangChain's middleware, ends or takes its text back."""
 
 import inspect
+from pathlib import Path
+from types import SimpleNamespace
 from typing import TypedDict
 
 import httpx2
@@ -75,6 +77,25 @@ def writes(*messages):
 
 def guard(change):
     return mw.after_model(lambda state, runtime: {"messages": change(state["messages"][-1])})
+
+
+def moderation(exit_behavior):
+    """OpenAI's middleware, with a service that flags every output."""
+    flags = SimpleNamespace(model_dump=dict)
+    verdict = SimpleNamespace(
+        results=[SimpleNamespace(flagged=True, categories=flags, category_scores=flags)]
+    )
+
+    async def create(**request):
+        return verdict
+
+    return require_module("langchain_openai.middleware").OpenAIModerationMiddleware(
+        check_input=False,
+        exit_behavior=exit_behavior,
+        violation_message="No.",
+        client=SimpleNamespace(moderations=SimpleNamespace(create=lambda **request: verdict)),
+        async_client=SimpleNamespace(moderations=SimpleNamespace(create=create)),
+    )
 
 
 def raises(*arguments):
@@ -250,6 +271,20 @@ MIDDLEWARE = {
         GOOD,
         "Seven.",
     ),
+    "ToolSearchMiddleware": (
+        lambda: agent([call()], "Seven.", using=mw.ToolSearchMiddleware()),
+        GOOD,
+        "Seven.",
+    ),
+    "FilesystemFileSearchMiddleware": (
+        lambda: agent(
+            [call("glob_search", pattern="none")],
+            "Seven.",
+            using=mw.FilesystemFileSearchMiddleware(root_path=str(Path(__file__).parent)),
+        ),
+        GOOD,
+        "Seven.",
+    ),
     "HumanInTheLoopMiddleware": (
         lambda: agent(
             [call(shelf="SECRET")],
@@ -263,13 +298,14 @@ MIDDLEWARE = {
 # These add tools, answer a tool's call or choose a model. None writes an AI message or ends a run.
 ONLY_AROUND_TOOLS = {
     "AutoModeMiddleware",
-    "FilesystemFileSearchMiddleware",
     "ModelRouterMiddleware",
     "ProviderToolSearchMiddleware",
     "ShellToolMiddleware",
-    "ToolSearchMiddleware",
 }
 GRAPHS = {
+    "moderation ends the run": (lambda: agent("SECRET", using=moderation("end")), FAILED, "No."),
+    "moderation replaces": (lambda: agent("SECRET", using=moderation("replace")), GOOD, "No."),
+    "moderation raises": (lambda: agent("SECRET", using=moderation("error")), RAISED, ""),
     "a guard rewrites": (
         lambda: agent("SECRET", using=guard(lambda it: [AIMessage("No.", id=it.id)])),
         GOOD,

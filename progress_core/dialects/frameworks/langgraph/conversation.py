@@ -79,6 +79,8 @@ class Conversation:
                 )
                 if is_hook(task[-1], "after"):
                     self.replies.keep(reply, Kept.IN_CONVERSATION)
+        if is_hook(task[-1], "after") and dict(writes_in(update)).get("jump_to") == "end":
+            self._take_stop(kept)
         is_tool = bool(new) and all(role_of(message) == "tool" for message in new)
         if is_tool:
             self.replies.expect(Kept.IN_STATE)
@@ -109,8 +111,8 @@ class Conversation:
         self.take_state({"messages": messages[last:]})
 
     def take_back_last(self) -> None:
-        """A guard has refused the latest reply."""
-        if reply := next((each for each in reversed(self.replies.all) if each.is_answer), None):
+        """A guard has refused the model's latest reply."""
+        if reply := next((it for it in reversed(self.replies.all) if it.is_answer and it.by_model), None):
             self.replies.keep(reply, Kept.TAKEN_BACK)
 
     def take_back_unfinished(self) -> None:
@@ -171,6 +173,12 @@ class Conversation:
         reply.is_answer |= speaks and is_last  # a node may make a helper's reply its answer
         replies.add_whole(reply, message)
         return reply
+
+    def _take_stop(self, written: list[Reply]) -> None:
+        """A hook ends the run after the model's reply. Any words of its own replace that reply."""
+        if written and not written[-1].by_model and not written[-1].stand_in:
+            written[-1].stand_in = "hook"
+            self.take_back_last()
 
     def _take_removals(self, messages: list[Json]) -> None:
         """Trimming the history also removes messages, so only the latest reply counts as taken back."""

@@ -94,6 +94,8 @@ class LangGraph(Dialect):
         """Write the ending of an exception that is more than a failure. A server sends only its name."""
         if "PIIDetectionError" in names or "ModelRefusalError" in names:
             self._graph.conversation.take_back_unfinished()
+        if "OpenAIModerationError" in names:
+            self._graph.conversation.take_back_last()
         if "GraphRecursionError" in names:
             self.run.stop("truncated", "The graph reached its recursion limit.")
         elif "ModelCallLimitExceededError" in names:
