@@ -1,17 +1,18 @@
 """How a run's state may change. Each rule is a pure function, and a store applies what it returns at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from progress_adapters.stores.address import Address
-from progress_adapters.stores.state import LOST, Answer, Batch, Receipt, State
+from progress_adapters.stores.state import CLOSING, LOST, Answer, Batch, Receipt, State
 from progress_adapters.stores.summary import RunSummary, Summariser
-from progress_core import EndOfInput, Event, Tracker
+from progress_core import EndOfInput, Event, Tracker, parse_event
 from progress_core.events import Stop
-from progress_core.json_values import dump
+from progress_core.json_values import dump, load
 
 _REMEMBERED_ANSWERS = 8
+_WITHOUT_BEARING = (b'{"event":"text"', b'{"event":"progress"')  # on a summary, unless they come first
 _STOPPED_IN_THE_QUEUE = Stop(reason="cancelled", message="The run was stopped before it began.")
 
 
@@ -200,3 +201,12 @@ def delete(state: State | None, now: float) -> Change:
         if state.is_live or (state.is_paused and state.answers)
         else Change(erases=True)
     )
+
+
+def summary_of_log(run_id: str, events: Iterable[bytes]) -> RunSummary:
+    """For a run whose writers stored none, or too little."""
+    summariser = Summariser(run_id)
+    for number, event in enumerate(events):
+        if event != CLOSING and not (number and event.startswith(_WITHOUT_BEARING)):
+            summariser.take(parse_event(load(event)))
+    return summariser.summary

@@ -1,12 +1,12 @@
 """What a listing says of a run, which runs it is to have, and how a writer works a summary out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from progress_core import Event, RunError, RunStatus, Tracker, parse_event
+from progress_core import Event, RunError, RunStatus, Tracker
 from progress_core.events import MAX_NAME, Progress, Text
-from progress_core.json_values import fix_surrogates, load, shorten
+from progress_core.json_values import fix_surrogates, shorten
 from progress_core.view import RunView, Usage
 
 MAX_LABELS = 16
@@ -120,12 +120,3 @@ class Summariser:
         self.summary = self.summary.with_view(view)
         if view.ended:
             self._tracker = None  # it holds the result
-
-
-def summary_of_log(run_id: str, events: Iterable[bytes]) -> RunSummary:
-    """For a run whose writers stored none, or too little."""
-    summariser = Summariser(run_id)
-    for number, event in enumerate(events):
-        if not (number and event.startswith((b'{"event":"text"', b'{"event":"progress"'))):
-            summariser.take(parse_event(load(event)))
-    return summariser.summary

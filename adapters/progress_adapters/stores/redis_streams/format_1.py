@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from progress_adapters.stores import rules
 from progress_adapters.stores.state import Answer, Asked, State
-from progress_adapters.stores.summary import summary_of_log
 
 OLD_INDEX = "agent-progress:v1:runs"  # a stream of the runs' ids
 _DEFAULT_KEEP_SECONDS = 24 * 3600
@@ -20,7 +19,7 @@ def old_state(run_id: str, stored: dict[bytes, bytes], events: Iterable[bytes], 
 
     heard_at = int(fields.get("heard_at", 0)) / 1000
     state = State(
-        summary=summary_of_log(run_id, events),
+        summary=rules.summary_of_log(run_id, events),
         owner=fields.get("owner"),
         silence=int(fields.get("silence", 0)) / 1000,
         stop_requested="stop" in fields,

@@ -128,7 +128,7 @@ class PostgresStore(SqlStore):
             )
         return bool(found)
 
-    def _announce(self, db: Transaction, run_id: str, change: rules.Change) -> None:
+    def _before_commit(self, db: Transaction, run_id: str, change: rules.Change) -> None:
         for channel, is_due in (_EVENTS, change.events or change.erases), (_REQUESTS, change.is_request):
             if is_due:
                 db.execute("SELECT pg_notify(?, ?)", (channel, run_id))

@@ -20,6 +20,7 @@ _EVENT_POLL_SECONDS = 0.01  # SQLite cannot tell one process of another's writes
 _REQUEST_POLL_SECONDS = 0.05
 _MERGE_SECONDS = 0.02  # how long a worker waits for readers to get out of the way
 _SCRUB_SECONDS = 1
+_UNSCRUBBED = -1  # this counter exists from a deletion until the file has been rewritten
 
 
 class SqliteStore(SqlStore):
@@ -62,7 +63,16 @@ class SqliteStore(SqlStore):
         with suppress(StoreError):
             self._file.merge_log(_MERGE_SECONDS)
 
+    def _before_commit(self, db: Transaction, run_id: str, change: rules.Change) -> None:
+        if change.erases:
+            db.execute("REPLACE INTO counters VALUES (?, 1)", (_UNSCRUBBED,))
+
     def _scrub(self) -> None:
+        """`secure_delete` misses the copies that a row leaves when it moves between pages."""
+        with self._file.writing() as db:
+            if db.execute("SELECT 1 FROM counters WHERE number = ?", (_UNSCRUBBED,)).fetchall():
+                db.execute("VACUUM")
+                db.execute("DELETE FROM counters WHERE number = ?", (_UNSCRUBBED,))
         if not self._file.merge_log(_SCRUB_SECONDS):
             raise self._file.error(
                 "is being read by another program, so its log cannot be wiped", may_pass=True

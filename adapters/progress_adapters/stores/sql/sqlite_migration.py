@@ -5,7 +5,6 @@ import sqlite3
 from progress_adapters.stores import rules
 from progress_adapters.stores.sql.store import create_tables, save
 from progress_adapters.stores.state import Answer, Asked, State
-from progress_adapters.stores.summary import summary_of_log
 
 
 def bring_up_to_date(db: sqlite3.Connection, version: int) -> None:
@@ -31,7 +30,9 @@ def _state(db: sqlite3.Connection, run: sqlite3.Row) -> State:
     questions = rows("stage, id, schema, answer_id, answer", "questions", "stage").fetchall()
     lifetime = run["expires_at"] and run["expires_at"] - run["heard_at"]
     state = State(
-        summary=summary_of_log(run["id"], (event for (event,) in rows("CAST(event AS BLOB)", "events", "n"))),
+        summary=rules.summary_of_log(
+            run["id"], (event for (event,) in rows("CAST(event AS BLOB)", "events", "n"))
+        ),
         owner=run["owner"],
         silence=run["silence"],
         keep=lifetime and lifetime - (0 if run["ended"] else run["silence"]),

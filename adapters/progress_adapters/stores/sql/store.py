@@ -57,8 +57,8 @@ class SqlStore(Store):
     def _await_request(self) -> None:
         """Return when there may be a new one, and within a second."""
 
-    def _announce(self, db: Transaction, run_id: str, change: rules.Change) -> None:
-        """Tell those who wait, if the database can."""
+    def _before_commit(self, db: Transaction, run_id: str, change: rules.Change) -> None:
+        """What else this database does with a change."""
 
     def check(self) -> None:
         self._query("SELECT 1 FROM runs LIMIT 1")
@@ -79,7 +79,7 @@ class SqlStore(Store):
                 db.execute("DELETE FROM runs WHERE place = ?", (place,))
             if change.after or change.erases:
                 save(db, place if before else None, before, change, now)
-                self._announce(db, run_id, change)
+                self._before_commit(db, run_id, change)
         if change.after and not before:
             self._sweep()
         return before, change
