@@ -107,7 +107,7 @@ def test_the_worst_run_gives_the_exit_code(names, exit_code):
 @pytest.mark.parametrize(("tail", "exit_code"), [(b'{"id":1,"run":"ne', 3), (b"bye", 0)])
 def test_a_torn_last_line_may_have_been_another_run(tail, exit_code):
     done = command("watch", "-", stdin=b'{"id":1,"event":"result","data":1}\n' + tail)
-    assert (done.returncode, b"cut off" in done.stderr) == (exit_code, exit_code == 3)
+    assert (done.returncode, b"cut off" in done.stdout) == (exit_code, exit_code == 3)
 
 
 def test_a_closed_output_pipe():

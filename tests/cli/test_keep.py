@@ -233,7 +233,7 @@ def test_a_store_is_not_kept_in_itself(url):
     assert b"kept again" in done.stderr
 
 
-def test_a_store_that_fails_later_changes_no_verdict(tmp_path):
+def test_a_store_that_fails_later_changes_no_verdict_but_the_exit_code(tmp_path):
     with RedisServer(tmp_path) as server, open_store(server.url) as store:
         keep = ["--keep", f"{server.url}?run=a&wait=1"]
         with started("run", *keep, "-f", "json", *agent(tmp_path / "go")) as process:
@@ -241,7 +241,7 @@ def test_a_store_that_fails_later_changes_no_verdict(tmp_path):
             server.kill()
             (tmp_path / "go").touch()
             output, errors = process.communicate(timeout=30)
-        assert (process.returncode, json.loads(output)["result"]) == (0, "whole")
+        assert (process.returncode, json.loads(output)["result"]) == (6, "whole")
         assert "--keep: the run is not kept whole: " in errors
         assert command("run", *keep, "true").returncode == 2
 

@@ -51,7 +51,7 @@ def test_an_output_that_needs_times_puts_none_in_the_format():
             started.append(session.runs[0].view.started_at)
 
     out = io.StringIO()
-    session_over([sse(("result", 1))], Json(out), outputs=[Output("timed", Timed)])
+    session_over([sse(("result", 1))], Json(out), outputs=[Output("timed", Timed, timings=True)])
     assert (json.loads(out.getvalue())["started_at"], started[0] > 0) == (None, True)
 
 

@@ -5,6 +5,8 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import psutil
@@ -280,7 +282,7 @@ def test_a_wrong_job_is_named(arguments, words):
 async def test_output_that_waited_for_a_slow_reader_is_not_lost(monkeypatch):
     monkeypatch.setattr("progress_adapters.sources.command.GRACE_SECONDS", -1)  # as if it had passed
     source = Command([sys.executable, "-c", "print('x' * 60_000, end='')"], job="batch")
-    between_runs = SimpleNamespace(settled=True)
+    between_runs = SimpleNamespace(settled=True, applied=1)
     start = Child.start
 
     async def start_and_dawdle(*arguments):
@@ -290,3 +292,76 @@ async def test_output_that_waited_for_a_slow_reader_is_not_lost(monkeypatch):
 
     monkeypatch.setattr(Child, "start", start_and_dawdle)
     assert b"".join([chunk async for chunk in source.read(between_runs)]) == b"x" * 60_000
+
+
+def test_an_agent_that_prints_no_events_is_told_which_option_it_lacks(tmp_path):
+    (tmp_path / "codex").write_text("#!/bin/sh\necho The answer, in words.\n")
+    (tmp_path / "codex").chmod(0o700)
+    error = json.loads(command("run", "-f", "json", tmp_path / "codex", "exec", "hi").stdout)["error"]
+    assert (error["code"], "only with `--json`" in error["message"]) == ("no_events", True)
+
+
+def test_output_that_comes_before_the_start_is_over_is_read(tmp_path):
+    async def read():
+        source = Command(["cat", str(tmp_path / "big")], job="cat")
+        return b"".join([chunk async for chunk in source.read(SimpleNamespace(settled=False, applied=0))])
+
+    async def read_in_a_busy_loop():
+        asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
+        reading = asyncio.create_task(read())
+        while not reading.done():
+            time.sleep(0.01)
+            await asyncio.sleep(0)
+        return reading.result()
+
+    errors = []
+    (tmp_path / "big").write_bytes(b"x" * 300_000)
+    assert (asyncio.run(read_in_a_busy_loop()), errors) == (b"x" * 300_000, [])
+
+
+FLOOD = """
+import os
+open("pid", "w").write(str(os.getpid()))
+for number in range(1, 10**9):
+    print('{"id":%d,"event":"text","data":{"delta":"%s"}}' % (number, "x" * 9000))
+"""
+
+
+@pytest.fixture
+def flooding(tmp_path):
+    """Starts `run` on an agent that never stops, with nobody reading. Gives it and the agent."""
+
+    def start(*options):
+        call = [*COMMAND, "run", "-f", "events", *options, sys.executable, "-uc", FLOOD]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        watcher = stack.enter_context(subprocess.Popen(call, cwd=tmp_path, process_group=0, **pipes))
+        stack.callback(watcher.kill)
+        pid = wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+        return watcher, psutil.Process(int(pid))
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.mark.parametrize(
+    ("how", "exit_code"), [("timeout", 3), ("store", 5), ("SIGINT", 130), ("SIGQUIT", 131)]
+)
+def test_a_reader_that_stalls_holds_up_no_stop(flooding, how, exit_code, tmp_path):
+    store = f"sqlite:///{tmp_path}/runs.db?run=a"
+    watcher, agent = flooding(*{"timeout": ["--timeout", "2"], "store": ["--keep", store]}.get(how, []))
+    if how == "store":
+        wait_until(lambda: command("stop", store).returncode == 0)
+    elif how != "timeout":
+        watcher.send_signal(getattr(signal, how))
+    wait_until(lambda: not agent.is_running())
+    *texts, ending = map(json.loads, watcher.stdout)
+    assert [text["id"] for text in texts] == list(range(1, ending["id"]))
+    assert watcher.wait() == exit_code
+
+
+def test_ctrl_z_suspends_the_command_too(flooding):
+    watcher, agent = flooding()
+    watcher.send_signal(signal.SIGTSTP)
+    wait_until(lambda: agent.status() == psutil.Process(watcher.pid).status() == psutil.STATUS_STOPPED)
+    watcher.send_signal(signal.SIGCONT)
+    wait_until(lambda: agent.status() != psutil.STATUS_STOPPED)

@@ -56,7 +56,7 @@ def test_gzip_is_read_as_it_comes_and_a_cut_keeps_what_came(serve):
         ({"status": 502, "data": b"<html><title>Bad Gateway</title>"}, "http_status", ["502", "HTML page"]),
         ({"status": 302, "location": "/again"}, "http_status", ["redirects"]),
         ({"data": b"<html><title>Sign in</title>"}, "no_events", ["HTML"]),
-        ({"data": b'{"error":{"message":"no quota"}}'}, "no_events", ["JSON", "no quota"]),
+        ({"data": b'{"error":{"message":"no quota"}}'}, "remote_error", ["no quota"]),
         ({}, "no_events", ["empty"]),
         ({"status": 204}, "no_events", ["empty"]),
         ({"data": b"not gzip", "content_encoding": "gzip"}, "no_events", ["decompressed"]),
@@ -238,7 +238,7 @@ def test_a_connection_that_breaks_between_runs(serve, is_whole, exit_code):
             call.end()
 
     done = command("watch", serve(handler).url)
-    assert (done.returncode, b"one may be missing" in done.stderr) == (exit_code, not is_whole)
+    assert (done.returncode, b"2 runs: 1 succeeded, 1 incomplete" in done.stdout) == (exit_code, not is_whole)
 
 
 def test_several_bodies_are_joined_as_in_curl(serve):

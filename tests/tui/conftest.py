@@ -13,9 +13,9 @@ def watching():
     """The app under a Pilot, on scripted sources unless others are given."""
 
     @asynccontextmanager
-    async def watching(*sources, size=(100, 30), stay=True, recording=None, **options):
+    async def watching(*sources, size=(100, 30), stay=True, outputs=(), **options):
         sources = sources or [Script()]
-        app = ProgressApp(Plan(sources, Settings(options=options, timings=True), recording), stay=stay)
+        app = ProgressApp(Plan(sources, Settings(options=options, timings=True), outputs=outputs), stay=stay)
         async with app.run_test(size=size) as pilot:
             yield Driven(pilot, sources[0])
 

@@ -3,8 +3,9 @@ import json
 import pytest
 from textual.events import MouseDown
 
+from progress_adapters.renderers.raw import Recording
 from progress_adapters.tui.run_display import SearchBox
-from progress_adapters.watching.recording import Recording
+from progress_adapters.watching.session import Output
 from tests.support import sse
 from tests.tui.screens import Script, stage, text
 
@@ -187,7 +188,8 @@ async def test_quitting_cancels_and_closes_the_source(tree, keys, code):
 
 
 async def test_r_clears_the_old_result_and_does_not_record_again(watching, tmp_path):
-    async with watching(recording=Recording(str(tmp_path / "run.sse"))) as ui:
+    recording = Recording({(source := Script()): str(tmp_path / "run.sse")})
+    async with watching(source, outputs=[Output("saved", lambda: recording)]) as ui:
         ui.source.send(("result", "the old result"))
         await ui.sees("the old result")
         await ui.press("r")

@@ -5,8 +5,9 @@ import subprocess
 import pytest
 
 from progress_adapters.web.server import demo_server, listen
+from tests.cli.agents import codex
 from tests.support import FIXTURES, command, sse, wait_until
-from tests.web.serving import RUNNING, client_of, frames, serve_command, statuses
+from tests.web.serving import ERROR, RESULT, RUNNING, client_of, frames, lines, serve_command, statuses
 
 
 def test_it_bridges_a_post_in_another_dialect():
@@ -75,3 +76,15 @@ def test_a_port_in_use_is_named():
         done = command("serve", "--port", taken.getsockname()[1])
     assert done.returncode == 2
     assert done.stderr.decode().endswith("Address already in use.\n")
+
+
+def test_a_folder_is_served_with_links_that_name_no_directory_and_do_not_depend_on_the_order(tmp_path):
+    (tmp_path / "slow.jsonl").write_text(lines(*[("job", RUNNING)] * 3000, ("job", ERROR), ("own", RESULT)))
+    (tmp_path / "quick.jsonl").write_text(lines(("job", RESULT)))
+    (tmp_path / "two.jsonl").write_bytes(codex() + codex()[:-9])
+    expected = {"job (slow.jsonl)": "failed", "job (quick.jsonl)": "succeeded", "own": "succeeded"}
+    expected |= {"two.jsonl": "succeeded", "two.jsonl (2)": "incomplete"}
+    with serve_command(tmp_path) as (_, url), client_of(url) as client:
+        wait_until(lambda: statuses(client) == expected)
+        assert client.get("/runs/own (slow.jsonl)/view").json()["run_id"] == "own"
+        assert tmp_path.name not in client.get("/page/runs").text

@@ -108,9 +108,10 @@ def test_an_early_viewer_keeps_its_address_and_no_two_runs_share_one():
         tap.send(lines(("job", RUNNING), ("..", RUNNING)))
         wait_until(lambda: "job" in statuses(client))
         other.send(lines(("job", RESULT)))
-        expected = {"job": "running", ".. (2)": "running", "job (2)": "succeeded"}
+        expected = {"job (tap)": "running", ".. (tap)": "running", "job (tap (2))": "succeeded"}
         wait_until(lambda: statuses(client) == expected)
         assert client.get("/runs/tap/view").json()["run_id"] == "job"
+        assert client.get("/runs/job/view").status_code == 404  # which source spoke first is chance
 
 
 def test_a_retry_reads_one_run_again_under_a_new_id(tmp_path):

@@ -29,5 +29,5 @@ def main() -> None:
     \b
     Exit codes:
       0 succeeded   1 failed      2 wrong call   3 incomplete
-      4 needs input 5 cancelled   130 Ctrl-C
+      4 needs input 5 cancelled   6 not saved    130 Ctrl-C
     """

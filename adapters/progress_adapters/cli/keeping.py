@@ -50,11 +50,11 @@ def keeping_output(
         is_only_busy = isinstance(error, StoreError) and error.was_reached and error.may_pass
         if not is_only_busy:
             raise CallError(one_line(f"--keep: {error}")) from error
-    return Output("--keep", partial(Keeper, address, title, labels))
+    return Output("--keep", partial(Keeper, address, title, labels), timings=True)
 
 
 class Keeper(Renderer):
-    """Writes each run to the store. Trouble with one is told on standard error, and changes no verdict."""
+    """Writes each run to the store. Trouble with one is told at once, and the others are still kept."""
 
     needs_ended_runs = False
     sends_later = True
@@ -65,7 +65,7 @@ class Keeper(Renderer):
         self._kept: dict[WatchedRun, _KeptRun] = {}  # until the store has all of a run, or has failed
         self._closing: set[WatchedRun] = set()
         self._lost: set[WatchedRun] = set()  # still open, though no longer kept
-        self._has_begun = False
+        self._has_begun = self._has_lost_one = False
         self._gives_up_at = inf
 
     @property
@@ -99,7 +99,7 @@ class Keeper(Renderer):
             if kept.is_to_stop and not run.ended:
                 session.stop_source(run.source)
             if not kept.report():
-                del self._kept[run]
+                self._has_lost_one |= self._kept.pop(run).is_lost
                 self._closing.discard(run)
                 if not run.ended:
                     self._lost.add(run)
@@ -108,6 +108,8 @@ class Keeper(Renderer):
         for kept in self._kept.values():
             if kept.report():
                 kept.report_loss(f"{self._address.name} did not take it in time.")
+        if self._has_lost_one or any(kept.is_lost for kept in self._kept.values()):
+            raise OSError("the store lacks all or part of a run")
 
     def _keep(self, session: Session, run: WatchedRun) -> "_KeptRun":
         is_first_of_one_source = not self._has_begun and len(session.plan.sources) == 1
@@ -130,6 +132,10 @@ class _KeptRun:
         self._failure: Exception | None = None
         self._told: set[str] = set()
         self.sink.listen(self)
+
+    @property
+    def is_lost(self) -> bool:
+        return "loss" in self._told
 
     def stop_requested(self) -> None:
         self.is_to_stop = True

@@ -13,10 +13,11 @@ import click
 from progress_adapters.cli.errors import CallError
 from progress_adapters.renderers import FORMATS
 from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.renderers.outlet import Outlet
+from progress_adapters.renderers.raw import Recording, open_private, paths_in
 from progress_adapters.sources.base import Source
 from progress_adapters.stores import as_store_url, is_store_url
 from progress_adapters.watching.caps import Cap
-from progress_adapters.watching.recording import Recording, RecordingFolder, open_private
 from progress_adapters.watching.session import Output
 
 
@@ -30,32 +31,33 @@ def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Outpu
             from progress_adapters.cli.traces import Traces
         except ModuleNotFoundError as error:
             raise CallError(str(error)) from error
-        outputs.append(Output("--otel", Traces))
+        outputs.append(Output("--otel", Traces, timings=True, is_essential=False))
     if given.get("keep") is not None:
         from progress_adapters.cli.keeping import keeping_output
 
         outputs.append(keeping_output(as_store_url(given["keep"]), sources))
     for measure in "cost", "tokens":
         if most := given.get(f"max_{measure}"):
-            outputs.append(Output(f"--max-{measure}", partial(Cap, measure, most), timings=given["timings"]))
+            outputs.append(Output(f"--max-{measure}", partial(Cap, measure, most)))
+    if given["record"] is not None:  # last, so that a wrong call leaves no file in the way of the next
+        outputs.append(_recording(given["record"], sources, is_a_batch=bool(given.get("jobs_files"))))
     return outputs
 
 
-def recording_from(given: dict[str, Any], sources: Sequence[Source]) -> Recording | RecordingFolder | None:
-    if (path := given["record"]) is None:
-        return None
+def _recording(path: str, sources: Sequence[Source], *, is_a_batch: bool) -> Output:
     if path == "-":
         raise CallError("--record takes a file or a pipe. For standard output, use --format raw.")
-    is_folder = len(sources) > 1 or given.get("jobs_files") or os.path.isdir(path)
+    is_folder = len(sources) > 1 or is_a_batch or os.path.isdir(path)
     if is_folder and os.path.exists(path) and not os.path.isdir(path):
         raise CallError(f"--record: several sources need a directory, and {path} is none.")
     try:
-        return RecordingFolder(path, sources) if is_folder else Recording(path)
+        recording = Recording(paths_in(path, sources) if is_folder else {sources[0]: path})
     except FileExistsError as error:
         taken = error.filename
         raise CallError(f"--record: {taken} exists already. Remove it, or choose another name.") from error
     except OSError as error:
         raise CallError(f"--record: cannot create {path}: {error.strerror}.") from error
+    return Output(path, lambda: recording)
 
 
 def check_raw(sources: Sequence[Source]) -> None:
@@ -102,11 +104,12 @@ def _file_output(name: str, path: str, *, timings: bool) -> Output:
     except OSError as error:
         raise CallError(f"--output: cannot write to {path}: {error.strerror}.") from error
     click.get_current_context().call_on_close(partial(_close, file))
-    return Output(path, partial(_start, kind, file), timings=timings or kind.for_people)
+    out = file if os.path.isfile(path) else Outlet(file.buffer).as_text(file)
+    return Output(path, partial(_start, kind, out), timings=timings or kind.for_people)
 
 
 def _start(kind: type[StreamRenderer], file: TextIO) -> StreamRenderer:
-    if not kind.appends and os.path.isfile(file.name):
+    if not kind.appends and file.seekable():
         file.truncate(0)
     return kind(file)
 

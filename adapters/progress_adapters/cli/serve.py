@@ -9,7 +9,7 @@ import click
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
-from progress_adapters.cli.sources import sources_from
+from progress_adapters.cli.sources import sources_from, with_directories_listed
 from progress_adapters.extras import needing
 from progress_adapters.stores import is_store_url
 from progress_adapters.watching.feed import Settings
@@ -52,7 +52,7 @@ def serve(
     Examples:
       agent-progress serve
       python agent.py | agent-progress serve -
-      agent-progress serve run.jsonl --allow-origin http://localhost:5173
+      agent-progress serve recordings/ --allow-origin http://localhost:5173
       agent-progress serve http://localhost:8000/stream -d '{"input": "2 + 3"}'
       agent-progress serve redis://localhost/0
       agent-progress serve sqlite:///runs.db --allow-control
@@ -77,7 +77,7 @@ def serve(
     access = Access(token=token, origins=sites, control=allow_control)
     settings = settings_from(given)
     relay = _relay(locations, settings) if any(map(is_store_url, locations)) else None
-    sources = sources_from(() if relay else locations, given)
+    sources = sources_from(() if relay else with_directories_listed(locations), given)
     try:
         listener = server.listen(host, port)
     except OSError as error:

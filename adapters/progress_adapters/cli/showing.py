@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from io import TextIOWrapper
@@ -15,15 +15,18 @@ from typing import Any, NoReturn
 import click
 
 from progress_adapters.cli.errors import CallError, ClosedPipeError
-from progress_adapters.cli.outputs import check_raw, outputs_from, recording_from
+from progress_adapters.cli.outputs import check_raw, outputs_from
 from progress_adapters.literal import one_line
 from progress_adapters.renderers import FORMATS, github, has_screen
 from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.renderers.outlet import Outlet
 from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Output, Plan, Renderer, Session
 
-_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)
+]
 
 
 def chosen_format(given: dict[str, Any]) -> str:
@@ -42,9 +45,9 @@ def show(
     output_format = chosen_format(given)
     if output_format == "raw":
         check_raw(sources)
-    remarks = Output("standard error", partial(_Remarks, at_once=output_format != "tui"), timings=False)
+    remarks = Output("standard error", partial(_Remarks, at_once=output_format != "tui"))
     outputs = [*outputs_from(given, sources), remarks]
-    plan = Plan(sources, settings, recording_from(given, sources), note, outputs, given.get("parallel"))
+    plan = Plan(sources, settings, note, outputs, given.get("parallel"))
     with output_errors():
         if output_format == "tui":
             try:
@@ -54,7 +57,9 @@ def show(
             except KeyboardInterrupt:  # while Textual loads, or the summary is printed
                 sys.exit(128 + signal.SIGINT)
         else:
-            session = _write(plan, resolve_name(FORMATS[output_format]))
+            is_live = settings.timeout or given.get("keep") or any(source.may_wait for source in sources)
+            with _unblocked_streams() if is_live and sys.stderr else nullcontext():
+                session = _write(plan, resolve_name(FORMATS[output_format]))
     for problem in session.problems:
         click.echo(github.defused(problem), err=True)
     sys.exit(session.exit_code)
@@ -71,7 +76,7 @@ class _Remarks(Renderer):
         self._notices_told = 0
 
     def paint(self, session: Session) -> None:
-        if self._at_once:
+        if self._at_once and not getattr(getattr(sys.stderr, "buffer", None), "is_full", False):
             self.finish(session)
             if (waiting := session.waiting) not in (None, self._waiting):
                 self._print(f"{waiting}. With --no-wait, it would be stopped.")
@@ -103,8 +108,28 @@ def _write(plan: Plan, kind: type[StreamRenderer]) -> Session:
     for number in _STOP_SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup is respected
             signal.signal(number, stop)
+    if sys.platform != "win32" and any(source.reports_when_stopped for source in plan.sources):
+        from progress_adapters.sources.processes import suspend_with_children
+
+        signal.signal(signal.SIGTSTP, lambda *_: suspend_with_children())
     session.run()
     return session
+
+
+@contextmanager
+def _unblocked_streams() -> Iterator[None]:
+    """Standard output and error share an outlet if they are one file, so that their lines stay in order."""
+    out, errors = sys.stdout, sys.stderr
+    outlet = Outlet(out.buffer)
+    is_shared = os.fstat(out.fileno()).st_ino and os.path.sameopenfile(out.fileno(), errors.fileno())
+    for_errors = outlet if is_shared else Outlet(errors.buffer)
+    sys.stdout, sys.stderr = outlet.as_text(out), for_errors.as_text(errors)
+    try:
+        yield
+        with suppress(OSError):
+            for_errors.drain()
+    finally:
+        sys.stdout, sys.stderr = out, errors
 
 
 def _timed(plan: Plan) -> Plan:

@@ -2,6 +2,7 @@
 
 from typing import TextIO
 
+from progress_adapters.renderers.outlet import Outlet
 from progress_adapters.watching.session import Renderer
 from progress_core.json_values import escaped
 
@@ -14,6 +15,16 @@ class StreamRenderer(Renderer):
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
+        self._outlet = buffer if isinstance(buffer := getattr(out, "buffer", None), Outlet) else None
+        self.sends_later = self._outlet is not None
+
+    @property
+    def is_behind(self) -> bool:
+        return self._outlet is not None and self._outlet.is_full
+
+    def drain(self) -> None:
+        if self._outlet:
+            self._outlet.drain()
 
     def write(self, text: str) -> None:
         self._out.write(text)

@@ -91,25 +91,25 @@ class Command(Source):
             ended_well = position.settled or not child.exit_code
         finally:
             await self._release(child, stop=not ended_well)
-        if ending := self._ending(child, settled=position.settled):
+        if ending := self._ending(child, position):
             yield ending
 
     def _noted(self, chunk: bytes) -> bytes:
         self._output_tail = (self._output_tail + chunk)[-TAIL_BYTES:]
         return chunk
 
-    def _ending(self, child: Child, *, settled: bool) -> EndOfInput | None:
-        code = child.exit_code or 0
+    def _ending(self, child: Child, position: Position) -> EndOfInput | None:
+        code, settled = child.exit_code or 0, position.settled
+        lack = None if position.applied else missing_flag(self._arguments)
         errors = _last_lines(child.error_tail) if self._details else []
-        hint = None if settled else missing_flag(self._arguments)
-        if not code and (settled or not (errors or hint)):
+        if not code and (settled or not (errors or lack)):
             return None
         if settled:  # such as the report of the tests that failed
             after_the_run = takewhile(_is_not_a_frame, reversed(_last_lines(self._output_tail)))
             self._remarks += reversed([line for line in after_the_run if line])
         words = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         when = "after its run had ended" if settled else "before a result arrived"
-        message = f"{self.name} {words} {when}." + (f" {hint}" if hint else "")
+        message = f"{self.name} {words} {when}." + (f" {lack}" if lack else "")
         if errors:
             message += "\n".join([" Its last lines on standard error:", *errors])
         return EndOfInput(message, code="local_error" if code else None)

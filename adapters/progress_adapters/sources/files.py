@@ -18,12 +18,12 @@ class File(BlockingSource):
     advice = "Watch the file again once it is whole, or start the run again."
 
     def __init__(self, path: str) -> None:
-        self.name = path
+        self.name = self.path = path
         self.may_wait = self.takes_our_clock = not os.path.isfile(path)
         self.repeat = "never" if self.may_wait else "safe"
 
     def deliveries(self) -> Generator[Delivery, None, None]:
-        return _chunks(self.name, self.name)
+        return _chunks(self.path, self.name)
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         import asyncio
@@ -48,7 +48,7 @@ class StandardInput(File):
     advice = Source.advice
 
     def __init__(self) -> None:
-        self.name = "stdin"
+        self.name, self.path = "stdin", ""
         self._descriptor = os.dup(0)  # the TUI puts the terminal on 0, to read keys
 
     def deliveries(self) -> Generator[Delivery, None, None]:

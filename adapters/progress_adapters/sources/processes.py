@@ -112,7 +112,7 @@ class Child(asyncio.SubprocessProtocol):
         self._most_unread = _MOST_FINAL_BYTES
         self._output_pipe.resume_reading()
         if sys.platform != "win32":
-            self._signal_group(signal.SIGINT)
+            _signal_group(self._transport.get_pid(), signal.SIGINT)
             await _until(lambda: self.exit_code is not None and 1 not in self._open_pipes, GRACE_SECONDS)
         return self._take_output()
 
@@ -158,16 +158,34 @@ class Child(asyncio.SubprocessProtocol):
     def _signal_all(self, *, force: bool) -> None:
         descendants = self._find_descendants()
         if sys.platform != "win32":
-            self._signal_group(signal.SIGKILL if force else signal.SIGTERM)
+            _signal_group(self._transport.get_pid(), signal.SIGKILL if force else signal.SIGTERM)
         elif self.exit_code is None:
             self._transport.kill()
         for process in descendants:  # a tool may have a process group of its own
             with suppress(psutil.Error):
                 process.kill() if force else process.terminate()
 
-    def _signal_group(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._transport.get_pid(), number)
+
+def suspend_with_children() -> None:
+    """For Ctrl-Z, which does not reach a child in a session of its own. Returns once we are resumed."""
+    assert sys.platform != "win32"
+    groups = set[int]()
+    for process in psutil.Process().children(recursive=True):
+        with suppress(OSError):
+            groups.add(os.getpgid(process.pid))
+    groups.discard(os.getpgrp())
+    for group in groups:
+        _signal_group(group, signal.SIGSTOP)
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    signal.raise_signal(signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
+    for group in groups:
+        _signal_group(group, signal.SIGCONT)
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
 
 
 def _runs(process: psutil.Process) -> bool:

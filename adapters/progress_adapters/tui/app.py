@@ -3,7 +3,6 @@
 import signal
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
@@ -224,7 +223,7 @@ class ProgressApp(App[None], Renderer):
             self.exit()
 
     def _restart(self) -> None:
-        self.session = Session(replace(self.session.plan, recording=None), self)
+        self.session = Session(self.session.plan, self)
         self._runs.endings.clear()
         self._runs.selected, self._stay = 0, True
         self._follow()

@@ -10,7 +10,7 @@ from io import BufferedWriter, FileIO, TextIOWrapper
 from types import SimpleNamespace
 from typing import Any
 
-_STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
+_STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _TAKEN_BY_TEXTUAL = ("SIGTSTP", "SIGCONT", "SIGWINCH", "SIGTTOU", "SIGTTIN")
 
 

@@ -11,7 +11,6 @@ from typing import Any
 from progress_adapters.literal import literal
 from progress_adapters.sources.base import Delivery, Source
 from progress_adapters.watching.feed import WORST_FIRST, Feed, Settings, Update, WatchedRun
-from progress_adapters.watching.recording import Recording, RecordingFolder
 from progress_core import RunStatus, RunView
 from progress_core.json_values import fix_surrogates
 from progress_core.reducer import Outcome
@@ -39,8 +38,11 @@ class Renderer:
         """Whether the session, its runs having ended, should go on painting before it calls `finish`."""
         return False
 
-    def received(self, chunk: bytes) -> None:
+    def received(self, source: Source, chunk: bytes) -> None:
         """For each piece of a source's own bytes."""
+
+    def source_ended(self, feed: Feed) -> None:
+        """Once for each source, when it is closed and its runs have ended."""
 
     def changed(self, session: "Session", run: WatchedRun, outcomes: list[Outcome]) -> None:
         """For every change, with what each event did. A run's last call has `run.ended`."""
@@ -51,6 +53,9 @@ class Renderer:
     def finish(self, session: "Session") -> None:
         """Once, after every run has ended."""
 
+    def drain(self) -> None:
+        """Last of all: wait until what was written has been taken."""
+
 
 @dataclass(frozen=True)
 class Output:
@@ -58,16 +63,16 @@ class Output:
 
     name: str  # for the message if it fails
     start: Callable[[], Renderer]  # called for each session of a plan
-    timings: bool = True  # whether its runs have the times of our clock
+    timings: bool | None = None  # whether its runs have the times of our clock, if that matters to it
+    is_essential: bool = True  # so that the exit code is not 0 if it fails
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What to watch and how. A plan can be started again, but only its first session is recorded."""
+    """What to watch and how. A plan can be started again."""
 
     sources: Sequence[Source]
     settings: Settings
-    recording: Recording | RecordingFolder | None = None
     note: str | None = None  # for people: that the demo's data is made up
     outputs: Sequence[Output] = ()
     parallel: int | None = None  # how many sources are read at once. The others wait their turn, as `idle`.
@@ -89,8 +94,8 @@ class Session:
         timed[renderer] = plan.settings.timings
         settings = replace(plan.settings, timings=any(timed.values()))
         self._renderers = list(timed)
-        self._timed = [each for each in timed if timed[each] == settings.timings]
-        self._untimed = [each for each in timed if timed[each] != settings.timings]
+        self._untimed = [each for each in timed if settings.timings and timed[each] is False]
+        self._timed = [each for each in timed if each not in self._untimed]
         self._untimed_runs: dict[WatchedRun, _Untimed] = {}
         self._senders = [each for each in timed if each.sends_later]
         self._keeps_ended_runs = any(each.needs_ended_runs for each in timed)
@@ -114,11 +119,8 @@ class Session:
     @property
     def problems(self) -> list[str]:
         """The outputs that could not be written."""
-        found = [self.plan.recording.problem] if self.plan.recording else []
-        for renderer, output in self._outputs.items():
-            if error := self._errors.get(renderer):
-                found.append(f"The output {output.name} is not whole: {error.strerror or error}.")
-        return [literal(problem) for problem in found if problem]
+        failed = [(output.name, self._errors.get(renderer)) for renderer, output in self._outputs.items()]
+        return [literal(f"The output {name} is not whole: {e.strerror or e}.") for name, e in failed if e]
 
     @property
     def status(self) -> RunStatus:
@@ -130,7 +132,8 @@ class Session:
     def exit_code(self) -> int:
         if self._signal:
             return 128 + self._signal
-        return EXIT_CODES.get(self.status, NOT_WRITTEN if self.problems else 0)
+        is_lost = any(output.is_essential and each in self._errors for each, output in self._outputs.items())
+        return EXIT_CODES.get(self.status, NOT_WRITTEN if is_lost else 0)
 
     def cancel(self, signal: int | None = None) -> None:
         """Ask the loop to stop every source and return. Safe to call from a signal handler."""
@@ -152,7 +155,7 @@ class Session:
             for updates in batches:
                 self._show(feed, updates)
                 self._obey(feed)
-        self._end_recording(feed)
+        self._tell(self._renderers, lambda renderer: renderer.source_ended(feed))
         return self._finish()
 
     async def follow(self) -> None:
@@ -188,10 +191,7 @@ class Session:
                     self._show(feed, updates)
                     if self._senders:
                         await self._paint_while(lambda sender: sender.is_behind and not feed.is_due_to_end)
-        self._end_recording(feed)
-        # It is not recorded: the ending in it would replay as another verdict.
-        if final_output := feed.source.final_output:
-            self._tell(self._renderers, lambda renderer: renderer.received(final_output))
+        self._tell(self._renderers, lambda renderer: renderer.source_ended(feed))
 
     def _obey(self, feed: Feed) -> None:
         if (self.cancelled or feed.source in self._stops) and not feed.finished:
@@ -205,16 +205,9 @@ class Session:
             self._paint()
             await asyncio.sleep(_CATCH_UP_SECONDS)
 
-    def _end_recording(self, feed: Feed) -> None:
-        if recording := self.plan.recording and self.plan.recording.of(feed.source):
-            recording.write(feed.ending_marker)
-            recording.close()
-
     def _tap(self, feed: Feed, delivery: Delivery) -> None:
         if isinstance(delivery, bytes):
-            if recording := self.plan.recording and self.plan.recording.of(feed.source):
-                recording.write(delivery)
-            self._tell(self._renderers, lambda renderer: renderer.received(delivery))
+            self._tell(self._renderers, lambda renderer: renderer.received(feed.source, delivery))
 
     def _show(self, feed: Feed, updates: list[Update]) -> None:
         for run, outcomes in updates:
@@ -235,6 +228,7 @@ class Session:
 
     def _finish(self) -> None:
         self._tell(self._renderers, lambda renderer: renderer.finish(self))
+        self._tell(self._renderers, lambda renderer: renderer.drain())
         if error := self._errors.get(self._renderer):
             raise error
 

@@ -203,13 +203,15 @@ class LiveFeed(Feed):
 
 def can_retry(run: WatchedRun) -> bool:
     """A viewer cannot have a POST sent again: only who started `serve` can judge its side effects."""
-    return run.view.status == "incomplete" and run.source.repeat == "safe"
+    view = run.view
+    was_not_read = view.error is not None and view.error.code in ("connection", "http_status")
+    return (view.status == "incomplete" or was_not_read) and run.source.repeat == "safe"
 
 
 def _stamp(source: Source) -> tuple[int, int] | None:
     """What changes when a file does."""
     if isinstance(source, File):
         with suppress(OSError):
-            found = os.stat(source.name)
+            found = os.stat(source.path)
             return found.st_mtime_ns, found.st_size
     return None

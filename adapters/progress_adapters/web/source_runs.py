@@ -1,13 +1,16 @@
 """The runs of the sources that `serve` was given. They are read from the start, and kept."""
 
 import asyncio
+import os
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import chain, count
 
 from starlette.exceptions import HTTPException
 
 from progress_adapters.sources.base import Source
+from progress_adapters.sources.files import File
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import named
 from progress_adapters.web.background import Background
@@ -19,25 +22,31 @@ _NOT_PATH_SEGMENTS = (".", "..")  # clients resolve them, even when they are enc
 
 
 class SourceRuns(Catalog):
+    """A link must not depend on which source loads first. So among several sources, a run's full id names
+    its source too, and its own id opens it only while no other source has a run of that name."""
+
     def __init__(self, sources: Sequence[Source], settings: Settings) -> None:
-        self._sources = sources
+        _hide_directories([source for source in sources if isinstance(source, File) and source.path])
+        self._names = dict(named(sources))
         self._settings = settings
-        self._ids: dict[LiveRun, str] = {}
+        self._ids: dict[LiveRun, str] = {}  # in full
+        self._by_own_id: defaultdict[str, dict[Source, LiveRun]] = defaultdict(dict)
         self._runs: dict[str, LiveRun] = {}  # also under the ids that they had before their streams gave one
         self._readers = Background()
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         async with self._readers:
-            for source, name in named(self._sources):
+            for source, name in self._names.items():
                 self._watch(source, name)
             yield
 
     def held(self) -> Mapping[str, LiveRun]:
-        return {run_id: live for live, run_id in self._ids.items()}
+        return {self.id_of(live): live for live in self._ids}
 
     def id_of(self, live: LiveRun) -> str:
-        return self._ids[live]
+        own_id = live.view.run_id
+        return own_id if own_id and self._holder_of(own_id) is live else self._ids[live]
 
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
@@ -49,12 +58,13 @@ class SourceRuns(Catalog):
         if not can_retry(old):
             raise HTTPException(409, "This run cannot be read again.")
         if old.key is None:
-            return self._ids[self._watch(old.source, old.name)]
+            return self.id_of(self._watch(old.source, self._names[old.source]))
         # One run of many: the others need not be listed twice.
         found: asyncio.Queue[str | None] = asyncio.Queue()
         feed = LiveFeed(
             old.source,
             self._settings,
+            self._names[old.source],
             appeared=lambda live: found.put_nowait(self._list(live)) if live.run.key == old.key else None,
         )
         reader = self._readers.start(feed.follow())
@@ -64,9 +74,15 @@ class SourceRuns(Catalog):
         return new_id
 
     def _find(self, run_id: str) -> LiveRun:
-        if run_id not in self._runs:
-            raise unknown_run()
-        return self._runs[run_id]
+        if live := self._holder_of(run_id):
+            return live
+        if len(self._by_own_id.get(run_id, ())) > 1:
+            raise HTTPException(404, "Several sources have a run with this id. Choose one from the list.")
+        raise unknown_run()
+
+    def _holder_of(self, run_id: str) -> LiveRun | None:
+        holders = self._by_own_id.get(run_id, {})
+        return self._runs.get(run_id) or (next(iter(holders.values())) if len(holders) == 1 else None)
 
     def _watch(self, source: Source, name: str | None) -> LiveRun:
         feed = LiveFeed(source, self._settings, name, self._list)
@@ -75,12 +91,24 @@ class SourceRuns(Catalog):
         return feed.first
 
     def _list(self, live: LiveRun) -> str:
-        wanted = live.view.run_id or _UNNAMED
+        wanted, run = live.view.run_id or _UNNAMED, live.run
+        if (name := self._names[run.source]) and (isinstance(run.key, str) or wanted != run.name):
+            if wanted not in _NOT_PATH_SEGMENTS:
+                self._by_own_id[wanted].setdefault(run.source, live)
+            wanted = f"{wanted} ({name})"
         candidates = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
         run_id = next(candidate for candidate in candidates if self._is_free(candidate, live))
         self._ids[live], self._runs[run_id] = run_id, live
-        return run_id
+        return self.id_of(live)
 
     def _is_free(self, run_id: str, live: LiveRun) -> bool:
         holder = self._runs.get(run_id, live)
         return run_id not in _NOT_PATH_SEGMENTS and (holder is live or self._ids[holder] != run_id)
+
+
+def _hide_directories(files: list[File]) -> None:
+    """Viewers see a source's name, which should not tell them where the server keeps its files."""
+    with suppress(ValueError):  # there are none, or they are on several drives
+        common = os.path.commonpath([os.path.dirname(os.path.abspath(file.path)) for file in files])
+        for file in files:
+            file.name = os.path.relpath(file.path, common)
