@@ -45,7 +45,7 @@ def test_a_relay_lists_and_serves_the_runs_that_it_covers(server, http):
 def test_pages_that_ask_together_share_one_listing(server, http):
     with RelayServer(server.url) as relay:
         for _ in range(50):
-            assert http.get(f"{relay.url}/runs").json() == {"runs": []}
+            assert http.get(f"{relay.url}/runs").json()["runs"] == []
         assert server.client.info("commandstats")["cmdstat_zrevrangebyscore"]["calls"] < 25
         write(server.url, "a")
         wait_until(lambda: http.get(f"{relay.url}/runs").json()["runs"])

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 from contextvars import ContextVar
 
@@ -81,6 +82,18 @@ async def test_a_locked_store_holds_up_no_other_task_and_a_cancelled_start_leave
         await asyncio.sleep(0.1)
         assert starting.cancel()
     await asyncio.to_thread(wait_until, lambda: len(runs.list("succeeded")) == 2)
+
+
+@pytest.mark.slow
+def test_a_run_stays_live_while_another_program_holds_the_lock(url, tmp_path):
+    runs = Runs(f"{url}?silence=2")
+    stage = question(runs, run_id := runs.start(asks))
+    with closing(sqlite3.connect(tmp_path / "runs.db", isolation_level=None)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        time.sleep(3)
+        assert runs.list()[0].status == runs.view(run_id).status == "running"
+    runs.answer(run_id, stage, True)
+    assert ended(runs, run_id).status == "succeeded"
 
 
 def test_a_run_id_does_its_work_once_and_keeps_its_verdict(runs):

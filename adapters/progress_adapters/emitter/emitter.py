@@ -13,8 +13,7 @@ from progress_adapters.emitter.questions import REFUSED
 from progress_adapters.emitter.run import OutgoingRun
 from progress_adapters.emitter.sender import Sender
 from progress_adapters.emitter.sink import Sink
-from progress_adapters.emitter.stage_keys import StageKeys
-from progress_adapters.emitter.stages import OpenStage, StageBlock
+from progress_adapters.emitter.stages import OpenStage, StageBlock, StageKeys
 from progress_core import Limits, RunState, RunView
 from progress_core.events import MAX_NAME, Error, Stop, Usage
 from progress_core.view import T

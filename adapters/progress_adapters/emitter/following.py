@@ -12,8 +12,7 @@ from pydantic import BaseModel
 
 from progress_adapters.emitter.errors import FollowError, logger, public_message, public_warnings
 from progress_adapters.emitter.run import OutgoingRun
-from progress_adapters.emitter.stage_keys import StageNode
-from progress_adapters.emitter.stages import OpenStage, StageBlock
+from progress_adapters.emitter.stages import OpenStage, StageBlock, StageNode
 from progress_adapters.sources.base import BlockingSource, Delivery, Raised
 from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.watching.feed import Feed, Update

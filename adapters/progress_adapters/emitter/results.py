@@ -57,7 +57,7 @@ def _pruned(given: Any, declared: Any, aliases: dict[str, str]) -> Any:
     return declared if isinstance(given, dict | list) else given
 
 
-def _aliases(schema: Any) -> Iterator[tuple[str, str]]:
+def _aliases(schema: Any) -> Iterator[tuple[Any, Any]]:
     """Each key that a field of a pydantic schema is read from, with the key that it is written as."""
     for name, part in schema.items() if isinstance(schema, dict) else enumerate(schema):
         if isinstance(part, dict) and str(part.get("type")).endswith("-field"):

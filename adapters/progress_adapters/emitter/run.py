@@ -19,8 +19,7 @@ from progress_adapters.emitter.questions import REFUSED, OpenQuestion, Questions
 from progress_adapters.emitter.results import sendable
 from progress_adapters.emitter.sender import Ending, Sender
 from progress_adapters.emitter.sink import Pause, Sink
-from progress_adapters.emitter.stage_keys import StageKeys
-from progress_adapters.emitter.stages import Stages
+from progress_adapters.emitter.stages import StageKeys, Stages
 from progress_adapters.stores.fitting import class_name
 from progress_core import RunWarning
 from progress_core.events import Error, Note, Result, Stop, Text, Usage

@@ -69,10 +69,10 @@ class Job:
 
     def wind_down(self, seconds: float) -> None:
         """Wait for cancelled work to clean up. Of a sync function, wait only for the ending."""
+        deadline = time.monotonic() + seconds
         if self._loop or self._work.is_async:
             futures.wait([self.finished], seconds)
-        else:
-            self.sink.flush(seconds)
+        self.sink.flush(max(0, deadline - time.monotonic()))
 
     def _take_turn(self) -> bool:
         with self._lock:

@@ -1,18 +1,22 @@
 """What a viewer can do to a run: stop it, answer it, delete it. These block, and may raise `StoreError`."""
 
 import json
-import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from secrets import token_hex
 from typing import Any, NamedTuple, TypeVar
 
 from progress_adapters.stores.base import Store
 from progress_adapters.stores.errors import InvalidAnswerError, NotOpenError, StoreError, with_retries
 from progress_adapters.stores.fitting import as_type, checked_answer, class_named
 from progress_adapters.stores.state import Answer, Asked, State
+from progress_adapters.stores.summary import RunSummary
 from progress_core import Question
+from progress_core.events import Note
 from progress_core.json_values import dump, quote
+from progress_core.masking import Secrets
 
 T = TypeVar("T")
 
@@ -72,6 +76,22 @@ def questions_of(state: State) -> dict[str, Question]:
     }
 
 
+def masked(run: RunSummary, secrets: Secrets) -> RunSummary:
+    """A summary as the command may show it."""
+    if not secrets:
+        return run
+    note = secrets.masked_data(Note(model=run.model, session_id=run.session_id, error=run.error))
+    assert isinstance(note, Note)
+    return replace(
+        run,
+        title=run.title and secrets.masked(run.title),
+        labels={name: secrets.masked(value) for name, value in run.labels.items()},
+        error=note.error,
+        model=note.model,
+        session_id=note.session_id,
+    )
+
+
 def open_question(store: Store, run_id: str, stage: str | None) -> tuple[str, Asked]:
     """A stage and the question that it waits on. None stands for the only stage that does."""
     return _open_question(state_of(store, run_id), stage)
@@ -108,7 +128,7 @@ def answer(store: Store, run_id: str, stage: str | None, value: Any, *, may_wait
         as_type(text, answer_class)
     # The run that follows a pause takes this id, so it has to be one that the address covers.
     prefix = store.address.prefix if store.address.is_pattern else ""
-    given = Answer(asked.id, prefix + secrets.token_hex(12), text)
+    given = Answer(asked.id, prefix + token_hex(12), text)
     if not with_short_retries(store, lambda: store.put_answer(run_id, stage, given)):
         raise NotOpenError(
             "The question has been answered already, or waits no longer. This answer was not used."

@@ -17,8 +17,10 @@ from progress_adapters.watching.feed import Settings
 from progress_adapters.web.background import Background
 from progress_adapters.web.catalog import Catalog, RefusalError, Standing, unknown_run
 from progress_adapters.web.live import LiveFeed, LiveRun
-from progress_core import Limits
+from progress_core import Limits, Question
+from progress_core.events import Progress
 from progress_core.json_values import fix_surrogates
+from progress_core.masking import Secrets
 
 T = TypeVar("T")
 
@@ -81,7 +83,8 @@ class StoreRuns(Catalog):
                 labels, partial(self._retried, store.revision, selection.labels)
             )
             page = partial(self._retried, store.summaries, selection, limit, before)
-            return await self._listings.get((labels, revision, selection, limit, before), page)
+            found = await self._listings.get((labels, revision, selection, limit, before), page)
+        return [control.masked(run, self._settings.secrets) for run in found]
 
     async def standing(self, run_id: str) -> Standing | None:
         with store_refusals():
@@ -93,7 +96,11 @@ class StoreRuns(Catalog):
         except KeyError:
             return None
         is_stopping = state.stop_requested and state.is_live
-        return Standing(state.listed, is_stopping, control.questions_of(state), frozenset(state.answers))
+        secrets = self._settings.secrets
+        questions = {stage: _masked(asked, secrets) for stage, asked in control.questions_of(state).items()}
+        return Standing(
+            control.masked(state.listed, secrets), is_stopping, questions, frozenset(state.answers)
+        )
 
     def _retried(self, call: Callable[..., T], *arguments: Any) -> T:
         return control.with_short_retries(self._store, partial(call, *arguments))
@@ -160,6 +167,12 @@ class StoreRuns(Catalog):
                 del self._shared[run_id]
             reader.cancel()
             await asyncio.gather(reader, return_exceptions=True)
+
+
+def _masked(question: Question, secrets: Secrets) -> Question:
+    asking = secrets.masked_data(Progress(stage="question", status="running", question=question))
+    assert isinstance(asking, Progress)
+    return asking.question or question
 
 
 class _Shared:
