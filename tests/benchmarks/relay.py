@@ -30,7 +30,8 @@ class Load:
         return EVENTS_A_SECOND * self.seconds
 
     def __str__(self):
-        return f"{self.viewers:,} viewers over {self.runs} live runs of {EVENTS_A_SECOND} events a second"
+        runs = "of one run" if self.runs == 1 else f"over {self.runs} live runs"
+        return f"{self.viewers:,} viewers {runs} of {EVENTS_A_SECOND} events a second"
 
 
 def work(url, load, share, all_ready):

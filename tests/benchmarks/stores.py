@@ -1,4 +1,4 @@
-"""The stores: how soon a worker hears a viewer, a relay on SQLite, a long history, and a cluster's pace."""
+"""The stores: how soon a worker hears a viewer, many viewers, a long history, and a cluster's pace."""
 
 import asyncio
 import multiprocessing
@@ -15,16 +15,16 @@ from progress_adapters.emitter.errors import StoppedError
 from progress_adapters.stores import control
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.state import Batch
-from progress_adapters.stores.summary import RunSummary
+from progress_adapters.stores.summary import Selection
 from tests.benchmarks.measure import at_most, ratio
 from tests.benchmarks.relay import Load, cpu_seconds, spread, watch_all
 from tests.redis_streams.processes import RedisServer, RelayServer
 from tests.stores.cluster import redis_cluster
-from tests.stores.runs import state_when
+from tests.stores.postgres import PostgresServer
+from tests.stores.runs import end, state_when
 
-SQLITE_LOAD = Load(worker_processes=4)
+ONE_RUN = Load(runs=1, seconds=10)
 DELTA = b'{"event":"text","data":{"delta":"1700000000.000000 "},"at":1700000000.0}'
-RESULT = b'{"event":"result","data":"ok","at":2.0}'
 
 
 def wait_to_be_told(url, runs, delays):
@@ -70,35 +70,72 @@ def control_rows(name, url, live_runs):
         )
 
 
-def sqlite_relay_rows(url, load, lighter_url):
+def viewers_row(name, url, load):
     with RelayServer(url) as relay:
         whole, delays, _ = asyncio.run(watch_all(url, relay, load))
-    work = f"SQLite, {load.worker_processes} worker processes, {load}"
-    yield f"{work}: viewers who got every event once", "all", f"{whole:,}", whole == load.viewers
-    work = "Its delay from emit to view: median, 99th percentile"
-    yield work, "median under 100 ms", spread(delays), median(delays) < 0.1
-    lighter = replace(load, runs=load.runs // 2, viewers=load.viewers // 2)
-    with RelayServer(lighter_url) as relay:
-        _, delays, _ = asyncio.run(watch_all(lighter_url, relay, lighter))
-    yield "The same with half the runs and half the viewers", "", spread(delays), None
+    work = f"{name}, {load}: from emit to view: median, 99th percentile"
+    measured = spread(delays) + ("" if whole == load.viewers else f"; only {whole:,} got every event once")
+    return work, "median under 100 ms", measured, median(delays) < 0.1 and whole == load.viewers
+
+
+COPY_IN_REDIS = """
+local prefix, state = 'agent-progress:{index}:', 'agent-progress:v1:state:'
+local record = redis.call('HGET', state .. 'other', 'record')
+for number = tonumber(ARGV[1]), tonumber(ARGV[2]) do
+  local id = 'other-' .. number
+  local score = string.format('%.0f', redis.call('HINCRBY', prefix .. 'counters', 'latest', 1))
+  redis.call('HSET', state .. id, 'count', 2, 'record', (record:gsub('"other"', '"' .. id .. '"')))
+  redis.call('ZADD', prefix .. 'ids', 0, id)
+  for _, index in ipairs({'all', 'status:succeeded', 'label:["user","bob"]'}) do
+    redis.call('ZADD', prefix .. index, score, id)
+  end
+end
+"""
+
+
+def copy_other(store, first, last):
+    """Copies of another user's run, made inside the store, since writing each would take minutes."""
+    if store.address.kind == "redis":
+        store._client.call("", "EVAL", COPY_IN_REDIS, 0, first, last)
+        return
+    with store._transaction() as db:
+        [newest] = db.execute("SELECT max(place) FROM runs").fetchone()
+        db.execute(
+            "WITH RECURSIVE numbers (n) AS"
+            f" (SELECT {first} UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})"
+            " INSERT INTO runs (id, record, search, count, sent, heard_at) SELECT 'other-' || n,"
+            """ replace(record, '"other"', '"other-' || n || '"'), search, count, sent, heard_at"""
+            " FROM numbers, runs WHERE id = 'other'"
+        )
+        db.execute(
+            "INSERT INTO indexes SELECT name, runs.place FROM runs CROSS JOIN indexes"
+            f" WHERE runs.place > {newest} AND indexes.place = 1"
+        )
 
 
 def listing_row(name, long_url, short_url, kept):
+    """The user's runs are spread evenly among the others."""
+    own, user = min(100, kept // 200), Selection(labels={"user": "ann"})
     with open_store(long_url) as long, open_store(short_url) as short:
         for store, count in (long, kept), (short, kept // 100):
-            for number in range(count):
-                summary = RunSummary(f"kept-{number}", "succeeded", 1.0, 2.0)
-                store.append(Batch(summary.run_id, "writer", True, 0, [DELTA, RESULT], True, summary))
+            end(store, "other", labels={"user": "bob"})
+            for number in range(0, count, count // own):
+                end(store, f"own-{number}", title="Find a lamp", labels=user.labels)
+                copy_other(store, number + 1, number + count // own - 1)
+            assert len(store.summaries(user, kept)) == own
+            assert store.summaries(limit=1)[0].run_id == f"other-{count - 1}"
 
-        def newest(store):
-            return lambda: [store.summaries(limit=50) for _ in range(20)]
+        def first_page(store):
+            return lambda: [store.summaries(user, 50) for _ in range(20)]
 
-        measured = ratio(newest(long), newest(short), clock=wall_seconds)
-    return at_most(f"{name}: the newest 50 of {kept:,} kept runs, against 50 of {kept // 100:,}", 2, measured)
+        measured = ratio(first_page(long), first_page(short), clock=wall_seconds)
+    return at_most(
+        f"{name}: a user's first page among {kept:,} runs, against among {kept // 100:,}", 2, measured
+    )
 
 
 def wall_seconds(work):
-    """The work of Redis is another process's."""
+    """The work of a server is another process's."""
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -112,19 +149,24 @@ def cluster_row(folder, events):
         for sent in range(events // len(places)):
             for run, place in places.items():
                 store.append(Batch(run, "writer", True, sent, [DELTA]))
-                [entry] = store.read({run: place}, None, 0).entries[run]
-                places[run] = entry.place
+                [entry] = store.read({run: place}, 0)[run]
+                places[run] = entry.offset
         used = sum(map(cpu_seconds, cluster.primaries)) - before
     work = "A cluster of three primaries: events written and read in a second of one primary's CPU time"
     return work, "", f"{events / used:,.0f}", None
 
 
-def rows(live_runs=200, load=SQLITE_LOAD, kept=100_000, cluster_events=40_000):
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
-        sqlite = [f"sqlite:///{folder}/{number}.db" for number in range(5)]
-        redis = [f"{server.url.removesuffix('0')}{number}" for number in range(3)]
-        for name, urls in {"SQLite": sqlite, "Redis": redis}.items():
+def rows(live_runs=100, load=ONE_RUN, kept=100_000, cluster_events=20_000):
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server, PostgresServer() as postgres:
+        stores = {
+            "SQLite": [f"sqlite:///{folder}/{number}.db" for number in range(5)],
+            "Redis": [f"{server.url.removesuffix('0')}{number}" for number in range(4)],
+            "PostgreSQL": [postgres.url(postgres.new_database()) for _ in range(4)],
+        }
+        for name, urls in stores.items():
             yield from control_rows(name, urls[0], live_runs)
             yield listing_row(name, urls[1], urls[2], kept)
-        yield from sqlite_relay_rows(sqlite[3], load, sqlite[4])
+            yield viewers_row(name, urls[3], load)
+        many_runs = replace(load, runs=load.viewers // 5, worker_processes=min(4, load.viewers // 5))
+        yield viewers_row("SQLite, written by four processes", stores["SQLite"][4], many_runs)
         yield cluster_row(folder, cluster_events)

@@ -165,8 +165,8 @@ def test_a_run_of_the_first_release_lists_as_it_reads(server):  # noqa: F811
 
 
 def test_redis_of_a_newer_format_is_refused(server):  # noqa: F811
-    server.client.hset("agent-progress:{index}:counters", "format", 3)
+    server.client.hset("agent-progress:{index}:format", "version", 3)
     with open_store(server.url) as store:
-        for call in store.summaries, store.prepare, lambda: end(store, "a"):
+        for call in store.summaries, store.check, lambda: end(store, "a"):
             with pytest.raises(StoreError, match="format 3, from a newer agent-progress"):
                 call()

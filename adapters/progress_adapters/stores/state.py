@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from progress_adapters.stores.errors import StoreError
 from progress_adapters.stores.summary import RunSummary
 from progress_core import RunError
 
@@ -99,9 +100,11 @@ class State(Record):
 
     @staticmethod
     def of(record: str | bytes, now: float, count: int, sent: Mapping[str, int], heard_at: float) -> "State":
-        return State(
-            **vars(_records().validate_json(record)), now=now, count=count, sent=sent, heard_at=heard_at
-        )
+        try:
+            fields = vars(_records().validate_json(record))
+        except ValidationError:
+            raise StoreError("The store has a run that is damaged, or from a newer agent-progress.") from None
+        return State(**fields, now=now, count=count, sent=sent, heard_at=heard_at)
 
     @property
     def is_closed(self) -> bool:

@@ -162,5 +162,7 @@ def _store_error(error: BaseException, address: Address) -> StoreError:
         return StoreError(f"{address.name} is a node of a cluster. Give a redis+cluster:// URL.")
     if re.search("cluster (mode is not enabled|support disabled)", said, re.IGNORECASE):
         return StoreError(f"{address.name} is not a cluster. Give a redis:// URL.")
+    if isinstance(error, exceptions.NoPermissionError) or "can't run this command" in said:
+        return StoreError(f"{address.name} refused: {said}. docs/stores.md lists the rights that are needed.")
     is_changing = isinstance(error, exceptions.RedisClusterException)  # it has no node for a key, as yet
     return StoreError(f"{address.name} refused: {said}.", may_pass=is_changing)

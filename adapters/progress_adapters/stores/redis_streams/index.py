@@ -30,7 +30,7 @@ class Index:
         self._name = name
 
     def check_format(self) -> None:
-        version = int(self._on(_COUNTERS, "HGET", "format") or FORMAT)
+        version = int(self._on(PREFIX + "format", "HGETALL").get(b"version", FORMAT))  # later ones will say
         if version > FORMAT:
             raise StoreError(
                 f"{self._name} has format {version}, from a newer agent-progress. Upgrade to use it."

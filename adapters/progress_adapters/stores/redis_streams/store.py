@@ -50,9 +50,6 @@ class RedisStore(Store):
         self._has_migrated = False
 
     def check(self) -> None:
-        self._client.call(OLD_INDEX, "EXISTS", OLD_INDEX)  # a worker's ACL has no PING
-
-    def prepare(self) -> None:
         self._index.check_format()
 
     def _apply(self, run_id: str, rule: rules.Rule, writer: str = "") -> tuple[State | None, rules.Change]:

@@ -45,7 +45,7 @@ def _translated(sql: str) -> str:
 
 
 class _Connection(psycopg.Connection[Row]):
-    patience: float = TIMEOUT_SECONDS
+    patience = patience_for_events = 2.0 * TIMEOUT_SECONDS
 
     def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
         """libpq would wait for ever on a server that has frozen."""
@@ -54,16 +54,22 @@ class _Connection(psycopg.Connection[Row]):
 
 class _Cursor:
     def __init__(self, connection: _Connection) -> None:
+        self._connection = connection
         self._cursor = connection.cursor()
 
+    def _prepared(self, sql: str) -> str:
+        connection = self._connection  # events may be of any size
+        connection.patience = connection.patience_for_events if " events" in sql else 2.0 * TIMEOUT_SECONDS
+        return _translated(sql)
+
     def execute(self, sql: str, arguments: Row = (), /) -> Any:
-        return self._cursor.execute(_translated(sql), arguments)
+        return self._cursor.execute(self._prepared(sql), arguments)
 
     def executemany(self, sql: str, arguments: Sequence[Row], /) -> None:
         if len(arguments) == 1:
             self.execute(sql, *arguments)
         elif arguments:
-            self._cursor.executemany(_translated(sql), arguments)
+            self._cursor.executemany(self._prepared(sql), arguments)
 
 
 class _Pool:
@@ -184,7 +190,7 @@ class PostgresStore(SqlStore):
     def _connect(self) -> _Connection:
         options: dict[str, Any] = self._options | {"client_encoding": "UTF8"}
         connection = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
-        connection.patience = max(2 * TIMEOUT_SECONDS, self.address.wait / 2)
+        connection.patience_for_events = max(connection.patience, self.address.wait / 2)
         return connection
 
     @contextmanager
