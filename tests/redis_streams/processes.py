@@ -1,8 +1,12 @@
 """Real Redis servers, relays and workers, which a test may kill."""
 
+import socket
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import redis
 
@@ -85,3 +89,35 @@ class Worker(Process):
     def finish(self):
         self.process.stdin.close()
         return self.process.wait(60)
+
+
+@contextmanager
+def forwarding(target_port, bytes_a_second=1e9):
+    """Gives a port that leads to whichever `target_port()` is when a client connects."""
+
+    def pump(source, target):
+        with suppress(OSError):
+            while piece := source.recv(16384):
+                time.sleep(len(piece) / bytes_a_second)
+                target.sendall(piece)
+            target.shutdown(socket.SHUT_WR)
+
+    def connect(near):
+        with (
+            suppress(OSError),
+            near,
+            socket.create_connection(("127.0.0.1", target_port())) as far,
+            ThreadPoolExecutor() as pool,
+        ):
+            pool.submit(pump, near, far)
+            pump(far, near)
+
+    def accept(listener):
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=connect, args=(listener.accept()[0],), daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, args=(listener,), daemon=True).start()
+        yield listener.getsockname()[1]
+        listener.shutdown(socket.SHUT_RDWR)

@@ -2,10 +2,9 @@
 
 import asyncio
 import socket
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 import redis
@@ -14,6 +13,7 @@ from progress_adapters import Emitter, watch
 from progress_adapters.stores.redis_streams import client
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.store_runs import StoreRuns
+from tests.redis_streams.processes import forwarding
 from tests.redis_streams.test_writing import final, write
 from tests.support import wait_until
 
@@ -61,35 +61,11 @@ def test_a_short_outage_costs_nothing(server, outage):
         assert (view.status, view.text, view.counts.duplicate) == ("succeeded", "before during", 0)
 
 
-@contextmanager
-def slow_link(server, bytes_a_second):
-    def pump(source, target):
-        with suppress(OSError):
-            while piece := source.recv(16384):
-                time.sleep(len(piece) / bytes_a_second)
-                target.sendall(piece)
-            target.shutdown(socket.SHUT_WR)
-
-    def connect(near):
-        with near, socket.create_connection(("127.0.0.1", server.port)) as far, ThreadPoolExecutor() as pool:
-            pool.submit(pump, near, far)
-            pump(far, near)
-
-    def accept(listener):
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=connect, args=(listener.accept()[0],), daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, args=(listener,), daemon=True).start()
-        yield f"redis://127.0.0.1:{listener.getsockname()[1]}"
-        listener.shutdown(socket.SHUT_RDWR)
-
-
 @pytest.mark.slow
 def test_a_request_and_a_reply_may_take_longer_than_the_timeout(server, monkeypatch):
     monkeypatch.setattr(client, "TIMEOUT_SECONDS", 1.2)
-    with slow_link(server, 500_000) as url:
+    with forwarding(lambda: server.port, 500_000) as port:
+        url = f"redis://127.0.0.1:{port}"
         write(url + "?wait=20", "a", "x" * 1_000_000)
         view = final(url + "?run=a")
     assert (view.status, len(view.text)) == ("succeeded", 1_000_000)

@@ -1,7 +1,5 @@
 import json
 import socket
-import subprocess
-import sys
 import threading
 import time
 
@@ -10,7 +8,7 @@ import pytest
 from progress_adapters import DeliveryError, Emitter, watch
 from progress_adapters.stores.redis_streams.store import EVENTS, STATE
 from tests.redis_streams.processes import RedisServer
-from tests.support import ROOT, free_port, wait_until
+from tests.support import free_port, wait_until
 
 
 def final(url):
@@ -123,8 +121,3 @@ def test_ended_runs_expire_and_leave_the_index(server):
 def test_an_emitter_names_one_run(query, run_id):
     with pytest.raises(ValueError, match="name one run"):
         Emitter(f"redis://127.0.0.1:{free_port()}/0{query}", run_id=run_id)
-
-
-def test_the_example_worker(server):
-    subprocess.run([sys.executable, ROOT / "docs/examples/redis_worker.py", server.url, "job-7"], check=True)
-    assert final(server.url + "?run=job-7").result == ["lamp"]

@@ -16,7 +16,7 @@ from progress_adapters.stores.errors import StoreError, with_retries
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.redis_streams.client import Client
 from progress_adapters.stores.sql import sqlite_migration
-from progress_adapters.stores.summary import RunSummary
+from progress_adapters.stores.summary import summary_of
 from progress_core import RunView
 from tests.redis_streams.conftest import server  # noqa: F401
 from tests.stores.conftest import serving
@@ -71,7 +71,7 @@ class OldStore:
                 if run.run_id == "dead" and not self.is_sqlite:  # its last sign of life was moved
                     before = before.model_copy(update={"ended_at": view.ended_at, "stages": view.stages})
                 assert view == before
-                assert run == RunSummary(run.run_id).with_view(view)
+                assert run == summary_of(run.run_id, view)
             assert (ids(store, search="shop is closed"), ids(store, status="incomplete")) == (
                 ["failed"],
                 ["dead", "cut"],
@@ -160,7 +160,7 @@ def test_a_run_of_the_first_release_lists_as_it_reads(server):  # noqa: F811
         put(server.client, key, content)
     view = final(server.url + "?run=lamps")
     with open_store(server.url) as store:
-        assert store.summaries() == [RunSummary("lamps").with_view(view)]
+        assert store.summaries() == [summary_of("lamps", view)]
     assert final(server.url + "?run=lamps") == view
 
 

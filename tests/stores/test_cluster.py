@@ -7,7 +7,9 @@ import pytest
 from progress_adapters import Emitter, watch
 from progress_adapters.stores import control
 from progress_adapters.stores.address import address_of
+from progress_adapters.stores.errors import with_retries
 from progress_adapters.stores.opening import open_store
+from tests.redis_streams.processes import forwarding
 from tests.stores.cluster import redis_cluster
 from tests.stores.runs import final, state_when, statuses, write
 from tests.support import ROOT, wait_until
@@ -69,7 +71,7 @@ def test_live_runs_outlast_a_planned_failover_and_a_dead_primary(tmp_path):
 
 @pytest.mark.slow
 def test_the_documented_users_and_a_url_of_the_wrong_kind(tmp_path, server):
-    users = re.findall("^ACL SETUSER .*", (ROOT / "docs/redis.md").read_text("utf-8"), re.MULTILINE)
+    users = re.findall("^ACL SETUSER .*", (ROOT / "docs/stores.md").read_text("utf-8"), re.MULTILINE)
     with redis_cluster(tmp_path) as cluster:
         for node in cluster.primaries:
             for line in users:
@@ -91,6 +93,21 @@ def test_the_documented_users_and_a_url_of_the_wrong_kind(tmp_path, server):
         errors = [final(f"{node.url}?run=a&wait=0.1").error for node in cluster.primaries]
         assert any("Give a redis+cluster:// URL" in error.message for error in errors)
     assert "Give a redis:// URL" in final(f"redis+cluster://127.0.0.1:{server.port}?run=a").error.message
+
+
+@pytest.mark.slow
+def test_a_cluster_whose_addresses_have_changed_is_found_by_the_name_in_its_url(tmp_path_factory):
+    with ExitStack() as old:
+        cluster = old.enter_context(redis_cluster(tmp_path_factory.mktemp("old")))
+        with (
+            forwarding(lambda: cluster.primaries[0].port) as port,
+            open_store(f"redis+cluster://127.0.0.1:{port}") as store,
+        ):
+            assert store.queue("before")
+            old.close()
+            with redis_cluster(tmp_path_factory.mktemp("new")) as cluster:
+                assert with_retries(lambda: store.queue("after"), 30)
+                assert statuses(store) == [("after", "idle")]
 
 
 def test_a_url_names_several_nodes():

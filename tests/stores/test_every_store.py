@@ -13,7 +13,7 @@ from progress_adapters.emitter.errors import RunRefusedError
 from progress_adapters.emitter.store_sink import store_sink
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.state import Batch
-from progress_adapters.stores.summary import RunSummary, Selection
+from progress_adapters.stores.summary import Selection, summary_of
 from progress_core import Event, RunError, RunWarning
 from progress_core.events import Error, Note, Result, Text
 from tests.redis_streams.processes import Worker
@@ -167,7 +167,7 @@ def test_a_listing_agrees_with_the_views(url, store, timings):
         assert [run.status for run in listed] == ["running", "cancelled", *reversed(endings)]
         for run in listed:
             view = present_view(store, run.status)
-            assert run == RunSummary(run.run_id).with_view(view)
+            assert run == summary_of(run.run_id, view)
             assert store.summaries(Selection(status=run.status), 1) == [run]
         emit.result("ok")
 
@@ -222,3 +222,18 @@ def test_a_null_result_is_no_success_in_a_listing(url, store):
     sink.write(Event("result", Result(value=None)))
     sink.close()
     assert statuses(store) == [("a", "failed")]
+
+
+def test_a_part_that_left_its_text_unfinished_is_a_warning_in_the_listing_too(url, store):
+    for run_id, notes in (
+        ("cut", [Note(text_begun="p")]),
+        ("whole", [Note(text_begun="p"), Note(text_ended="p")]),
+    ):
+        with Emitter(url, run_id=run_id) as emit:
+            part = store_sink(url, run_id, is_part=True)
+            for note in notes:
+                part.write(Event("", note))
+            part.close()
+            emit.result("ok")
+    assert [run.warnings for run in store.summaries()] == [(), ("unfinished_text",)]
+    assert store.summaries()[1] == summary_of("cut", present_view(store, "cut"))

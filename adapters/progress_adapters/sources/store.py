@@ -18,7 +18,9 @@ from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.reader import CAUGHT_UP, Reader
 from progress_core import EndOfInput
 
-_JOIN_SECONDS = 0.03  # the longest that a poll waits for news, if another run may come to be read
+# A server's poll cannot be interrupted, so it waits only so long for news: another run may come to be read.
+_BUSY_WAIT_SECONDS, _QUIET_WAIT_SECONDS = 0.03, 0.25
+_QUIET_AFTER_SECONDS = 2  # since one last came
 _PAUSE_SECONDS = 0.01  # lets events gather, since a poll costs nearly the same for one as for many
 
 _Inbox = deque[Delivery]
@@ -88,6 +90,7 @@ class SharedReader:
         if not self._inboxes:
             self._open()
         inbox = self._inboxes[wanted] = _Inbox()
+        self._joined_at = time.monotonic()
         try:
             yield inbox
         finally:
@@ -119,8 +122,10 @@ class SharedReader:
         served = self._served = dict(self._inboxes)
         if len(served) > 1:
             await asyncio.sleep(_PAUSE_SECONDS)
+        is_quiet = time.monotonic() - self._joined_at > _QUIET_AFTER_SECONDS
+        wait = (_QUIET_WAIT_SECONDS if is_quiet else _BUSY_WAIT_SECONDS) if self._for_viewers else 1
         try:
-            news = await self._thread.call(self._reader.poll, _JOIN_SECONDS if self._for_viewers else 1)
+            news = await self._thread.call(self._reader.poll, wait)
         except StoreError as error:
             deliveries = self._in_place_of(error)
             for inbox in served.values():

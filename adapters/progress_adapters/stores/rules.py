@@ -8,7 +8,7 @@ from progress_adapters.stores.address import Address
 from progress_adapters.stores.state import CLOSING, LOST, Answer, Batch, Receipt, State
 from progress_adapters.stores.summary import RunSummary, Summariser
 from progress_core import EndOfInput, Event, Tracker, parse_event
-from progress_core.events import Stop
+from progress_core.events import Note, Stop
 from progress_core.json_values import dump, load
 
 _REMEMBERED_ANSWERS = 8
@@ -104,12 +104,26 @@ def _with_batch(state: State, batch: Batch, address: Address) -> State:
         state = replace(state, summary=_merged(state.summary, batch.summary, batch.is_owner))
     elif batch.events and batch.is_owner and state.summary.status == "idle":
         state = replace(state, summary=replace(state.summary, status="running"))
+    state = _with_notes(state, batch)
     for stage, asked in batch.questions.items():
         state = _without_question(state, stage)
         if asked:
             deadline = None if asked.timeout is None else state.now + asked.timeout
             state = replace(state, questions={**state.questions, stage: asked._replace(deadline=deadline)})
     return state
+
+
+def _with_notes(state: State, batch: Batch) -> State:
+    """An owner never sees its parts' notes, so its summary lacks the warning that they may lead to."""
+    texts = dict(state.unfinished_texts)
+    for event in batch.events:
+        if event.startswith(CLOSING[:-1]) and isinstance(note := parse_event(load(event)).data, Note):
+            texts |= {note.text_begun: event.decode()} if note.text_begun else {}
+            texts.pop(note.text_ended or "", None)
+    if batch.is_last and texts:
+        ending = summary_of_log(batch.run_id, [*map(str.encode, texts.values()), batch.events[-1]])
+        return replace(state, summary=_merged(state.summary, ending, is_owners=False), unfinished_texts={})
+    return state if texts == state.unfinished_texts else replace(state, unfinished_texts=texts)
 
 
 def _merged(old: RunSummary, new: RunSummary, is_owners: bool) -> RunSummary:

@@ -78,6 +78,7 @@ class Record:
     questions: Mapping[str, Asked] = field(default_factory=dict)  # by stage
     answers: Mapping[str, Answer] = field(default_factory=dict)
     accepted: tuple[str, ...] = ()  # the ids of its latest answers, which outlast their values
+    unfinished_texts: Mapping[str, str] = field(default_factory=dict)  # the note that began each part's
     is_resumption: bool = False  # the store holds the answer and the state that its work is to be given
 
     def as_json(self) -> str:

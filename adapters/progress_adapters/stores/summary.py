@@ -1,7 +1,7 @@
 """What a listing says of a run, which runs it is to have, and how a writer works a summary out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 
 from progress_core import Event, RunError, RunStatus, Tracker
@@ -32,20 +32,21 @@ class RunSummary:
     session_id: str | None = None
     next_run: str | None = None  # the run that the answer to this one's pause has started
 
-    def with_view(self, view: RunView) -> "RunSummary":
-        error = view.error
-        return replace(
-            self,
-            status=view.status if view.ended else "running",
-            started_at=view.started_at,
-            ended_at=view.ended_at,
-            usage=view.usage,
-            error=error and error.model_copy(update={"message": shorten(error.message, _LONGEST_ERROR)}),
-            warnings=tuple(warning.code for warning in view.warnings),
-            dialect=view.dialect,
-            model=view.model,
-            session_id=view.session_id,
-        )
+
+def summary_of(run_id: str, view: RunView) -> RunSummary:
+    error = view.error
+    return RunSummary(
+        run_id,
+        status=view.status if view.ended else "running",
+        started_at=view.started_at,
+        ended_at=view.ended_at,
+        usage=view.usage,
+        error=error and error.model_copy(update={"message": shorten(error.message, _LONGEST_ERROR)}),
+        warnings=tuple(warning.code for warning in view.warnings),
+        dialect=view.dialect,
+        model=view.model,
+        session_id=view.session_id,
+    )
 
 
 def searched_text(run: RunSummary) -> str:
@@ -117,6 +118,6 @@ class Summariser:
             event = Event("text", Text(delta=""), at=event.at)
         self._tracker.push(event._replace(id=next(self._ids), run=None))
         view = self._tracker.view
-        self.summary = self.summary.with_view(view)
+        self.summary = summary_of(self.summary.run_id, view)
         if view.ended:
             self._tracker = None  # it holds the result

@@ -16,7 +16,9 @@ from progress_adapters.stores.sql.sqlite_file import file_at
 from progress_adapters.stores.sql.store import Row, SqlStore, Transaction
 from progress_adapters.stores.state import State
 
-_EVENT_POLL_SECONDS = 0.01  # SQLite cannot tell one process of another's writes
+_POLL_SECONDS = 0.01  # SQLite cannot tell one process of another's writes
+_QUIET_POLL_SECONDS = 0.1
+_QUIET_AFTER_SECONDS = 2
 _REQUEST_POLL_SECONDS = 0.05
 _MERGE_SECONDS = 0.02  # how long a worker waits for readers to get out of the way
 _SCRUB_SECONDS = 1
@@ -28,6 +30,7 @@ class SqliteStore(SqlStore):
         super().__init__(address)
         self._file = file_at(address.location)
         self._locked_out: set[str] = set()
+        self._news_at = time.monotonic()
 
     def copy_to(self, path: str) -> None:
         """Make the store at `path` a copy of this one. Both may be in use. A new file is private."""
@@ -105,8 +108,12 @@ class SqliteStore(SqlStore):
         return state
 
     def _written(self, after: Offset) -> tuple[Offset, list[str]]:
-        time.sleep(0 if after is None else _EVENT_POLL_SECONDS)
-        return self._runs_in("events", after)
+        is_quiet = time.monotonic() - self._news_at > _QUIET_AFTER_SECONDS
+        time.sleep(0 if after is None else _QUIET_POLL_SECONDS if is_quiet else _POLL_SECONDS)
+        offset, runs = self._runs_in("events", after)
+        if runs:
+            self._news_at = time.monotonic()
+        return offset, runs
 
     def _await_request(self) -> None:
         time.sleep(_REQUEST_POLL_SECONDS)
