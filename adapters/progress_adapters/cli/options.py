@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
+from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import LIMIT_NAMES
+from progress_adapters.literal import one_line
 from progress_adapters.renderers import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,6 +41,21 @@ class _Duration(_Positive):
 POSITIVE, _DURATION = _Positive(), _Duration()
 
 
+def labels_in(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The callback of `--label`."""
+    if not given:
+        return {}
+    from progress_adapters.stores.summary import checked_labels
+
+    labels = dict(pair.partition("=")[::2] for pair in given)
+    if len(labels) < len(given) or not all("=" in pair for pair in given):
+        raise CallError("--label takes NAME=VALUE, such as user=u1, and each name once.")
+    try:
+        return checked_labels(labels)
+    except ValueError as error:
+        raise CallError(one_line(f"--label: {error}")) from None
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
@@ -65,8 +82,21 @@ output_options = _together(
         "--record", metavar="FILE", help="Keep the raw stream in a new file. For several, name a directory."
     ),
 )
-keep_option = click.option(
-    "--keep", metavar="STORE", help="Keep each run in a store, such as sqlite:///runs.db, and obey its stops."
+keep_option = _together(
+    click.option(
+        "--keep",
+        metavar="STORE",
+        help="Keep each run in a store, such as sqlite:///runs.db, and obey its stops.",
+    ),
+    click.option("--title", metavar="TEXT", help="The title under which --keep lists each run."),
+    click.option(
+        "--label",
+        "labels",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=labels_in,
+        help="Label each kept run.",
+    ),
 )
 stream_options = _together(
     click.option(

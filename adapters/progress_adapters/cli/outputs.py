@@ -11,6 +11,7 @@ from typing import Any, TextIO
 import click
 
 from progress_adapters.cli.errors import CallError
+from progress_adapters.credentials import secrets_in_environment
 from progress_adapters.renderers import FORMATS
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.outlet import Outlet
@@ -35,7 +36,13 @@ def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Outpu
     if given.get("keep") is not None:
         from progress_adapters.cli.keeping import keeping_output
 
-        outputs.append(keeping_output(as_store_url(given["keep"]), sources))
+        masked = secrets_in_environment().masked
+        labels = {name: masked(value) for name, value in given["labels"].items()}
+        outputs.append(
+            keeping_output(as_store_url(given["keep"]), sources, masked(given["title"] or ""), labels)
+        )
+    elif given.get("title") or given.get("labels"):
+        raise CallError("--title and --label name the runs in a store, so they need --keep.")
     for measure in "cost", "tokens":
         if most := given.get(f"max_{measure}"):
             outputs.append(Output(f"--max-{measure}", partial(Cap, measure, most)))
