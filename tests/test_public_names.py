@@ -50,6 +50,7 @@ MEMBERS = {
     "progress_core.events.Usage": "cost_usd input_tokens output_tokens",
     "progress_adapters.Emitter": "add_usage ask ask_async ended error follow needs_input pause result "
     "stage start text truncated",
+    "progress_adapters.Approvals": "ask ask_async pause resume",
     "progress_adapters.OpenStage": "fail finish key update",
     "progress_adapters.PublicError": "code",
     "progress_adapters.FollowError": "view",
