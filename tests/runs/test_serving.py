@@ -1,6 +1,6 @@
 """`Runs.response` and `Runs.app`, in a FastAPI app on a socket."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 import pytest
@@ -8,6 +8,7 @@ from fastapi import BackgroundTasks, FastAPI
 
 from progress_adapters import Runs, watch
 from tests.emitter.serving import served
+from tests.redis_streams.processes import RedisServer
 from tests.runs.works import asks, ended, question
 from tests.support import wait_until
 from tests.web.serving import client_of, frames
@@ -174,3 +175,22 @@ def test_a_deleted_run_is_not_served_to_the_next_owner_of_its_id(runs, url):
             view = wait_until(lambda: (reply := client.get("/progress/runs/a/view")).is_success and reply)
             assert view.json()["result"] == user
             runs.delete("a")
+
+
+@pytest.mark.slow
+def test_a_viewer_never_learns_where_the_store_is(url, tmp_path):
+    def everything(client, run_id):
+        paths = [f"runs/{run_id}/view", f"runs/{run_id}/questions", f"page/runs/{run_id}/screen", "page/runs"]
+        replies = [client.get(f"/progress/{path}") for path in paths]
+        return "".join(reply.text for reply in [*replies, client.post(f"/progress/runs/{run_id}/stop")])
+
+    with serving(f"{url}?wait=0.2") as client:
+        wait_until(lambda: client.get("/progress/runs/unknown/view").json()["ended"])
+        assert "runs.db" not in everything(client, "unknown") + everything(client, "another")
+    with ExitStack() as redis:
+        server = redis.enter_context(RedisServer(tmp_path))
+        Runs(server.url).queue("a")
+        with serving(f"{server.url}?wait=0.2") as client:
+            said = everything(client, "a")
+            redis.close()
+            assert f":{server.port}" not in said + everything(client, "a") + everything(client, "b")
