@@ -23,7 +23,7 @@ from tests.acp.messages import (
     update,
 )
 from tests.dialects.streams import as_lines
-from tests.support import view_of
+from tests.support import command, view_of
 
 CANCEL = request("session/cancel", sessionId="s")
 SYSTEM_ERROR = update("session_info_update", _meta={"codex": {"threadStatus": {"type": "systemError"}}})
@@ -257,3 +257,13 @@ def test_a_loaded_sessions_history_is_not_this_turns():
 
 def test_mcp_is_not_taken_for_it():
     assert view_of(as_lines([request("initialize", 0, protocolVersion="2025-06-18")])).dialect is None
+
+
+@pytest.mark.parametrize("sides", ["both", "the agent's"])
+def test_each_turn_is_a_run_with_its_own_cost(sides):
+    messages = [*opening(), say("One."), cost(1), stop(), prompt(3), say("Two."), cost(3), stop(request_id=3)]
+    if sides != "both":
+        messages = [each for each in messages if "method" not in each or "id" not in each]
+    views = map(json.loads, command("watch", "-", "-f", "json", stdin=as_lines(messages)).stdout.splitlines())
+    told = [(view["result"], view["usage"]["cost_usd"], view["session_id"]) for view in views]
+    assert told == [("One.", 1, "s"), ("Two.", 2, "s")]

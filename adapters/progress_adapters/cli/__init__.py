@@ -2,6 +2,7 @@
 
 import click
 
+from progress_adapters.cli.acp import acp
 from progress_adapters.cli.check import check
 from progress_adapters.cli.demo import demo
 from progress_adapters.cli.run import run
@@ -12,7 +13,7 @@ from progress_adapters.cli.watch import watch
 
 
 @click.group(
-    commands=[watch, run, demo, check, serve, runs, stop, answer, delete, schema],
+    commands=[watch, run, acp, demo, check, serve, runs, stop, answer, delete, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="agent-progress")

@@ -4,6 +4,7 @@ import re
 import secrets
 import shlex
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -98,11 +99,13 @@ class Keeper(Renderer):
         for run, kept in list(self._kept.items()):
             if kept.is_to_stop and not run.ended:
                 session.stop_source(run.source)
+            kept.pass_on_answers()
             if not kept.report():
                 self._has_lost_one |= self._kept.pop(run).is_lost
                 self._closing.discard(run)
                 if not run.ended:
                     self._lost.add(run)
+                    run.source.lose_viewers()
 
     def finish(self, session: Session) -> None:
         for kept in self._kept.values():
@@ -116,7 +119,9 @@ class Keeper(Renderer):
         self._has_begun = True
         run_ids = _run_ids(self._address, run, takes_the_urls_id=is_first_of_one_source)
         events = Encoder(run, session.plan.settings.options.get("stages"), previews=True)
-        self._kept[run] = _KeptRun(run, events, self._address, self._new_sink(run_ids))
+        self._kept[run] = _KeptRun(
+            run, events, self._address, self._new_sink(run_ids, takes_answers=run.source.takes_answers)
+        )
         return self._kept[run]
 
 
@@ -129,6 +134,7 @@ class _KeptRun:
         self._run = run
         self._events = events
         self._address = address
+        self._answers: deque[tuple[str, Any]] = deque()  # from the sink's thread
         self._failure: Exception | None = None
         self._told: set[str] = set()
         self.sink.listen(self)
@@ -141,7 +147,12 @@ class _KeptRun:
         self.is_to_stop = True
 
     def answered(self, stage_key: str, value: Any) -> None:
-        """Never called: the store is given no question to answer."""
+        self._answers.append((stage_key, value))
+
+    def pass_on_answers(self) -> None:
+        while self._answers:
+            with suppress(ValueError):  # the terminal was quicker
+                self._run.source.choose(*self._answers.popleft())
 
     def delivery_failed(self, error: Exception) -> None:
         """The next write, or closing, raises it again."""

@@ -39,14 +39,19 @@ def chosen_format(given: dict[str, Any]) -> str:
 
 
 def show(
-    sources: Sequence[Source], settings: Settings, given: dict[str, Any], note: str | None = None
+    sources: Sequence[Source],
+    settings: Settings,
+    given: dict[str, Any],
+    note: str | None = None,
+    *,
+    more_outputs: Sequence[Output] = (),
 ) -> NoReturn:
     """`given` holds the `output_options`."""
     output_format = chosen_format(given)
     if output_format == "raw":
         check_raw(sources)
     remarks = Output("standard error", partial(_Remarks, at_once=output_format != "tui"))
-    outputs = [*outputs_from(given, sources), remarks]
+    outputs = [*outputs_from(given, sources), remarks, *more_outputs]
     plan = Plan(sources, settings, note, outputs, given.get("parallel"))
     with output_errors():
         if output_format == "tui":

@@ -8,6 +8,7 @@ from progress_adapters.encoder import Encoder
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
+from progress_core import RunView
 from progress_core.json_values import dump
 from progress_core.reducer import Outcome
 
@@ -51,7 +52,7 @@ class Ndjson(Json):
         now = time.monotonic()
         for run, pace in self._paces.items():
             if pace.has_changed and now >= pace.due:
-                self.write_json(line := run.view.model_dump_json())
+                self.write_json(line := _without_previews(run.view).model_dump_json())
                 pace.due, pace.has_changed = now + len(line) / _BYTES_A_SECOND, False
 
 
@@ -67,3 +68,12 @@ class Events(StreamRenderer):
             self._encoders[run] = Encoder(run, session.plan.settings.options.get("stages"))
         encoder = self._encoders.pop(run) if run.ended else self._encoders[run]
         self.write_json(*(dump(event.envelope()) for event in encoder.following(outcomes)))
+
+
+def _without_previews(view: RunView) -> RunView:
+    """What a question asks to have approved is not for an output, which outlasts the question."""
+    stages = tuple(
+        stage.model_copy(update={"question": stage.question.without_preview()}) if stage.question else stage
+        for stage in view.stages
+    )
+    return view.model_copy(update={"stages": stages})

@@ -67,11 +67,28 @@ class Source(ABC):
     takes_our_clock = True  # events are read as they happen, so those with no time get that of their arrival
     reports_when_stopped = False  # it may then leave `final_output`, in which a run's cost can be found
     final_output = b""
+    takes_answers = False  # to its runs' questions, through `choose`
 
     @property
     def silence_hint(self) -> str | None:
         """A sentence on what the source may be waiting for."""
         return None
+
+    @property
+    def caution(self) -> str | None:
+        """What the user should know from the start."""
+        return None
+
+    def choose(self, stage: str, answer: object) -> None:
+        """Answer a stage's question. Raises `ValueError` if it is not open, or the answer does not fit."""
+        raise ValueError(f"{self.name} takes no answers.")
+
+    def lose_viewers(self) -> None:  # noqa: B027
+        """No more answers will come through a store."""
+
+    def wind_down(self, reason: str | None) -> bool:
+        """Asked again and again after a stop: whether it is bringing its runs to an end by itself."""
+        return False
 
     def take_remarks(self) -> list[str]:
         """New lines that are for the user alone, such as a command's standard error. No output keeps them."""

@@ -70,7 +70,7 @@ class Command(Source):
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         self.final_output = self._output_tail = b""
         try:
-            child = self._child = await Child.start(self._arguments, self._input)
+            child = self._child = await self._start()
         except OSError as error:
             yield EndOfInput(f"Cannot start {self.name}: {error.strerror}.", code="local_error")
             return
@@ -93,6 +93,9 @@ class Command(Source):
             await self._release(child, stop=not ended_well)
         if ending := self._ending(child, position):
             yield ending
+
+    async def _start(self) -> Child:
+        return await Child().start(self._arguments, self._input)
 
     def _noted(self, chunk: bytes) -> bytes:
         self._output_tail = (self._output_tail + chunk)[-TAIL_BYTES:]

@@ -5,10 +5,10 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from subprocess import PIPE
-from typing import cast
+from typing import Self, cast
 
 import psutil
 
@@ -37,12 +37,11 @@ class Child(asyncio.SubprocessProtocol):
         self._descendants: set[psutil.Process] = set()
         self._census_at = time.monotonic()
 
-    @classmethod
-    async def start(cls, arguments: Sequence[str], stdin: int) -> "Child":
-        _, child = await asyncio.get_running_loop().subprocess_exec(
-            cls, *arguments, stdin=stdin, stdout=PIPE, stderr=PIPE, start_new_session=True
+    async def start(self, arguments: Sequence[str], stdin: int, env: Mapping[str, str] | None = None) -> Self:
+        await asyncio.get_running_loop().subprocess_exec(
+            lambda: self, *arguments, stdin=stdin, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True
         )
-        return child
+        return self
 
     @property
     def exit_code(self) -> int | None:
@@ -91,7 +90,7 @@ class Child(asyncio.SubprocessProtocol):
         """All that it has written so far."""
         self._most_unread = _MOST_FINAL_BYTES
         self._output_pipe.resume_reading()
-        await _until(lambda: 1 not in self._open_pipes, _POLL_SECONDS)
+        await until(lambda: 1 not in self._open_pipes, _POLL_SECONDS)
         return self._take_output()
 
     def take_error_lines(self) -> bytes:
@@ -103,7 +102,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def read_last_errors(self) -> None:
         """Its exit may be noticed before the last of what it wrote."""
-        await _until(lambda: 2 not in self._open_pipes, GRACE_SECONDS / 8)
+        await until(lambda: 2 not in self._open_pipes, GRACE_SECONDS / 8)
 
     async def interrupt(self) -> bytes:
         """Send SIGINT, as Ctrl-C would, and give what it writes on its way out."""
@@ -113,13 +112,13 @@ class Child(asyncio.SubprocessProtocol):
         self._output_pipe.resume_reading()
         if sys.platform != "win32":
             _signal_group(self._transport.get_pid(), signal.SIGINT)
-            await _until(lambda: self.exit_code is not None and 1 not in self._open_pipes, GRACE_SECONDS)
+            await until(lambda: self.exit_code is not None and 1 not in self._open_pipes, GRACE_SECONDS)
         return self._take_output()
 
     async def terminate(self) -> None:
         """Send SIGTERM to it and its descendants, and give them time to obey."""
         self._signal_all(force=False)
-        await _until(lambda: self.exit_code is not None and not self._find_descendants(), GRACE_SECONDS)
+        await until(lambda: self.exit_code is not None and not self._find_descendants(), GRACE_SECONDS)
 
     def kill(self) -> None:
         self._signal_all(force=True)
@@ -127,10 +126,10 @@ class Child(asyncio.SubprocessProtocol):
     async def close(self) -> None:
         """Close its pipes, without waiting for a process that inherited them."""
         try:
-            await _until(lambda: self.exit_code is not None, GRACE_SECONDS)
+            await until(lambda: self.exit_code is not None, GRACE_SECONDS)
         finally:
             self._transport.close()
-        await _until(lambda: not self._open_pipes, GRACE_SECONDS)
+        await until(lambda: not self._open_pipes, GRACE_SECONDS)
 
     @property
     def _output_pipe(self) -> asyncio.ReadTransport:
@@ -195,7 +194,7 @@ def _runs(process: psutil.Process) -> bool:
         return False
 
 
-async def _until(condition: Callable[[], bool], seconds: float) -> None:
+async def until(condition: Callable[[], bool], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
         await asyncio.sleep(_POLL_SECONDS)

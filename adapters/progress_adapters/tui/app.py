@@ -253,7 +253,7 @@ class ProgressApp(App[None], Renderer):
             has_result=run.view.status == "succeeded",
         )
         for bar, text in [
-            (self._title, Text.assemble(name, (f"  {plan.note or ''}", QUIET))),
+            (self._title, Text.assemble(name, (f"  {plan.note or run.source.caution or ''}", QUIET))),
             (self._footer, self._message or keys),
         ]:
             if bar.content != text:

@@ -17,7 +17,7 @@ _UNREPORTED: dict[Measure, tuple[str, ...]] = {
 }
 _REPORTED_LAST: dict[Measure, tuple[str, ...]] = {
     "cost": ("claude-code",),
-    "tokens": ("codex", "gemini-cli", "cursor"),
+    "tokens": ("codex", "gemini-cli", "cursor", "acp"),
 }
 
 
@@ -88,6 +88,8 @@ class Cap(Renderer):
                 f"{self._option} cannot stop a run of {dialect} by its own {self._measure}, "
                 "which it reports only at the end."
             )
+        elif dialect == "acp":
+            session.notices.append(f"{self._option} may not bind: most ACP agents report it last, or never.")
 
     def _warn(self, session: Session, dialect: str | None, who: object) -> None:
         if dialect not in self._warned:

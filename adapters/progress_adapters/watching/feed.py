@@ -233,6 +233,8 @@ class Feed:
 
     def stop(self, reason: str | None = None) -> list[Update]:
         """Close the source, and cancel what is open. A command's runs end once it has had its last word."""
+        if self.source.wind_down(reason):
+            return []
         self._stop = self._stop or EndOfInput(reason, code="cancelled")
         if self._timeout and not self._timeout.expired():
             self._timeout.reschedule(0)

@@ -3,12 +3,13 @@
 A line does not say who spoke, and each side counts its requests from 0. So a reply is known by its shape.
 """
 
-import re
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from progress_core.dialects.agents.acp_calls import ToolCall, permission_stage
+from progress_core.dialects.agents.claude_code import TOKEN_LIMITS
+from progress_core.dialects.agents.codex import LIMIT
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, message_and_code
 from progress_core.dialects.reasons import conclude
@@ -17,8 +18,8 @@ from progress_core.dialects.transcript import Transcript
 from progress_core.events import MAX_DETAIL, Progress
 from progress_core.frame import Frame
 
-# In the `_meta` of our own `session/cancel`: the stage of a question that no one is there to answer.
-UNATTENDED = "agent-progress/unattended"
+# In the `_meta` of our own `session/cancel`: why, or the stage of a question that no one can answer.
+REASON, UNATTENDED = "agent-progress/reason", "agent-progress/unattended"
 
 CLAUDE, CODEX = "@agentclientprotocol/claude-agent-acp", "@agentclientprotocol/codex-acp"
 COPILOT, GEMINI, OPENCODE = "Copilot", "gemini-cli", "OpenCode"
@@ -27,11 +28,14 @@ _NEEDS_LOGIN = -32000
 _CLIENTS_ERRORS = -32601, -32602, -32800  # how a client turns a request down
 _AGENTS_REQUESTS = "fs/", "terminal/", "elicitation/", "session/request_permission"
 # What agents send as a piece of the answer, though the model never said it.
-_NOTICES = {COPILOT: ("Info: ", "Warning: "), CODEX: ("Warning: ",), GEMINI: ("[MODE_UPDATE] ",)}
+_NOTICES = {
+    COPILOT: ("Info: ", "Warning: "),
+    CODEX: ("Warning: ", "Config warning: ", "*Context compacted"),
+    GEMINI: ("[MODE_UPDATE] ",),
+}
 _COPILOT_ERROR, _COPILOT_CANCELLED = "Error: ", "Info: Operation cancelled by user"
 _CLAUDE_ERROR = "API Error: "
 _ENDED = "\0"  # in place of a message's id, so that the next chunk begins another
-_TOKEN_LIMIT = re.compile(r"reason: max_output_tokens|ran out of room in the model's context window")
 
 
 @dataclass
@@ -58,6 +62,7 @@ class Acp(JsonDialect):
         self._agents_requests: dict[Any, str] = {}  # the method of each that awaits its reply, by id
         self._setup_error: Any = None
         self._is_cancelled = False
+        self._cancel_reason: str | None = None
         self._unanswerable: ToolCall | None = None
         self._earlier_cost = 0.0
         self._text = RetractableText(run)
@@ -136,8 +141,9 @@ class Acp(JsonDialect):
             case "session/prompt":
                 self._conversation.prompts.append(request)
             case "session/cancel":
-                self._is_cancelled = True
-                if asked := self._permissions.get(str(fields(params.get("_meta")).get(UNATTENDED))):
+                why = fields(params.get("_meta"))
+                self._is_cancelled, self._cancel_reason = True, why.get(REASON)
+                if asked := self._permissions.get(str(why.get(UNATTENDED))):
                     self._unanswerable = asked[0]
             case "session/request_permission":
                 self._ask(permission_stage(request["id"]), params)
@@ -350,7 +356,7 @@ class Acp(JsonDialect):
             advice = f"Allow it with --permit {call.kind}, or answer in a terminal or through --keep."
             self.run.stop("needs_input", f"No one could be asked to allow {call.in_words}. {advice}")
         else:
-            self.run.stop("cancelled")
+            self.run.stop("cancelled", self._cancel_reason)
 
     def _fail(self, error: Any) -> None:
         warn_of_denials(self.run, self._refused.values())
@@ -369,7 +375,7 @@ class Acp(JsonDialect):
 
     def _end_failed(self, message: object, code: object) -> None:
         end_retry(self.run, "failed")
-        if code == "max_output_tokens" or _TOKEN_LIMIT.search(str(message)):
+        if code in TOKEN_LIMITS or LIMIT.search(str(message)):
             self.run.stop("truncated", str(message))
         else:
             self.run.fail(message, code)

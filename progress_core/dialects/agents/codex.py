@@ -23,7 +23,7 @@ _LABELS = {
 }
 # Codex tells of these only in the words of an error.
 _RETRY = re.compile(r"Reconnecting\.\.\.(?: (\d+)/(\d+))?(?:.*?\bstatus:? (\d{3})\b)?")
-_LIMIT = re.compile(
+LIMIT = re.compile(
     r"reason: max_output_tokens|ran out of room in the model's context|session budget exceeded"
 )
 _MCP_REFUSAL = re.compile(
@@ -109,7 +109,7 @@ class Codex(TypedDialect):
     def _fail(self, message: object, code: object) -> None:
         end_retry(self.run, "failed")
         self._warn_of_denials()
-        if _LIMIT.search(str(message)) or code == "context_length_exceeded":
+        if LIMIT.search(str(message)) or code == "context_length_exceeded":
             self.run.stop("truncated", str(message))
         else:
             self.run.fail(message, code)
