@@ -119,6 +119,10 @@ def handled(handler):
     return graph.add_node("other", says("Seven.")).add_edge(START, "work").compile()
 
 
+def noting(inner):
+    return chain(("a", lambda state: {"note": inner.invoke(state)["messages"][-1].text}), state=Notes)
+
+
 def retried():
     writer = model(["SECRET", DOWN], "Seven.")
     policy = RetryPolicy(initial_interval=0, jitter=False)
@@ -388,8 +392,8 @@ GRAPHS = {
         GOOD,
         "Seven.",
     ),
-    "a grader after, cut": (
-        lambda: chain(("a", says("Seven.")), ("b", grades("Fit", ends("length"))), state=Notes),
+    "a grader after": (
+        lambda: chain(("a", says("Seven.")), ("b", grades("Fit")), state=Notes),
         GOOD,
         "Seven.",
     ),
@@ -424,6 +428,8 @@ STREAMED = {
         LIMIT,
         "Se\n\nTwo.",
     ),
+    "a node keeps an agent's answer": (lambda: noting(agent("Seven.")), GOOD, "Seven."),
+    "a node keeps an agent's cut answer": (lambda: noting(agent(["Se", ends("length")])), LIMIT, "Se"),
     "a node wraps a cut reply": (
         lambda: chain(
             ("a", lambda state: writes(("ai", "> " + grades("Se", ends("length"))(state)["note"]))(state))
@@ -558,6 +564,23 @@ def test_helpers_are_never_shown_if_the_stream_or_text_from_tells(way):
     assert {view.text for view in watch(WAYS[way](GRAPHS["an agent in a tool"][0]()))} == {"", "Seven."}
     named = chain(("a", agent("SECRET", name="critic")), ("b", agent("Seven.", name="clerk")))
     assert replay(WAYS[way](named), text_from=["clerk"]).text == "Seven."
+
+
+@each_way
+@pytest.mark.parametrize("names", [["model"], ["clerk"]])
+def test_text_from_hides_no_stand_in(start, names):
+    limited = agent(*CALLS, using=mw.ModelCallLimitMiddleware(run_limit=1), name="clerk")
+    assert ending(replay(start(limited), text_from=names)) == LIMIT
+
+
+def test_a_name_in_text_from_that_never_speaks_warns():
+    view = replay(everything(agent("Seven.")), text_from=["modle"])
+    assert [warning.code for warning in view.warnings] == ["empty_result"]
+
+
+def test_a_cut_reply_beside_the_conversation_warns():
+    view = replay(everything(chain(("a", says("Seven.")), ("b", grades("Se", ends("length"))), state=Notes)))
+    assert (view.text, [warning.code for warning in view.warnings]) == ("Seven.", ["partial_result"])
 
 
 def test_text_from_is_a_list():

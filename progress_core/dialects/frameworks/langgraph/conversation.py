@@ -38,7 +38,7 @@ class Conversation:
     def begin(self, state: Any) -> None:
         self._note_keys(state)
         if messages := messages_in(state):
-            self.replies.expect(Kept.IN_STATE)
+            self.replies.expect_messages()
         self._earlier = {_key_of(each) for each in messages if role_of(each) != "human"} - {""}
 
     def begin_reply(self, key: str, metadata: Json) -> Reply:
@@ -83,7 +83,7 @@ class Conversation:
             self._take_stop(kept)
         is_tool = bool(new) and all(role_of(message) == "tool" for message in new)
         if is_tool:
-            self.replies.expect(Kept.IN_STATE)
+            self.replies.expect_messages()
         self._note_keys(update)
         if self._has_messages_key:
             main = messages_in([{key: value} for key, value in writes_in(update) if key == "messages"])
@@ -171,6 +171,7 @@ class Conversation:
         if not (message.get("response_metadata") or text_of(message) == reply.text.getvalue()):
             reply.stand_in = stand_in_by_wording(text_of(message)) or reply.stand_in
         reply.is_answer |= speaks and is_last  # a node may make a helper's reply its answer
+        reply.is_answer |= bool(reply.stand_in) and not self._is_helper(task)  # whatever `text_from` says
         replies.add_whole(reply, message)
         return reply
 
@@ -200,9 +201,14 @@ class Conversation:
     def _speaks(self, path: Path) -> bool:
         """Whether a task's text is the main agent's."""
         names = {*map(node_of, path), self._agent_names.get(path[-1])}
-        if names & _HELPER_NODES or path[-1] in self._tool_tasks:
-            return False
-        return self._text_from is None or not self._text_from.isdisjoint(names)
+        if is_hook(path[-1], "before", "after"):
+            names.add("model")
+        return not self._is_helper(path) and (
+            self._text_from is None or not self._text_from.isdisjoint(names)
+        )
+
+    def _is_helper(self, path: Path) -> bool:
+        return path[-1] in self._tool_tasks or not _HELPER_NODES.isdisjoint(map(node_of, path))
 
 
 def path_in(metadata: Json) -> Path:

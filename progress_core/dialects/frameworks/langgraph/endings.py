@@ -42,6 +42,13 @@ def end_if_unanswered(run: Transcript, replies: Replies, answered: Collection[st
                     return True
             elif len(branches) > 1 and _is_cut(_original(reply)) and replies.counts(reply):
                 run.warn("partial_result", "A reply of the model before the last was cut short or refused.")
+    if any(
+        it.is_answer and it.kept == Kept.IN_STATE and not replies.counts(it) and _is_cut(it)
+        for it in replies.all
+    ):
+        run.warn("partial_result", "The state holds a reply of the model that was cut short or refused.")
+    if run.text_from is not None and replies.all and not any(reply.is_answer for reply in replies.all):
+        run.warn("empty_result", "No node or agent that text_from names has written anything.")
     return False
 
 

@@ -59,7 +59,8 @@ class Replies:
         self._by_text: dict[str, Reply] = {}
         self._latest: dict[Path, Reply] = {}  # the model's, in each task
         self._unsettled: dict[tuple[Path, str], list[Reply]] = defaultdict(list)  # by namespace and node
-        self._best = Kept.NOWHERE
+        self._kept: dict[Kept, set[Reply]] = {Kept.IN_STATE: set(), Kept.IN_CONVERSATION: set()}
+        self._least = self._best = Kept.NOWHERE
         self._usage: Counter[str] = Counter()
 
     def find(self, message: Json) -> Reply | None:
@@ -126,15 +127,24 @@ class Replies:
         self._note(reply, whole, ends=ends)
 
     def keep(self, reply: Reply, kept: Kept | None) -> None:
+        """A sub-graph's reply is kept anew by each node around it, and may so lose its place."""
         reply.kept = kept
+        for replies in self._kept.values():
+            replies.discard(reply)
+        if kept and kept in self._kept and reply.is_answer and not reply.stand_in:
+            self._kept[kept if reply.text.tell() else Kept.IN_STATE].add(reply)
+        self._find_best()
         self._refresh(reply)
-        if kept and reply.is_answer and not reply.stand_in:
-            self.expect(kept if reply.text.tell() else min(kept, Kept.IN_STATE))
 
-    def expect(self, kept: Kept) -> None:
-        """The run keeps its answer in this place, or a better one."""
-        if kept > self._best:
-            self._best = kept
+    def expect_messages(self) -> None:
+        """The graph has a conversation, so a reply that is kept nowhere is not its answer."""
+        self._least = Kept.IN_STATE
+        self._find_best()
+
+    def _find_best(self) -> None:
+        best = max([self._least, *(place for place, replies in self._kept.items() if replies)])
+        if best != self._best:
+            self._best = best
             for reply in self.all:
                 self._refresh(reply)
 
