@@ -1,7 +1,7 @@
 // Lets the Python tests call the client: a function's name as the argument, a JSON list of cases on standard input.
 
 import { json } from "node:stream/consumers";
-import { answer, type ControlOptions, stop } from "../../adapters/typescript/src/control.ts";
+import { answer, type ControlOptions, questions, stop } from "../../adapters/typescript/src/control.ts";
 import { type RunOptions, Tracker, watch, type WatchOptions } from "../../adapters/typescript/src/index.ts";
 import { LineReader } from "../../adapters/typescript/src/lines.ts";
 import { SseReader } from "../../adapters/typescript/src/sse.ts";
@@ -18,8 +18,8 @@ function* chunks({ latin1, chunkSize }: Stream) {
     yield bytes.subarray(start, start + chunkSize);
 }
 
-/** Why the request was refused, or null. */
-const refusal = (request: Promise<unknown>) => request.then(() => null, String);
+/** What the request gives, or why it was refused. */
+const outcome = (request: Promise<unknown>) => request.then((said) => said ?? null, String);
 
 const functions = {
   view(stream: Stream) {
@@ -46,11 +46,15 @@ const functions = {
   },
 
   stop({ url, ...options }: ControlOptions & { url: string }) {
-    return refusal(stop(url, options));
+    return outcome(stop(url, options));
+  },
+
+  questions({ url, ...options }: ControlOptions & { url: string }) {
+    return outcome(questions(url, options));
   },
 
   answer({ url, stage, value, ...options }: ControlOptions & { url: string; stage: string; value: unknown }) {
-    return refusal(answer(url, stage, value, options));
+    return outcome(answer(url, stage, value, options));
   },
 };
 

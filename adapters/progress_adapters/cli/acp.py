@@ -1,6 +1,7 @@
 """`agent-progress acp`"""
 
 import shutil
+import sys
 from functools import partial
 from typing import Any
 
@@ -45,7 +46,7 @@ def acp(prompt: str, agent: tuple[str, ...], permits: tuple[str, ...], **given: 
         problem = f"Cannot start {agent[0]}: it was not found, or is not executable. " if agent else ""
         raise CallError(f'{problem}Give a prompt and then the agent: acp "Fix the tests" -- gemini --acp')
     if prompt == "-":
-        prompt = click.get_binary_stream("stdin").read().decode("utf-8-sig", "replace")
+        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     if not prompt.strip():
         raise CallError("The prompt is empty.")
     with needing("acp", "agent-progress acp", CallError):

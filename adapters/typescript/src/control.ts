@@ -2,6 +2,7 @@
 
 import { isObject, parseJson } from "./json.ts";
 import { shorten } from "./text.ts";
+import type { Question } from "./view.ts";
 
 export type ControlOptions = Pick<RequestInit, "headers" | "credentials" | "signal">;
 
@@ -10,7 +11,7 @@ export type ControlOptions = Pick<RequestInit, "headers" | "credentials" | "sign
  * `url` is the run's, `/runs/ID`, or that of its events. Rejects with the server's reason if it refuses.
  */
 export async function stop(url: string | URL, options: ControlOptions = {}): Promise<void> {
-  await post(url, "stop", {}, options);
+  await send(url, "stop", options, {});
 }
 
 /**
@@ -23,8 +24,22 @@ export async function answer(
   value: unknown,
   options: ControlOptions = {},
 ): Promise<string | null> {
-  const said = await post(url, "answer", { stage, value }, options);
+  const said = await send(url, "answer", options, { stage, value });
   return isObject(said) && typeof said.run_id === "string" ? said.run_id : null;
+}
+
+/** What a view cannot tell: a paused run's question, and the answers and stop that are under way. */
+export interface Questions {
+  /** By the key of the stage that asks. */
+  readonly questions: Readonly<Record<string, Question>>;
+  readonly answered: readonly string[];
+  readonly stopping: boolean;
+  /** The id of the run that carries on, once a paused run has its answer. */
+  readonly next_run: string | null;
+}
+
+export async function questions(url: string | URL, options: ControlOptions = {}): Promise<Questions> {
+  return (await send(url, "questions", options)) as Questions;
 }
 
 /** The URL of the events of another run on the same server, if `url` is of the form `/runs/ID`. */
@@ -41,19 +56,19 @@ function ofTheRun(url: string | URL): URL {
   return target;
 }
 
-async function post(
+async function send(
   url: string | URL,
   action: string,
-  body: object,
   options: ControlOptions,
+  body?: object,
 ): Promise<unknown> {
   const target = ofTheRun(url);
   target.pathname = `${target.pathname.replace(/\/$/, "")}/${action}`;
   const headers = new Headers(options.headers);
-  headers.set("content-type", "application/json");
+  if (body) headers.set("content-type", "application/json");
   const { credentials, signal } = options;
   // A redirect could take a key in a header to another origin.
-  const init = { method: "POST", headers, credentials, signal, redirect: "error" } as const;
+  const init = { method: body ? "POST" : "GET", headers, credentials, signal, redirect: "error" } as const;
   const response = await fetch(target, { ...init, body: JSON.stringify(body) });
   const said = parseJson(await response.text());
   if (response.ok) return said;

@@ -1,4 +1,4 @@
-export { answer, type ControlOptions, stop } from "./control.ts";
+export { answer, type ControlOptions, questions, type Questions, stop } from "./control.ts";
 export { END_OF_INPUT, type RunEvent } from "./events.ts";
 export type { Limits } from "./limits.ts";
 export { parseEvent } from "./native.ts";

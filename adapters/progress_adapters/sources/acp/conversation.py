@@ -78,8 +78,8 @@ class Conversation:
     def hear(self, message: Json | None) -> None:
         """Take the agent's next message, or None after its last."""
         match message:
-            case {"method": "session/update", "params": {"update": {"toolCallId": str(call), "kind": kind}}}:
-                self._kinds[call] = kind or self._kinds.get(call)
+            case {"params": {"update": {"toolCallId": str(call), "kind": str(kind)}}}:
+                self._kinds[call] = kind
             case {"method": "session/update"}:
                 pass
             case {"method": "session/request_permission", "id": request_id, "params": dict(request)}:
