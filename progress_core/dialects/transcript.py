@@ -269,8 +269,10 @@ class Transcript:
 
 def _seconds(time: object) -> float | None:
     if isinstance(time, str):
-        with suppress(ValueError):
+        try:
             return float(_RFC_3339.validate_python(time).timestamp())
-    elif isinstance(time, int | float) and 1 < time < 1e14:
+        except (ValueError, OverflowError):
+            return None
+    if isinstance(time, int | float) and 1 < time < 1e14:
         return time / 1000 if time > 1e11 else float(time)  # 1e11 seconds would be the year 5138
     return None

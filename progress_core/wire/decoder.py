@@ -29,6 +29,8 @@ from progress_core.wire import not_a_stream
 from progress_core.wire.framing import Framer
 from progress_core.wire.parsing import KEEP_ALIVES, is_native, parse_event, read_frame
 
+# Of the coding agents' first lines. One opens a run even if the run before was cut.
+_OPENING_TYPES = "system", "init", "thread.started", "session"
 _ERROR_START = re.compile(rb'\s*\{\s*(?:"type"\s*:\s*)?"error"')
 
 
@@ -219,9 +221,9 @@ class Decoder:
         """JSON Lines may hold one run after another, even of another dialect."""
         earlier = self._translator
         assert earlier
-        if _opens_session(line) and is_built_in(earlier.dialect):  # even if the run before was cut
-            other = self._foreign(line)
-            if other and other is not earlier.dialect:
+        if type(event := decoded(line)) is dict and event.get("type") in _OPENING_TYPES:
+            is_opening = event.get("subtype", "init") == "init" and is_built_in(earlier.dialect)
+            if is_opening and (other := self._foreign(line)) and other is not earlier.dialect:
                 return self._next_run(earlier, other, line)
         if earlier.is_next_runs(line):
             return self._next_run(earlier, earlier.dialect, line)
@@ -251,13 +253,6 @@ class Decoder:
         if dialect is earlier.dialect:
             events += self._translator.resume(earlier)
         return events + self._read(line)
-
-
-def _opens_session(line: Frame) -> bool:
-    """Whether it is like the first line of a coding agent."""
-    event = decoded(line)
-    kinds = "init", "thread.started", "session"
-    return type(event) is dict and (event.get("type") in kinds or event.get("subtype") == "init")
 
 
 def _is_torn_error(last: Frame | None) -> bool:

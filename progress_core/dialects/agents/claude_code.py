@@ -3,7 +3,6 @@
 import re
 from collections.abc import Hashable
 from typing import Self
-from zlib import crc32
 
 from progress_core.dialects.agents.claude_conversation import SYNTHETIC, Conversation
 from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
@@ -49,7 +48,8 @@ class ClaudeCode(TypedDialect):
         self._local_output: str | None = None  # of a slash command that the CLI ran by itself
         self._command_failed = False
         self._result: Json = {}
-        self._last_id: tuple[object, int] = None, 0
+        self._last_uuid: object = None
+        self._last_line = b""
         self._placeholder: object = None
 
     @staticmethod
@@ -63,15 +63,17 @@ class ClaudeCode(TypedDialect):
 
     def event_id(self, frame: Frame) -> Hashable | None:
         """People who share a log often put one placeholder in place of every `uuid`."""
-        last, self._last_id = self._last_id, (uuid := frame.data.get("uuid"), crc32(frame.raw))
-        if uuid == last[0] and self._last_id != last:
+        if not (uuid := frame.data.get("uuid")):
+            return None
+        if uuid == self._last_uuid and frame.raw != self._last_line:
             self._placeholder = uuid
-        return self._last_id if uuid and uuid != self._placeholder else None
+        self._last_uuid, self._last_line = uuid, frame.raw
+        return None if uuid == self._placeholder else uuid
 
     def begins_run(self, frame: Frame) -> bool:
         """`init` opens each turn, also those that a background task starts within a run."""
         event, conversation = frame.data, self._conversation
-        if event.get("parent_tool_use_id") or event["type"] not in ("system", "assistant", "result"):
+        if event["type"] not in ("system", "assistant", "result") or event.get("parent_tool_use_id"):
             return False
         if event["type"] != "system":
             return self.run.has_ended and event != self._result

@@ -33,15 +33,18 @@ class _Reply:
 
     def __init__(self) -> None:
         self.opening = ""
-        self._ends_line = False
+        self._last_delta = ""
         self._awaited = ""  # the part of the opening that `_again` has to repeat
         self._again = ""
 
     def add(self, delta: str, *, after_pause: bool) -> str | None:
         """The text of the new try, once there plainly is one."""
         if after_pause and not self._awaited and re.search(r"[^\W\d_]", self.opening) and self.opening[2:]:
-            self._awaited, self._again = self.opening[: None if self._ends_line else _OPENING_IN_MID_LINE], ""
-        self.opening, self._ends_line = (self.opening + delta)[:_OPENING], delta.endswith("\n")
+            length = _OPENING if self._last_delta.endswith("\n") else _OPENING_IN_MID_LINE
+            self._awaited, self._again = self.opening[:length], ""
+        if len(self.opening) < _OPENING:
+            self.opening = (self.opening + delta)[:_OPENING]
+        self._last_delta = delta
         if self._awaited:
             self._again += delta
             if self._again.startswith(self._awaited):
@@ -79,21 +82,25 @@ class GeminiCli(TypedDialect):
         return event["type"] in ("tool_use", "tool_result") and "tool_id" in event and "timestamp" in event
 
     def begins_run(self, frame: Frame) -> bool:
-        return frame.data.get("type") == "init" or _is_whole_output(frame.data)
+        event = frame.data
+        return event["type"] == "init" if "type" in event else _is_whole_output(event)
 
     def read(self, frame: Frame) -> None:
-        if _is_whole_output(frame.data):
-            self._whole_output(frame.data)
+        if "type" in (event := frame.data):
+            self.take(event)
+        elif _is_whole_output(event):
+            self._whole_output(event)
         else:
             super().read(frame)
 
     def take(self, event: Json) -> None:
-        self.run.at(event.get("timestamp"))
+        if "timestamp" in event:
+            self.run.at(event["timestamp"])
         match event["type"]:
             case "init":
                 self.run.identify(model=event.get("model"), session_id=event.get("session_id"))
                 self._picks_model = str(event.get("model")).startswith("auto")
-                if "timestamp" in event:
+                if self.run.time:
                     self.run.begin()
             case "message" if event["role"] == "assistant" and not self._hook_speaks:
                 text = event["content"]
