@@ -124,7 +124,8 @@ class Router:
             end = max(held.rfind(b"\n", searched), held.rfind(b"\r", searched)) + 1
         for line in bytes(held[:end]).splitlines(keepends=True):
             if self.settled and self._begins_a_stream(line):
-                self.decoder, self._awaits_a_run = self._new_decoder(), True
+                earlier, self.decoder, self._awaits_a_run = self.decoder, self._new_decoder(), True
+                self.decoder.directory = earlier.directory
                 self._expect_next_run()
             self._is_between_frames = line.isspace()
             self.fold(self.decoder.feed(line), at)
@@ -132,23 +133,26 @@ class Router:
 
     def fold(self, events: list[Event], at: float | None) -> None:
         """Fold decoded events into their runs. Those without a time of their own get `at`."""
-        if not events:
-            return
-        start, last = 0, events[-1]
         if self.decoder.framer.framing == "lines" and not self._one_run:
-            for end in [place for place, event in enumerate(events) if type(event.data) is NextRun]:
-                told = [event.data.dialect for event in events[start:end] if type(event.data) is Recognised]
-                self._fold_stream(events[start:end], told[-1] if told else self._dialect, at)
-                if self.unnamed in self._open:
-                    self._advance(self.unnamed, [events[end]], at)
-                self._expect_next_run()
-                start = end + 1
+            events = self._fold_earlier_sessions(events, at)
         # A dialect's own end of input has an id, and ends only its run.
-        if type(last.data) is EndOfInput and last.id is None and last.run is None:
-            self._fold_stream(events[start:-1], self.decoder.dialect, at)
-            self._close(last, last.data, at)
+        if events and type((last := events[-1]).data) is EndOfInput and last.id is None and last.run is None:
+            self._fold_stream(events[:-1], self.decoder.dialect, at)
+            self._close(last, at)
         else:
-            self._fold_stream(events[start:] if start else events, self.decoder.dialect, at)
+            self._fold_stream(events, self.decoder.dialect, at)
+
+    def _fold_earlier_sessions(self, events: list[Event], at: float | None) -> list[Event]:
+        """Fold all that stands before the last `NextRun`, and give the rest."""
+        start = 0
+        for end in [place for place, event in enumerate(events) if type(event.data) is NextRun]:
+            told = [event.data.dialect for event in events[start:end] if type(event.data) is Recognised]
+            self._fold_stream(events[start:end], told[-1] if told else self._dialect, at)
+            if self.unnamed in self._open:
+                self._advance(self.unnamed, [events[end]], at)
+            self._expect_next_run()
+            start = end + 1
+        return events[start:]
 
     def _begins_a_stream(self, line: bytes) -> bool:
         if not (found := _FIRST_LINE.match(line)):
@@ -158,7 +162,7 @@ class Router:
 
     def _fold_stream(self, events: list[Event], dialect: str | None, at: float | None) -> None:
         """Only native envelopes outside SSE can interleave runs."""
-        if dialect != self._dialect:
+        if events and dialect != self._dialect:
             self._dialect, self._opening = dialect, [signal(Recognised(dialect))] if dialect else []
         if self._awaits_a_run:  # until then, it is the output of some other program
             events = list(dropwhile(lambda event: not _is_of_a_run(event), events))
@@ -173,9 +177,9 @@ class Router:
                 self._advance_all([], at)
                 self._strays = _StrayLines()
 
-    def _close(self, event: Event, end: EndOfInput, at: float | None) -> None:
+    def _close(self, event: Event, at: float | None) -> None:
         """What goes wrong after the last run is one more run, unless that run's own ending explains it."""
-        is_a_fault = end.code is not None and self._last_run_succeeded
+        is_a_fault = isinstance(event.data, EndOfInput) and event.data.code and self._last_run_succeeded
         if self._open:
             self._advance_all([event], at)
         elif not self.has_runs:
@@ -192,14 +196,16 @@ class Router:
 
     def _sort(self, events: list[Event], at: float | None) -> None:
         """Deliver each stretch of one run's events in one step."""
-        stretch: list[Event] = []
+        name, stretch = None, list[Event]()
         for event in events:
-            goes_on = event.name in _ONGOING
-            if stretch and not (goes_on and event.run == stretch[0].run):
+            if event.name in _ONGOING and event.run == name:
+                stretch.append(event)
+                continue
+            if stretch:
                 self._deliver_native(stretch, at)
                 stretch = []
-            if goes_on:
-                stretch.append(event)
+            if event.name in _ONGOING:
+                name, stretch = event.run, [event]
             elif _is_of_a_run(event):
                 self._deliver_native([event], at)
             else:
@@ -257,7 +263,7 @@ class Router:
                 self._deliver(None, [event], at)
                 self.closed = True
         elif isinstance(event.data, EndOfInput):
-            self._close(event, event.data, at)
+            self._close(event, at)
         elif isinstance(event.data, Warned):
             self._advance_all([event], at)
         elif event.run is not None and (event.run in self._open or self.has_ended(event.run)):

@@ -23,11 +23,11 @@ from progress_core.events import (
     signal,
 )
 from progress_core.frame import Frame, decoded, pushed_frame
-from progress_core.json_values import Unreadable
+from progress_core.json_values import Unreadable, load
 from progress_core.limits import Limits, explain
 from progress_core.wire import not_a_stream
 from progress_core.wire.framing import Framer
-from progress_core.wire.parsing import KEEP_ALIVES, is_native, parse_event, read_frame
+from progress_core.wire.parsing import KEEP_ALIVES, is_native, parse_event, read_envelope, read_frame
 
 # Of the coding agents' first lines. One opens a run even if the run before was cut.
 _OPENING_TYPES = "system", "init", "thread.started", "session"
@@ -237,13 +237,15 @@ class Decoder:
         return earlier.read(line)
 
     def _read_native_line(self, line: Frame) -> list[Event]:
-        events = read_frame(line)
-        if events and (name := events[0].name) in DATA_MODELS:
+        event = read_envelope(load(line.raw) if line.raw else decoded(line), line.number, line.size)
+        if (name := event.name) in DATA_MODELS:
             self._last_name = name
-        elif events and self._last_name in ENDINGS and (other := self._foreign(line)):
+        elif name in KEEP_ALIVES:
+            return []
+        elif self._last_name in ENDINGS and (other := self._foreign(line)):
             self._adopt(other)
             return [signal(NextRun()), signal(Recognised(other.name)), *self._read(line)]
-        return events
+        return [event]
 
     def _next_run(self, earlier: Translator, dialect: type[Dialect], line: Frame) -> list[Event]:
         events = earlier.close(broke_off=False)

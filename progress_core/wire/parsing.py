@@ -31,6 +31,7 @@ KEEP_ALIVES = frozenset({"ping", "heartbeat", "keepalive"})
 _MAX_ID_DIGITS = 30  # a longer id is an opaque string, as big numbers are slow to convert
 _MAX_ID = 10**_MAX_ID_DIGITS
 _VALIDATED_AS_JSON = {name: DATA_MODELS[name] for name in ("text", "progress", "usage")}
+_VALIDATED_AS_SENT = {**_VALIDATED_AS_JSON, "stop": DATA_MODELS["stop"]}
 _VALID_ALREADY = frozenset(get_args(Data))
 _new = tuple.__new__  # twice as fast as calling a NamedTuple
 
@@ -97,6 +98,13 @@ def read_envelope(envelope: Any, number: int = 0, size: int = 0) -> Event:
 
 
 def read_data(name: str, data: Any, number: int) -> Data:
+    if isinstance(data, dict) and name in _VALIDATED_AS_SENT:
+        try:
+            valid: Data = _VALIDATED_AS_SENT[name].__pydantic_validator__.validate_python(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            return _invalid(number, f"{first['loc'][0] if first['loc'] else 'data'}: {first['msg']}")
+        return valid
     if type(data) in _VALID_ALREADY and EVENT_NAMES.get(type(data), name) == name:
         return cast(Data, data)
     if name not in DATA_MODELS:
@@ -107,25 +115,16 @@ def read_data(name: str, data: Any, number: int) -> Data:
         return read_error(data)
     if type(data) is Unreadable:
         return _invalid(number, f"its data {data.reason}")
-    if name == "result":
-        return Result(value=data)
-    if not isinstance(data, dict):
-        return _invalid(number, "data: must be an object")
-    try:
-        valid: Data = DATA_MODELS[name].__pydantic_validator__.validate_python(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        return _invalid(number, f"{first['loc'][0] if first['loc'] else 'data'}: {first['msg']}")
-    return valid
+    return Result(value=data) if name == "result" else _invalid(number, "data: must be an object")
 
 
 def read_id(sent: object) -> EventId | None:
     """One form for each id: 2 and "2" are both 2, while "02" stays a string."""
+    if type(sent) is int:
+        return sent if 0 <= sent < _MAX_ID else read_id(quote(sent, sys.maxsize))
     if isinstance(sent, str):
         is_number = sent.isdigit() and sent.isascii() and len(sent) <= _MAX_ID_DIGITS
         return int(sent) if is_number and (sent[0] != "0" or sent == "0") else sent or None
-    if type(sent) is int:
-        return sent if 0 <= sent < _MAX_ID else read_id(quote(sent, sys.maxsize))
     return read_id(int(sent)) if type(sent) is float and sent.is_integer() else None
 
 

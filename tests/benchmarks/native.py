@@ -1,5 +1,6 @@
 """The native protocol, against the loop that people write by hand."""
 
+import asyncio
 import json
 import random
 import uuid
@@ -53,6 +54,15 @@ def watched(source):
     (view,) = deque(watch(source), maxlen=1)
     assert view.status == "succeeded"
     return view.text
+
+
+async def awaited(chunks):
+    for chunk in chunks:
+        yield chunk
+
+
+async def watched_in_a_loop(chunks):
+    return watched(awaited(chunks))
 
 
 class Text(BaseModel):
@@ -119,6 +129,9 @@ def rows():
         path = Path(folder, "run.jsonl")
         path.write_text("".join(dump(event.envelope()) + "\n" for event in Tracker().feed(numbered)), "utf-8")
         yield against_the_loop("`watch()` on a JSON Lines file", 0.7, watched, lines_by_hand, path)
+    few = frame_by_frame(stream(3000))
+    cost = ratio(lambda: asyncio.run(watched_in_a_loop(few)), lambda: watched(awaited(few)))
+    yield at_most("`watch()` on an async source: time inside a running event loop against outside", 1.3, cost)
     chunks = in_chunks(numbered)
     cost = ratio(partial(ours, chunks, read_view=True), partial(ours, chunks))
     yield at_most("`view` read after every 4 kB chunk, 20 stages: time against never read", 1.3, cost)

@@ -45,10 +45,6 @@ class Inspector(Feed):
     def views(self) -> list[RunView]:
         return [tracker.view for tracker in self.router.trackers.values()]
 
-    @property
-    def finished(self) -> bool:
-        return self.router.closed
-
     def next_timeout(self) -> tuple[float | None, EndOfInput]:
         if self.source.may_wait and self.settled and self.framer.framing == "sse":
             self._ended_at = self._ended_at or time.monotonic()
@@ -62,10 +58,11 @@ class Inspector(Feed):
                 self._inspect(self.decode(line))
         elif not isinstance(delivery, Notice):
             self._inspect(self.decode(delivery))
+        self.finished = self.router.closed
         return []
 
     def _inspect(self, events: list[Event]) -> None:
-        for event in () if self.finished else events:
+        for event in () if self.router.closed else events:
             match event.data:
                 case Recognised(dialect) if self.router.unnamed is None:
                     self.findings.start_over(dialect)  # the frames so far were held to the wrong rules

@@ -1,5 +1,6 @@
 """What a source is."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator
 from contextlib import suppress
@@ -68,6 +69,11 @@ class Source(ABC):
     reports_when_stopped = False  # it may then leave `final_output`, in which a run's cost can be found
     final_output = b""
     takes_answers = False  # to its runs' questions, through `choose`
+
+    @property
+    def short_name(self) -> str:
+        """Without its directory, for the names of further runs."""
+        return self.name if "://" in self.name else os.path.basename(self.name)
 
     @property
     def silence_hint(self) -> str | None:

@@ -41,9 +41,10 @@ class Settings:
 class WatchedRun:
     """One run as a renderer sees it: its view, and what only the watcher knows."""
 
-    def __init__(self, feed: "Feed", key: RunKey, tracker: Tracker, number: int) -> None:
+    def __init__(self, feed: "Feed", tracker: Tracker, number: int) -> None:
         self.source = feed.source
-        self.key = key
+        self.key: RunKey = None
+        self.name = feed.name  # among other runs. The first of the only source may have none.
         self.position = feed.number, number  # of its source among the others, and its own in that source
         self.progressed_at = time.monotonic()
         self.cancelled_here = False  # and not by its stream
@@ -61,13 +62,6 @@ class WatchedRun:
         if self._shown is None or self._shown[0] is not view:
             self._shown = view, view.model_copy(update={"run_id": self.name})
         return self._shown[1]
-
-    @property
-    def name(self) -> str | None:
-        """The run's name among others, or None if it is the first of the only source and has none."""
-        if isinstance(self.key, int):
-            return f"{self._feed.name or self.source.name} ({self.key})"
-        return self.key or self._feed.name
 
     @property
     def ended(self) -> bool:
@@ -131,10 +125,13 @@ class Feed:
         self.idle_timeout = settings.idle_timeout
         self.notice: str | None = None
         self.is_queued = False  # it waits its turn among others, or was stopped before that came
+        self.finished = False
         self.applied = 0  # grows with each delivery that brings a new event
-        self.first_run = WatchedRun(self, None, self.router.first, 0)  # to be drawn before anything arrives
+        self.first_run = WatchedRun(self, self.router.first, 0)  # to be drawn before anything arrives
         self.runs: dict[RunKey, WatchedRun] = {}
         self.ending_marker = b""  # for a recording, if the input broke off
+        # A server may hold an SSE stream open after its run, so that is not waited for unless asked.
+        self._ends_with_sse_run = settings.wait is None and source.may_wait
         self._count = 0
         self._worst: WatchedRun | None = None
         self._deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
@@ -147,12 +144,6 @@ class Feed:
     def verdict(self) -> RunView:
         """The view of the first run that ended worst. If all succeeded, that of the last."""
         return (self._worst or self.first_run).view
-
-    @property
-    def finished(self) -> bool:
-        """A server may hold an SSE stream open after its run, so that is not waited for unless asked."""
-        reads_on = self.settings.wait is not None or not self.source.may_wait
-        return self.router.closed if reads_on else self.router.finished
 
     @property
     def settled(self) -> bool:
@@ -263,12 +254,12 @@ class Feed:
         self.notice = None
         if self.finished:
             return []
-        at = self._clock()
+        at = self._clock() if self.settings.timings else None
         if self.settings.wait is not None:
             self.router.read_mixed(delivery if isinstance(delivery, bytes) else b"", at)
             if isinstance(delivery, bytes):
-                return self._updates([], at)
-        return self._updates(self.decode(delivery), at)
+                return self.apply([], at)
+        return self.apply(self.decode(delivery), at)
 
     def decode(self, delivery: Delivery) -> list[Event]:
         decoder = self.router.decoder
@@ -286,16 +277,33 @@ class Feed:
                 self._mark(delivery, aborted=False)
         return decoder.push(delivery)
 
+    def apply(self, events: list[Event], at: float | None) -> list[Update]:
+        """Fold decoded events into their runs. Every change of a run comes through here."""
+        router, updates = self.router, []
+        changes = router.route(events, at)
+        if new := len(router.trackers) - len(self.runs):
+            for key, tracker in reversed(list(islice(reversed(router.trackers.items()), new))):
+                self._add_run(key, tracker)
+        self.finished = router.closed
+        for key, outcomes in changes.items():
+            run = self.runs[key]
+            for outcome in outcomes:
+                if outcome.effect == "applied":
+                    self.applied += 1
+                    run.progressed(outcomes[-1].event.at)
+                    break
+            if run.ended:
+                self._note_ending(run)
+            updates.append((run, outcomes))
+        return updates
+
     def abort(self, end: EndOfInput) -> list[Update]:
         """End the open runs at once, for a cause on this side."""
         if self.finished:
             return []
         self.router.read_mixed(b"", self._clock())
         self._mark(end, aborted=True)
-        return self._updates(self.router.decoder.abort(end), self._clock())
-
-    def on_change(self, run: WatchedRun, outcomes: list[Outcome]) -> None:
-        """For a subclass: called with each update, whatever caused it."""
+        return self.apply(self.router.decoder.abort(end), self._clock())
 
     def forget(self, run: WatchedRun) -> None:
         """Let go of a run that has ended."""
@@ -332,32 +340,17 @@ class Feed:
         """A recording is never given the time at which it is read."""
         return round(time.time(), 3) if self.settings.timings and self.source.takes_our_clock else None
 
-    def _updates(self, events: list[Event], at: float | None) -> list[Update]:
-        changes, trackers = self.router.route(events, at), self.router.trackers
-        if new := len(trackers) - len(self.runs):
-            for key, tracker in reversed(list(islice(reversed(trackers.items()), new))):
-                self.runs[key] = (
-                    WatchedRun(self, key, tracker, self._count) if self._count else self.first_run
-                )
-                self.runs[key].key = key
-                self._count += 1
-        updates = []
-        for key, outcomes in changes.items():
-            run = self.runs[key]
-            for outcome in outcomes:
-                if outcome.effect == "applied":
-                    self.applied += 1
-                    run.progressed(outcomes[-1].event.at)
-                    break
-            if run.ended:
-                self._note_ending(run)
-            self.on_change(run, outcomes)
-            updates.append((run, outcomes))
-        return updates
+    def _add_run(self, key: RunKey, tracker: Tracker) -> None:
+        run = self.runs[key] = WatchedRun(self, tracker, self._count) if self._count else self.first_run
+        self._count += 1
+        run.key = key
+        if key is not None:
+            run.name = key if isinstance(key, str) else f"{self.name or self.source.short_name} ({key})"
 
     def _note_ending(self, run: WatchedRun) -> None:
         worst = self._worst.view.status if self._worst else "succeeded"
         if worst == "succeeded" or WORST_FIRST.index(run.view.status) < WORST_FIRST.index(worst):
             self._worst = run
+        self.finished |= self._ends_with_sse_run and self.router.finished
         if self.settled and (self._settled_at is None or self.settings.wait is not False):
             self._settled_at = time.monotonic()

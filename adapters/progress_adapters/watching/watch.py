@@ -92,9 +92,9 @@ async def _async_views(feed: Feed) -> AsyncGenerator[RunView, None]:
 
 
 def _view_if_due(run: WatchedRun, outcomes: list[Outcome], due: dict[WatchedRun, float]) -> RunView | None:
-    """`due` says when a run with a long text may next yield for text alone."""
+    """`due` says when a run with a long text may next yield for text alone, or for part of a file."""
     is_early = due and time.monotonic() < due.get(run, 0) and not run.ended
-    if is_early and all(outcome.event.name == "text" for outcome in outcomes):
+    if is_early and (not run.source.may_wait or all(outcome.event.name == "text" for outcome in outcomes)):
         return None
     view = run.view
     if len(view.text) > _LONG_TEXT:

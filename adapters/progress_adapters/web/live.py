@@ -17,7 +17,7 @@ from progress_adapters.sources.files import File
 from progress_adapters.sse import sse_event
 from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
 from progress_adapters.watching.session import PAINT_SECONDS
-from progress_core import RunView
+from progress_core import Event, RunView
 from progress_core.reducer import Outcome
 from progress_core.tracker import applied
 
@@ -186,14 +186,16 @@ class LiveFeed(Feed):
                 live.take([])
         return updates
 
-    def on_change(self, run: WatchedRun, outcomes: list[Outcome]) -> None:
-        live = self._live(run)
-        live.take(outcomes)
-        if run not in self._announced and (run.ended or applied(outcomes)):
-            self._announced.add(run)
-            self._appeared(live)
-        if run.ended:
-            del self._open[run]
+    def apply(self, events: list[Event], at: float | None) -> list[Update]:
+        updates = super().apply(events, at)
+        for run, outcomes in updates:
+            (live := self._live(run)).take(outcomes)
+            if run not in self._announced and (run.ended or applied(outcomes)):
+                self._announced.add(run)
+                self._appeared(live)
+            if run.ended:
+                del self._open[run]
+        return updates
 
     def _live(self, run: WatchedRun) -> LiveRun:
         if run not in self._open:
