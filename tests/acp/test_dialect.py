@@ -5,7 +5,7 @@ import json
 import pytest
 
 from progress_core import Tracker
-from progress_core.dialects.agents.acp import CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE
+from progress_core.dialects.agents.acp_answer import CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE
 from progress_core.dialects.agents.tools import changed_files
 from tests.acp.messages import (
     ask,
@@ -189,6 +189,19 @@ def test_a_refusal_is_a_warning_if_the_agent_still_answers():
             "truncated",
             "Long",
         ),
+        (
+            CLAUDE,
+            [say("Prompt is too long", messageId="x"), error(2, -1, "Prompt is too long")],
+            "truncated",
+            "long",
+        ),
+        (
+            CLAUDE,
+            [say("Unknown command", messageId="x"), stop(usage={"totalTokens": 0})],
+            "remote_error",
+            "Unknown",
+        ),
+        (CLAUDE, [call(), ended(), cost(1), stop()], "no_result", "Command (touch)"),
         (CODEX, [SYSTEM_ERROR, say("Overloaded\n\n"), stop()], "remote_error", "Overloaded"),
         (CODEX, [SYSTEM_ERROR, say("Incomplete, reason: max_output_tokens"), stop()], "truncated", "max_"),
         (COPILOT, [say("Info: Retrying"), say("Error: 400 Bad"), stop()], "remote_error", "400 Bad"),
@@ -238,6 +251,13 @@ def test_a_call_that_was_cancelled_is_not_done():
 def test_usage_is_the_whole_turns_or_nothing(agent, usage, tokens):
     counted = turn(call(), ended(), cost(0.5), say("Done."), stop(usage=usage), agent=agent).usage
     assert (counted.input_tokens, counted.output_tokens, counted.cost_usd) == (*tokens, 0.5)
+
+
+def test_claude_codes_usage_has_its_sub_agents():
+    row = {"token_count": {"inputTokens": 20, "cachedInputTokens": 5, "outputTokens": 3, "totalTokens": 28}}
+    ending = stop(usage={"inputTokens": 1}, _meta={"quota": {"model_usage": [row, row]}})
+    counted = turn(say("Done."), ending, agent=CLAUDE).usage
+    assert (counted.input_tokens, counted.output_tokens) == (50, 6)
 
 
 def test_a_login_that_is_made_good_is_no_failure():

@@ -148,6 +148,23 @@ def test_an_agent_that_needs_a_login_says_so(agent):
     assert "needs a login" in view["error"]["message"]
 
 
+@each(Claude)
+@pytest.mark.parametrize(
+    ("event", "hook", "status"),
+    [
+        ("UserPromptSubmit", "exit 2", "failed"),
+        ("PostToolUse", """echo '{"continue": false}'""", "incomplete"),
+    ],
+)
+def test_a_hook_that_stops_the_work_is_no_success(agent, event, hook, status):
+    (agent.home / ".claude").mkdir()
+    hooks = {event: [{"hooks": [{"type": "command", "command": hook}]}]}
+    (agent.home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+    with started(agent, [Call("Read", {"file_path": str(agent.greeting)}), Say("Mended.")]) as process:
+        view = view_from(process)
+    assert (view["status"], clis.PROMPT in json.dumps(view)) == (status, False)
+
+
 @each(Claude, Copilot)
 def test_a_models_error_is_no_answer(agent):
     with started(agent, [Refuse(400)]) as process:

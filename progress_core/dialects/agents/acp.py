@@ -7,35 +7,23 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from progress_core.dialects.agents.acp_answer import CLAUDE, OPENCODE, Answer
 from progress_core.dialects.agents.acp_calls import ToolCall, permission_stage
 from progress_core.dialects.agents.claude_code import TOKEN_LIMITS
 from progress_core.dialects.agents.codex import LIMIT
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
+from progress_core.dialects.agents.setbacks import end_retry, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, message_and_code
 from progress_core.dialects.reasons import conclude
-from progress_core.dialects.retractable import Piece, RetractableText
 from progress_core.dialects.transcript import Transcript
-from progress_core.events import MAX_DETAIL, Progress
+from progress_core.events import Progress
 from progress_core.frame import Frame
 
 # In the `_meta` of our own `session/cancel`: why, or the stage of a question that no one can answer.
 REASON, UNATTENDED = "agent-progress/reason", "agent-progress/unattended"
 
-CLAUDE, CODEX = "@agentclientprotocol/claude-agent-acp", "@agentclientprotocol/codex-acp"
-COPILOT, GEMINI, OPENCODE = "Copilot", "gemini-cli", "OpenCode"
-
 _NEEDS_LOGIN = -32000
 _CLIENTS_ERRORS = -32601, -32602, -32800  # how a client turns a request down
 _AGENTS_REQUESTS = "fs/", "terminal/", "elicitation/", "session/request_permission"
-# What agents send as a piece of the answer, though the model never said it.
-_NOTICES = {
-    COPILOT: ("Info: ", "Warning: "),
-    CODEX: ("Warning: ", "Config warning: ", "*Context compacted"),
-    GEMINI: ("[MODE_UPDATE] ",),
-}
-_COPILOT_ERROR, _COPILOT_CANCELLED = "Error: ", "Info: Operation cancelled by user"
-_CLAUDE_ERROR = "API Error: "
-_ENDED = "\0"  # in place of a message's id, so that the next chunk begins another
 
 
 @dataclass
@@ -65,16 +53,14 @@ class Acp(JsonDialect):
         self._cancel_reason: str | None = None
         self._unanswerable: ToolCall | None = None
         self._earlier_cost = 0.0
-        self._text = RetractableText(run)
-        self._message_id: object = None
-        self._last_chunk: Piece | None = None
+        self._answer = Answer(run)
         self._calls: dict[str, ToolCall] = {}  # those that are open
         self._last_call: ToolCall | None = None  # unless text has followed it
         self._ended_calls: set[str] = set()
         self._sub_agents: set[str] = set()
         self._permissions: dict[str, tuple[ToolCall, list[Json]]] = {}  # those that are open, by stage
         self._refused: dict[str, str] = {}  # the label of each call, by its id
-        self._failure: str | None = None  # that the agent has told of, though it will say `end_turn`
+        self._awaits_model = False  # since a call ended
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -205,12 +191,14 @@ class Acp(JsonDialect):
             case "usage_update" if not parent:
                 self._count_cost(fields(update.get("cost")), is_history)
                 self._identify(meta.get("_claude/model"))
+                self._awaits_model &= "cost" in update  # Claude Code gives that only as its turn ends
             case "config_option_update":
                 self._identify(_model_in(update))
             case _ if is_history:
                 pass
             case "agent_message_chunk" if not parent and update["content"]["type"] == "text":
-                self._chunk(update["content"]["text"], update.get("messageId"), meta)
+                if self._answer.add(update, conversation.agent):
+                    self._last_call = None
             case "tool_call":
                 self._call(update, parent)
             case "tool_call_update" if update["toolCallId"] not in self._ended_calls:
@@ -222,7 +210,7 @@ class Acp(JsonDialect):
             case "notice" if update["severity"] != "info":
                 self.run.warn("server_warning", update["title"])
             case "session_info_update":
-                self._codex_status(fields(meta.get("codex")))
+                self._answer.take_codex_status(fields(meta.get("codex")))
 
     def _count_cost(self, cost: Json, is_history: bool) -> None:
         if cost.get("currency") == "USD" and isinstance(total := cost.get("amount"), int | float):
@@ -230,28 +218,11 @@ class Acp(JsonDialect):
             if not is_history:
                 self.run.usage(cost_usd=round(total - self._earlier_cost, 10))
 
-    def _chunk(self, text: str, message_id: object, meta: Json) -> None:
-        agent = self._conversation.agent
-        if self._failure is not None and message_id is None:
-            self._failure = (self._failure + text)[: 2 * MAX_DETAIL]
-        elif agent == COPILOT and text.startswith(_COPILOT_CANCELLED):
-            self._is_cancelled = True
-        elif message_id is None and (
-            fields(meta.get("claudeCode")).get("kind") or text.startswith(_NOTICES.get(agent or "", ()))
-        ):
-            self._message_id = _ENDED
-        elif text:
-            end_retry(self.run)
-            if message_id != self._message_id:
-                self._text.new_message()
-            self._message_id, self._last_call, self._last_chunk = message_id, None, self._text.new_piece()
-            self._text.add(self._last_chunk, text)
-
     def _set_plan(self, entries: list[Json], parent: str | None, plan_id: str | None = None) -> None:
         steps = [(entry["content"], entry["status"]) for entry in entries]
         self.run.set_plan(steps, parent=parent, plan_id=plan_id)
         if not parent:
-            self._message_id, self._last_chunk = _ENDED, None
+            self._answer.end_message()
 
     def _sub_agent(self, update: Json, parent: str | None) -> None:
         session_id, state = update["sessionId"], fields(update.get("state"))
@@ -262,15 +233,6 @@ class Acp(JsonDialect):
             is_done = state.get("stopReason") in (None, "end_turn")
             self.run.finish(session_id, status="done" if is_done else "failed")
 
-    def _codex_status(self, status: Json) -> None:
-        """After `systemError`, the reason comes as a message, and the turn ends as if all were well."""
-        if fields(status.get("threadStatus")).get("type") == "systemError":
-            self._failure = self._failure or ""
-        elif fields(status.get("error")).get("willRetry"):
-            if self._last_chunk and not self._last_call:  # the next try says it again
-                self._text.retract(self._last_chunk.message.pieces)
-            retrying(self.run, None, None, None)
-
     def _call(self, update: Json, parent: str | None) -> ToolCall:
         call_id, status = update["toolCallId"], update.get("status")
         if (call := self._calls.get(call_id)) is None:
@@ -278,7 +240,8 @@ class Acp(JsonDialect):
             call = self._calls[call_id] = ToolCall(call_id, self._conversation.cwd, parent)
             self._ended_calls.discard(call_id)
             if not parent:
-                self._last_call, self._message_id = call, _ENDED
+                self._last_call = call
+                self._answer.end_message()
         is_new = not call.sent
         call.update(update)
         if is_new or not update.keys().isdisjoint(("title", "kind", "rawInput", "locations")):
@@ -292,6 +255,7 @@ class Acp(JsonDialect):
             self._withdraw(stage)
         self._calls.pop(call.id, None)
         self._ended_calls.add(call.id)
+        self._awaits_model = True
         if self._is_cancelled:  # whatever the agent calls it
             self.run.finish(call.id, status="unfinished")
             return
@@ -330,26 +294,40 @@ class Acp(JsonDialect):
             self.run.report(Progress(stage=stage, status="unfinished"))
 
     def _end_turn(self, result: Json) -> None:
+        agent, usage = self._conversation.agent, fields(result.get("usage"))
         # opencode counts the last request alone, which is the whole turn only if no tool was called.
-        if not (self._conversation.agent == OPENCODE and (self._calls or self._ended_calls)):
-            self.run.usage(**_tokens(fields(result.get("usage"))))
+        if not (agent == OPENCODE and (self._calls or self._ended_calls)):
+            self._count_tokens(usage, fields(fields(result.get("_meta")).get("quota")))
         warn_of_denials(self.run, self._refused.values())
-        reason, failure = result["stopReason"], self._failure
-        if self._conversation.agent == COPILOT and (error := self._take_back(_COPILOT_ERROR)):
-            failure = error.removeprefix(_COPILOT_ERROR)
-        if self._is_cancelled:
+        failure = self._answer.failure(agent, asked_a_model=agent != CLAUDE or usage.get("totalTokens") != 0)
+        if self._is_cancelled or self._answer.is_called_off:
             self._end_cancelled()
         elif failure is not None:
             self._end_failed(*message_and_code(failure.strip()))
-        elif reason != "end_turn":
-            conclude(self.run, reason, message=self._take_back(_CLAUDE_ERROR))
-        elif (call := self._last_call) and (call.id in self._refused or call.id in self._calls):
-            fate = "was refused" if call.id in self._refused else "never finished"
+        elif result["stopReason"] != "end_turn":
+            conclude(self.run, result["stopReason"], message=self._answer.api_error())
+        elif (call := self._last_call) and (fate := self._loose_end(call)):
             self.run.stop("unknown", f"The agent ended without an answer: {call.in_words} {fate}.")
         else:
             end_retry(self.run)
             warn_of_abandoned(self.run, [call.in_words for call in self._calls.values()])
-            self.run.succeed("" if call else self._text.current_message, assembled=True)
+            self.run.succeed("" if call else self._answer.last_message, assembled=True)
+
+    def _loose_end(self, call: ToolCall) -> str | None:
+        if call.id in self._refused:
+            return "was refused"
+        if call.id in self._calls:
+            return "never finished"
+        is_broken_off = self._awaits_model and self._conversation.agent == CLAUDE  # as by a hook
+        return "was the last thing that it did" if is_broken_off else None
+
+    def _count_tokens(self, usage: Json, quota: Json) -> None:
+        """Claude Code's `usage` leaves out sub-agents and summaries, which its rows by model have."""
+        if self._conversation.agent == CLAUDE and (rows := quota.get("model_usage")):
+            counts = [_tokens(row["token_count"]) for row in rows]
+            self.run.usage(**{name: sum(each[name] for each in counts) for name in counts[0]})
+        else:
+            self.run.usage(**_tokens(usage))
 
     def _end_cancelled(self) -> None:
         if call := self._unanswerable:
@@ -362,30 +340,25 @@ class Acp(JsonDialect):
         warn_of_denials(self.run, self._refused.values())
         message, code = message_and_code(error)
         data, message = fields(fields(error).get("data")), str(message or "")
-        if self._last_chunk and message.endswith(self._last_chunk.text):
-            self._take_back(_CLAUDE_ERROR)
+        self._answer.take_back(message)
         if isinstance(detail := data.get("details") or data.get("message"), str) and detail not in message:
             message = f"{message}: {detail}"
         if code == _NEEDS_LOGIN:
             ways = "; ".join(self._conversation.logins)
-            message = f"The agent needs a login: {message.removesuffix('.')}." + (
-                ways and f" It offers: {ways}."
-            )
+            offer = f" It offers: {ways}." if ways else ""
+            message = f"The agent needs a login: {message.removesuffix('.')}.{offer}"
         self._end_failed(message.removeprefix("Internal error: "), data.get("errorKind") or code)
 
     def _end_failed(self, message: object, code: object) -> None:
         end_retry(self.run, "failed")
-        if code in TOKEN_LIMITS or LIMIT.search(str(message)):
+        if (
+            code in TOKEN_LIMITS
+            or LIMIT.search(str(message))
+            or str(message).startswith("Prompt is too long")
+        ):
             self.run.stop("truncated", str(message))
         else:
             self.run.fail(message, code)
-
-    def _take_back(self, opening: str) -> str | None:
-        """The last piece of the text, if it opens so: an error that the agent wrote in the model's place."""
-        if self._last_call or not self._last_chunk or not self._last_chunk.text.startswith(opening):
-            return None
-        self._text.retract([self._last_chunk])
-        return self._last_chunk.text
 
 
 def _model_in(session: Json) -> object:
@@ -399,7 +372,7 @@ def _tokens(usage: Json) -> dict[str, Any]:
     counts = {name.removesuffix("Tokens"): count for name, count in usage.items() if isinstance(count, int)}
     if "input" not in counts or "output" not in counts:
         return {"input_tokens": counts.get("input"), "output_tokens": counts.get("output")}
-    cached = counts.get("cachedRead", 0) + counts.get("cachedWrite", 0)
+    cached = sum(counts.get(name, 0) for name in ("cachedRead", "cachedInput", "cachedWrite"))
     uncounted = max(0, counts.get("total", 0) - counts["input"] - counts["output"])
     cached = cached if cached <= uncounted else 0
     thought = min(counts.get("thought", 0), uncounted - cached)

@@ -28,7 +28,7 @@ TOKEN_LIMITS = "max_output_tokens", "prompt_too_long", "blocking_limit", "rapid_
 _REASONS: Reasons = {None: "success", "tool_use": "unknown"}
 _LOCAL_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>\s*", re.DOTALL)
 # A slash command's complaint, where nothing else marks it. It counts only if no model was asked.
-_COMPLAINT = re.compile(
+COMPLAINT = re.compile(
     r"Unknown (slash command|command|skill)\b|Error: |Unable to |Model '.*' not found|/\S+ isn't available"
 )
 # Qwen Code adds an error to the model's text, with no space before it, and may add advice on quotas.
@@ -202,7 +202,7 @@ class ClaudeCode(TypedDialect):
     def _end_without_a_turn(self, event: Json) -> None:
         """No model was asked: this was a slash command, or a resumed session's word on an old task."""
         text = event.get("result") or self._local_output or ""
-        if self._command_failed or _COMPLAINT.match(text):
+        if self._command_failed or COMPLAINT.match(text):
             self.run.fail(text or "The command failed.", "command_failed")
         elif text or self._local_output is not None or event.get("local_command"):
             self._succeed(event, text)

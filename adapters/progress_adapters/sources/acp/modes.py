@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection
 
-from progress_core.dialects.agents.acp import CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE
+from progress_core.dialects.agents.acp_answer import CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE
 from progress_core.dialects.json_dialect import Json, fields
 
 # Of Codex, of Claude Code and Gemini CLI, and of Copilot CLI.
@@ -16,6 +16,8 @@ _OPENCODE_TOOLS = {"execute": "bash", "edit": "edit", "fetch": "webfetch"}
 def asking_environment(permits: Collection[str]) -> dict[str, str]:
     """opencode has no such mode. A kind that is permitted is left alone, so that its own denials hold."""
     asked = {tool: "ask" for kind, tool in _OPENCODE_TOOLS.items() if not {kind, "all"} & set(permits)}
+    if asked:  # it does not pass a sub-agent's request on, and would wait for ever
+        asked["task"] = "deny"
     return {"OPENCODE_PERMISSION": json.dumps(asked)}
 
 
