@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from progress_core.dialects.agents.tools import changed_files, maintains_plan
 from progress_core.json_values import escaped
 from progress_core.lifecycle import RunStatus, StageStatus
-from progress_core.view import RunView, Stage, Usage, repeats_text, result_as_json
+from progress_core.view import RunError, RunView, Stage, Usage, repeats_text, result_as_json
 
 LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
 SYMBOLS: dict[RunStatus | StageStatus, str] = {
@@ -94,9 +94,11 @@ def cell(value: Any) -> str:
 
 
 def cause(view: RunView) -> str | None:
-    if view.error is None:
-        return None
-    return view.error.message + (f" ({view.error.remote_code})" if view.error.remote_code else "")
+    return view.error and error_words(view.error)
+
+
+def error_words(error: RunError) -> str:
+    return error.message + (f" ({error.remote_code})" if error.remote_code else "")
 
 
 def is_shown(stage: Stage) -> bool:
@@ -144,7 +146,7 @@ class Tally:
         self.statuses: Counter[RunStatus] = Counter()
         self._first_places: dict[RunStatus, tuple[int, int]] = {}
         self._sums: dict[str, Any] = {}
-        self._with_usage = self._with_cost = 0
+        self._runs = self._with_usage = self._with_cost = 0
 
     def add(self, view: RunView, place: tuple[int, int] = (0, 0)) -> None:
         self.statuses[view.status] += 1
@@ -152,6 +154,7 @@ class Tally:
         self.add_usage(view.usage)
 
     def add_usage(self, usage: Usage | None) -> None:
+        self._runs += 1
         if usage:
             self._with_usage += 1
             self._with_cost += usage.cost_usd is not None
@@ -166,12 +169,20 @@ class Tally:
         return f"{self.statuses.total():,} runs: {', '.join(counts)}"
 
     @property
+    def usage(self) -> Usage:
+        return Usage.model_construct(None, **self._sums)  # a sum may exceed what one run may claim
+
+    @property
+    def priced_if_partial(self) -> int | None:
+        """How many runs gave a cost, if others that used tokens gave none."""
+        return self._with_cost if self._with_cost < self._with_usage else None
+
+    @property
     def totals(self) -> str | None:
-        total = Usage.model_construct(None, **self._sums)  # a sum may exceed what one run may claim
-        price = cost(total)
-        if price and self._with_cost < self._with_usage:
-            price += f" for the {self._with_cost:,} of {self._with_usage:,} runs with a known cost"
-        return " · ".join(filter(None, [tokens(total), price])) or None
+        price = cost(self.usage)
+        if price and (priced := self.priced_if_partial):
+            price += f" for the {priced:,} of {self._runs:,} runs with a known cost"
+        return " · ".join(filter(None, [tokens(self.usage), price])) or None
 
 
 def totals(usages: Iterable[Usage | None]) -> str | None:

@@ -81,7 +81,7 @@ class TypedAnswerError(ValueError):
     """What was typed cannot be read as what the field asks for."""
 
     def __init__(self, field: Field, problem: Problem, detail: str = "") -> None:
-        self.field, self.problem = field, problem
+        self.field, self.problem, self.detail = field, problem, detail
         if problem == "required" or problem == "unknown_key":
             words = "is needed" if problem == "required" else f"has no key {detail}"
         else:

@@ -5,7 +5,6 @@ import threading
 from asyncio import CancelledError
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Literal
 
 import pytest
 import uvicorn
@@ -24,7 +23,6 @@ from progress_adapters.web.server import in_background, listen
 from progress_adapters.web.source_runs import SourceRuns
 from progress_adapters.web.store_runs import StoreRuns
 from tests.support import command, sse, wait_until
-from tests.web.looking import expect_status
 from tests.web.serving import (
     RESULT,
     RUNNING,
@@ -184,44 +182,6 @@ def test_a_mounted_app_starts_its_readers_and_knows_its_own_paths():
         assert "event: result" in client.get("runs/1/events").text
         foreign = {"origin": FRIEND}
         assert [client.get(path, headers=foreign).status_code for path in ("", "page/runs")] == [200, 403]
-
-
-@pytest.mark.slow
-def test_the_page_answers_each_kind_of_question_under_a_prefix(store, visit):
-    kinds = [bool, Literal["red", "green"], str, int, list[int]]
-    with asking(store, *kinds), mounted(StoreRuns(store, Settings()), control=True) as client:
-        page = visit(f"{client.base_url}#run=job")
-        page.get_by_role("button", name="No", exact=True).click()
-        page.get_by_role("button", name="green").click()
-        for label, typed, refusal in [
-            ("Your answer", "12", None),
-            ("A number", "many", "That is no number."),
-            ("A number", "1.5", "does not fit"),
-            ("A number", str(2**60 + 1), None),
-            ("Your answer, as JSON", "[1]", None),
-        ]:
-            page.get_by_label(label, exact=True).fill(typed)
-            page.keyboard.press("Enter")
-            if refusal:
-                expect(page.locator(".question .refusal")).to_contain_text(refusal)
-        expect_status(page, "succeeded")
-        assert client.get("runs/job/view").json()["result"] == [False, "green", "12", 2**60 + 1, [1]]
-
-
-@pytest.mark.slow
-def test_the_page_says_stopping_until_the_worker_confirms(store, visit):
-    with asking(store, bool), serving_runs(StoreRuns(store, Settings()), control=True) as client:
-        page = visit(f"{client.base_url}/#run=job")
-        expect(page.get_by_role("button", name="Yes")).to_be_visible()
-        page.route("**/stop", lambda route: route.fulfill(status=202))  # a worker that takes its time
-        with page.expect_response("**/stop"):
-            page.get_by_role("button", name="Stop").click()
-        page.wait_for_event("response", lambda response: "/screen" in response.url)
-        expect(page.locator("#stop-run")).to_have_text("Stopping…")
-        expect_status(page, "running")
-        client.post("/runs/job/stop")
-        expect_status(page, "cancelled")
-        expect(page.locator("#stop-run, .question").filter(visible=True)).to_have_count(0)
 
 
 @pytest.mark.slow

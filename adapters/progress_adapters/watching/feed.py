@@ -90,6 +90,15 @@ class WatchedRun:
         return seconds if seconds >= WAITING_HINT_SECONDS and not (self.ended or self.is_queued) else None
 
     @property
+    def quiet(self) -> float:
+        """Seconds since its last event, which in a store may be long before anyone watched."""
+        return self.now - self._latest_time[0] if self._latest_time else time.monotonic() - self.progressed_at
+
+    @property
+    def has_tool_details(self) -> bool:
+        return bool(self._feed.settings.options.get("tool_details"))
+
+    @property
     def now(self) -> float:
         """The present, on the clock of this run's times."""
         if self._latest_time is None:

@@ -177,7 +177,8 @@ def _ask_for_token(request: Request) -> Response:
     headers = {"www-authenticate": "Bearer"}
     if _own_path(request) == "/" and "text/html" in request.headers.get("accept", ""):
         headers["content-security-policy"] = token_form_policy()
-        return HTMLResponse(token_form(was_wrong="token" in request.query_params), 401, headers)
+        languages = f"{request.query_params.get('lang', '')},{request.headers.get('accept-language', '')}"
+        return HTMLResponse(token_form(languages, was_wrong="token" in request.query_params), 401, headers)
     detail = "Send the server's token as 'Authorization: Bearer TOKEN', or add ?token=TOKEN."
     return JSONResponse({"detail": detail}, 401, headers)
 

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from progress_adapters.stores.summary import RunSummary, Selection
-from progress_adapters.web.listing import summary_of
 from progress_adapters.web.live import LiveRun
+from progress_adapters.web.screen import held_summary
 from progress_core import Question
 
 
@@ -32,6 +32,7 @@ class Standing:
     is_stopping: bool = False
     questions: Mapping[str, Question] = field(default_factory=dict)  # by stage: those that are open
     answered: frozenset[str] = frozenset()  # the stages whose answer the worker has yet to take
+    events: int = 0
 
 
 class Catalog(ABC):
@@ -59,7 +60,7 @@ class Catalog(ABC):
         """A page of the selected runs, from the one after `before`."""
         held = list(self.held().items())
         start = next((place for place, (run_id, _) in enumerate(held, 1) if run_id == before), 0)
-        summaries = (summary_of(run_id, live.view) for run_id, live in held[start:])
+        summaries = (held_summary(run_id, live.view) for run_id, live in held[start:])
         return list(islice(filter(selection.matches, summaries), limit))
 
     async def standing(self, run_id: str) -> Standing | None:
@@ -69,10 +70,6 @@ class Catalog(ABC):
     def id_of(self, live: LiveRun) -> str | None:
         """The id under which a run is listed, if that may differ from the one that opened it."""
         return None
-
-    def problems(self) -> list[str]:
-        """What went wrong outside any run."""
-        return []
 
     async def retry(self, run_id: str) -> str:
         """The id to open for a fresh reading of an incomplete run."""

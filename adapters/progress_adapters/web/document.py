@@ -5,24 +5,26 @@ import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
+from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any, Literal
 
-from progress_core.wording import RUN_WORDS
-
 Kind = Literal["served", "saved"]
 
-_SHARED = ["dom.js", "time.js", "text.js", "result.js", "stages.js", "run.js", "list.js"]
+LANGUAGES = ["en", "zh-Hans"]  # each has a table in page/words
+_SHARED = ["dom.js", "words.js", "text.js", "result.js", "stages.js", "run.js", "list.js"]
 _MODULES: dict[Kind, list[str]] = {
-    "served": [*_SHARED, "connection.js", "control.js", "demo.js", "served.js"],
+    "served": [*_SHARED, "connection.js", "form.js", "questions.js", "demo.js", "served.js"],
     "saved": [*_SHARED, "saved.js"],
 }
 
 
 def document(kind: Kind, setup: dict[str, Any]) -> str:
     """`setup` reaches the script as JSON. All is ASCII, so no encoding can garble it."""
-    data = json.dumps({"words": RUN_WORDS, **setup}, separators=(",", ":"))
+    data = json.dumps(
+        {"words": {language: words(language) for language in LANGUAGES}, **setup}, separators=(",", ":")
+    )
     return Template(_asset("page.html")).substitute(
         policy=policy(kind),
         style=_asset("page.css"),
@@ -47,10 +49,21 @@ def policy(kind: Kind) -> str:
     return "; ".join(rules)
 
 
-def token_form(*, was_wrong: bool) -> str:
-    """The page that asks for the token. It has no script."""
-    problem = "That is not this server's token." if was_wrong else ""
-    return Template(_asset("token.html")).substitute(style=_asset("page.css"), problem=problem)
+@cache
+def words(language: str) -> dict[str, Any]:
+    table: dict[str, Any] = json.loads(_asset(f"words/{language}.json"))
+    return table
+
+
+def token_form(wanted_languages: str, *, was_wrong: bool) -> str:
+    """Asks for the token, in the first of these languages that we have. It has no script."""
+    wanted = re.findall(r"(?:^|,)\s*([a-z]+)", wanted_languages.lower())
+    language = next((ours for tag in wanted for ours in LANGUAGES if ours.split("-")[0] == tag), "en")
+    said = {part: escape(words(language)[f"token.{part}"]) for part in ("title", "label", "wrong", "open")}
+    problem = said["wrong"] if was_wrong else ""
+    return Template(_asset("token.html")).substitute(
+        said, style=_asset("page.css"), language=language, problem=problem
+    )
 
 
 def token_form_policy() -> str:
@@ -60,12 +73,19 @@ def token_form_policy() -> str:
 
 def _script(kind: Kind) -> str:
     """The modules become one, since a saved file has nowhere to import from."""
-    return re.sub(r"(?m)^import .*\n", "", "\n".join(map(_asset, _MODULES[kind])))
+    return "".join(map(_scoped, map(_asset, _MODULES[kind])))
+
+
+def _scoped(module: str) -> str:
+    """In a function, so that only what it exports is seen by the others."""
+    exports = ", ".join(re.findall(r"(?m)^export (?:async )?\w+ (\w+)", module))
+    body = re.sub(r"(?m)^(import .*\n|export )", "", module)
+    return f"const {{{exports}}} = (() => {{\n{body}return {{{exports}}};\n}})();\n"
 
 
 @cache
 def _asset(name: str) -> str:
-    return (files(__package__) / "page" / name).read_text("ascii")
+    return (files(__package__) / "page" / name).read_text("utf-8")
 
 
 def _fingerprint(text: str) -> str:

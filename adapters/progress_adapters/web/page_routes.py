@@ -1,32 +1,43 @@
 """The page, and the routes under /page/ that it alone uses.
 
-The page polls. A browser has six connections for a host, so a stream for each tab would lock the seventh out.
+An idle page has one request open, to /page/changes, which takes a short look at the store every 2 s.
 """
 
+import asyncio
 import secrets
 import time
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from progress_adapters.answers import TypedAnswerError, read_answer
 from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER
-from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.stores.summary import RunSummary, Selection
+from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
 from progress_adapters.web import run_routes
-from progress_adapters.web.access import Action, require
-from progress_adapters.web.catalog import Catalog
+from progress_adapters.web.access import Action, require, scope_of
+from progress_adapters.web.catalog import Catalog, RefusalError, Standing, unknown_run
 from progress_adapters.web.demo_runs import DemoRuns
 from progress_adapters.web.document import document, policy
-from progress_adapters.web.listing import listing
 from progress_adapters.web.live import LiveRun
 from progress_adapters.web.markdown import GrowingText
-from progress_adapters.web.run_routes import LARGEST_BODY_BYTES, run_route, take_answer
-from progress_adapters.web.screen import live_screen
-from progress_core.json_values import dump
+from progress_adapters.web.run_routes import LARGEST_BODY_BYTES, json_response, visible_runs
+from progress_adapters.web.screen import Json, listing, mark_of, question_form, screen, without_folder
+from progress_adapters.web.store_runs import StoreRuns, store_refusals
+from progress_core import Question
+from progress_core.json_values import dump, fix_surrogates, load
+from progress_core.wording import RUN_WORDS
 
-_HOLD_SECONDS = 1  # how long a request for a screen waits for a change
+HOLD_SECONDS = 10  # also how long a page may go on showing what its viewer may see no longer
+_LOOK_SECONDS = 2  # between two looks at the list's revision
+_PAGE = 50  # runs
 _PIECES_AT_ONCE = 48  # parsing more would hold up other requests
 _PROCESS = secrets.token_hex(8)
 _texts: WeakKeyDictionary[LiveRun, GrowingText] = WeakKeyDictionary()
@@ -37,6 +48,7 @@ async def page(request: Request) -> Response:
     demos = {"scenarios": ALL_SCENARIOS, "note": DISCLAIMER}
     setup = {
         "token": request.app.state.access.token,  # which this request has just shown that it knows
+        "hint_after": WAITING_HINT_SECONDS,
         **(demos if isinstance(request.app.state.runs, DemoRuns) else {}),
     }
     headers = {"content-security-policy": f"{policy('served')}; frame-ancestors 'none'"}
@@ -44,59 +56,183 @@ async def page(request: Request) -> Response:
 
 
 async def runs_listed(request: Request) -> Response:
-    """The page asks for an ended run again if its entry or `process` has changed."""
+    """A page of a store's runs, or else the whole list, which the page searches by itself."""
     runs: Catalog = request.app.state.runs
-    summaries, held = (await run_routes.listed(request)).runs or [], runs.held()
-    listed = listing(summaries, {run_id: live.run for run_id, live in held.items()})
+    await require(request, None, "list")
+    revision, held = await _revision(request), runs.held()  # taken first, so that no change is missed
+    listed: Json
+    if isinstance(runs, StoreRuns):
+        summaries, last = await _page_of_store(request)
+        listed = {"next": last}
+    else:
+        summaries, _ = await visible_runs(request, Selection(labels=await scope_of(request)), len(held))
+        listed = {"whole": True, "process": _PROCESS}
+    listed |= listing(summaries, {run_id: live.run for run_id, live in held.items()})
     for entry in listed["runs"]:
-        if entry["status"] == "incomplete" and entry["id"] in held:
+        if entry["id"] in held and entry["cause"]:  # so that the page notices when this changes
             entry["can_retry"] = held[entry["id"]].may_read_differently
-    listed |= {"process": _PROCESS if held else None, "problems": runs.problems(), "now": time.time()}
-    return Response(dump(listed), media_type="application/json")
+    return json_response(listed | {"revision": revision})
 
 
-async def screen(request: Request, live: LiveRun) -> Response:
+async def _page_of_store(request: Request) -> tuple[list[RunSummary], str | None]:
+    """The runs, and the id after which the next page starts. The first page opens with those that wait."""
+    query = request.query_params
+    state, before = query.get("state"), query.get("before")
+    selection = Selection(
+        labels=await scope_of(request),
+        status=next((status for status in RUN_WORDS if status == state), None),
+        waiting=state == "waiting" if state else None,
+        search=query.get("search", ""),
+    )
+    newest, has_more = await visible_runs(request, selection, _PAGE, before)
+    waiting = [summary for summary in newest if summary.waiting]
+    if has_more and not (state or before):
+        waiting, _ = await visible_runs(request, replace(selection, waiting=True), _PAGE)
+    by_id = {summary.run_id: summary for summary in (*waiting, *newest)}
+    return list(by_id.values()), newest[-1].run_id if has_more else None
+
+
+async def changes(request: Request) -> Response:
+    """Whether the list's `revision` is out of date, and whether `run` is. With `wait`, once one of them is.
+
+    A run is followed by its `edition`. Without one, only the store's `standing` is compared.
+    """
+    runs: Catalog = request.app.state.runs
+    query = request.query_params
+    run_id, edition, known = query.get("run"), query.get("edition"), query.get("standing")
+    await require(request, None, "list")
+    if run_id is not None:
+        await require(request, run_id, "read")
+    ends_at = time.monotonic() + HOLD_SECONDS * ("wait" in query)
+    async with runs.open(run_id) if run_id and edition else nullcontext() as live:
+        while True:
+            is_list_old = await _revision(request) != query.get("revision")
+            is_run_old = bool(run_id and known and known != _digest(await runs.standing(run_id)))
+            if (
+                not (is_list_old or is_run_old)
+                and (seconds := min(ends_at - time.monotonic(), _LOOK_SECONDS)) > 0
+            ):
+                await (live.outlast(edition, seconds) if live and not live.ended else asyncio.sleep(seconds))
+            is_run_old |= live is not None and live.edition != edition
+            if is_list_old or is_run_old or time.monotonic() >= ends_at or await request.is_disconnected():
+                return json_response({"list": is_list_old, "run": is_run_old})
+
+
+def _digest(standing: Standing | None) -> str | None:
+    if standing is None:
+        return None
+    summary, stages = standing.summary, (sorted(standing.questions), sorted(standing.answered))
+    facts = summary.status, summary.next_run, standing.is_stopping, standing.events, stages
+    return str(crc32(ascii(facts).encode()))
+
+
+async def _revision(request: Request) -> str:
+    runs: Catalog = request.app.state.runs
+    if isinstance(runs, StoreRuns):
+        return str(await runs.revision(await scope_of(request)))
+    held = runs.held().values()
+    return f"{_PROCESS}.{sum(1 + live.last_id + live.ended + live.may_read_differently for live in held)}"
+
+
+async def run_screen(request: Request) -> Response:
     """What has changed since the edition, and the pieces of text, that the query says the page has."""
     runs: Catalog = request.app.state.runs
     run_id, edition = request.path_params["id"], request.query_params.get("edition")
-    if "wait" in request.query_params:
-        await live.outlast(edition, _HOLD_SECONDS)
-    drawn = "null" if edition == live.edition else live.snapshot(_screen_json)
-    count, mark = _number(request, "count"), _number(request, "mark")
-    update = {
-        "id": runs.id_of(live) or run_id,
-        "edition": live.edition,
-        "clock": time.monotonic(),  # screens are shared, so one may be old when it is sent
-        "can_retry": live.may_read_differently,
-        "text": _texts.setdefault(live, GrowingText()).after(
-            live.view.text, count, mark, most=_PIECES_AT_ONCE
-        ),
-    }
-    if edition is None:
-        update["actions"] = await _actions(request, run_id)
+    await require(request, run_id, "read")
+    standing = await _standing(runs, run_id)
+    actions = await _actions(request, run_id) if edition is None else None
+    async with runs.open(run_id) as live:
+        run, answered = live.run, standing.answered if standing else ()
+        drawn = "null" if edition == live.edition else live.snapshot(_screen_json)
+        text = _texts.setdefault(live, GrowingText())
+        update = {
+            "id": runs.id_of(live) or run_id,
+            "edition": live.edition,
+            "actions": actions,
+            "title": standing and standing.summary.title,
+            "standing": _digest(standing),
+            "stopping": standing and standing.is_stopping,
+            "next_run": standing and standing.summary.next_run,
+            "questions": [
+                question_form(stage, question, is_answered=stage in answered)
+                for stage, question in _questions(live, standing).items()
+            ],
+            "now": run.now,
+            "time_of_day": time.time(),
+            "quiet": run.quiet,
+            "notice": None if standing or not run.notice else without_folder(run.notice, run),
+            "can_retry": live.may_read_differently and not (standing and standing.summary.error),
+            "text": text.after(
+                live.view.text, _number(request, "count"), _number(request, "mark"), most=_PIECES_AT_ONCE
+            ),
+        }
     return Response(f'{{"screen":{drawn},{dump(update)[1:]}', media_type="application/json")
 
 
-async def start(request: Request) -> Response:
-    demos = _demos(request)
-    if (scenario := request.path_params["scenario"]) not in ALL_SCENARIOS:
-        raise HTTPException(404, f"The scenarios are: {', '.join(ALL_SCENARIOS)}.")
-    return JSONResponse({"id": await demos.start(scenario, http=request.query_params.get("via") == "http")})
+async def _standing(runs: Catalog, run_id: str) -> Standing | None:
+    standing = await runs.standing(run_id)
+    if standing is None and isinstance(runs, StoreRuns):
+        raise unknown_run()
+    return standing
 
 
-async def stop(request: Request) -> Response:
-    await _demos(request).cancel(request.path_params["id"])
-    return Response(status_code=204)
+def _questions(live: LiveRun, standing: Standing | None) -> Mapping[str, Question]:
+    """Those that are open, and those whose answer the worker has yet to take. A pause outlives its run."""
+    if live.ended:
+        return standing.questions if standing and standing.summary.status == "needs_input" else {}
+    return {stage.key: stage.question for stage in live.view.stages if stage.question}
 
 
 async def answer(request: Request) -> Response:
-    return await take_answer(request, _demos(request))
+    """Takes what was typed into a question's form. Success means that this answer is the one used."""
+    runs: Catalog = request.app.state.runs
+    run_id = request.path_params["id"]
+    await require(request, run_id, "read" if isinstance(runs, DemoRuns) else "answer")
+    stage, mark, typed = _sent_form(load(await request.body()))
+    standing = await _standing(runs, run_id)
+    async with runs.open(run_id) as live:
+        question = _questions(live, standing).get(stage)
+    if question is None or mark_of(question) != mark:
+        raise RefusalError(409, "not_open", "The question is no longer open, so this answer was not used.")
+    try:
+        value = read_answer(typed, question.schema)
+    except TypedAnswerError as error:
+        refusal = {"detail": error.detail or str(error), "code": error.problem, "field": error.field.name}
+        return json_response(refusal, 422)
+    with store_refusals():
+        return json_response({"next_run": await runs.answer(run_id, stage, value)})
+
+
+def _sent_form(sent: object) -> tuple[str, object, dict[str, str | list[str]]]:
+    match sent:
+        case {"stage": str(stage), "mark": mark, "typed": dict(typed)}:
+            items = (
+                item for given in typed.values() for item in (given if isinstance(given, list) else [given])
+            )
+            if all(isinstance(item, str) for item in items):
+                return fix_surrogates(stage), mark, typed
+    raise HTTPException(400, "Send JSON with the stage, the question's mark, and what was typed.")
+
+
+async def stop(request: Request) -> Response:
+    if not isinstance(runs := request.app.state.runs, DemoRuns):
+        return await run_routes.stop(request)
+    await runs.cancel(request.path_params["id"])
+    return Response(status_code=204)
+
+
+async def start(request: Request) -> Response:
+    if not isinstance(demos := request.app.state.runs, DemoRuns):
+        raise HTTPException(404, "This server plays no demos, since it has sources instead.")
+    if (scenario := request.path_params["scenario"]) not in ALL_SCENARIOS:
+        raise HTTPException(404, f"The scenarios are: {', '.join(ALL_SCENARIOS)}.")
+    return json_response({"id": await demos.start(scenario, http=request.query_params.get("via") == "http")})
 
 
 async def retry(request: Request) -> Response:
     runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "read")
-    return JSONResponse({"id": await runs.retry(request.path_params["id"])})
+    return json_response({"id": await runs.retry(request.path_params["id"])})
 
 
 async def _actions(request: Request, run_id: str) -> list[Action]:
@@ -114,27 +250,22 @@ async def _actions(request: Request, run_id: str) -> list[Action]:
     return allowed
 
 
-def _demos(request: Request) -> DemoRuns:
-    if not isinstance(runs := request.app.state.runs, DemoRuns):
-        raise HTTPException(404, "This server plays no demos, since it has sources instead.")
-    return runs
-
-
 def _number(request: Request, name: str) -> int:
     given = request.query_params.get(name, "")
     return int(given) if given.isdecimal() and len(given) < 12 else 0
 
 
 def _screen_json(run: WatchedRun) -> str:
-    return dump(live_screen(run))
+    return dump(screen(run))
 
 
 ROUTES = [
     Route("/", page),
     Route("/page/runs", runs_listed),
+    Route("/page/changes", changes),
     Route("/page/demos/{scenario}", start, methods=["POST"]),
+    Route("/page/runs/{id:run_id}/screen", run_screen),
     Route("/page/runs/{id:run_id}/stop", stop, methods=["POST"]),
     Route("/page/runs/{id:run_id}/answer", answer, methods=["POST"], max_body_size=LARGEST_BODY_BYTES),
     Route("/page/runs/{id:run_id}/retry", retry, methods=["POST"]),
-    run_route("/page/runs/{id:run_id}/screen", screen),
 ]

@@ -75,22 +75,41 @@ class Listed(NamedTuple):
 
 async def listed(request: Request) -> Listed:
     """The runs that the request may see, by its `status`, `waiting`, `search`, `before` and `limit`."""
-    runs: Catalog = request.app.state.runs
     await require(request, None, "list")
     selection, limit = await _selection(request), _limit(request)
+    found = await _candidates(request, selection, limit, request.query_params.get("before") or None)
     is_filtered = filters_each_run(request)
-    found = await runs.summaries(
-        selection, (MOST_LISTED if is_filtered else limit) + 1, request.query_params.get("before") or None
-    )
     viewer = [request.headers.get(name) for name in ("authorization", "cookie")] if is_filtered else None
     revision = hashlib.sha256(ascii([found, limit, viewer]).encode()).hexdigest()[:16]
     if request.query_params.get("revision") == revision:
         return Listed(None, False, revision)
+    return Listed(*await _readable(request, found, limit), revision)
+
+
+async def visible_runs(
+    request: Request, selection: Selection, limit: int, before: str | None = None
+) -> tuple[list[RunSummary], bool]:
+    """A page of the selected runs that the request may see, and whether there are more."""
+    return await _readable(request, await _candidates(request, selection, limit, before), limit)
+
+
+async def _candidates(
+    request: Request, selection: Selection, limit: int, before: str | None
+) -> list[RunSummary]:
+    runs: Catalog = request.app.state.runs
+    return await runs.summaries(
+        selection, (max(limit, MOST_LISTED) if filters_each_run(request) else limit) + 1, before
+    )
+
+
+async def _readable(request: Request, found: list[RunSummary], limit: int) -> tuple[list[RunSummary], bool]:
     visible: list[RunSummary] = []
     for summary in found:
-        if len(visible) <= limit and (not is_filtered or await may_read(request, summary.run_id)):
+        if len(visible) <= limit and (
+            not filters_each_run(request) or await may_read(request, summary.run_id)
+        ):
             visible.append(summary)
-    return Listed(visible[:limit], len(visible) > limit, revision)
+    return visible[:limit], len(visible) > limit
 
 
 async def _selection(request: Request) -> Selection:
@@ -121,7 +140,7 @@ async def listing(request: Request) -> Response:
         to_come := request.app.state.runs.awaited()
     ):
         entries = [{"id": to_come, "status": None, "title": None, "waiting": False}]
-    return _json({"runs": entries, "has_more": page.has_more, "revision": page.revision})
+    return json_response({"runs": entries, "has_more": page.has_more, "revision": page.revision})
 
 
 async def questions(request: Request) -> Response:
@@ -129,7 +148,7 @@ async def questions(request: Request) -> Response:
     await require(request, request.path_params["id"], "read")
     if not (standing := await request.app.state.runs.standing(request.path_params["id"])):
         raise unknown_run()
-    return _json(
+    return json_response(
         {
             "questions": {stage: vars(question) for stage, question in standing.questions.items()},
             "answered": sorted(standing.answered),
@@ -139,8 +158,8 @@ async def questions(request: Request) -> Response:
     )
 
 
-def _json(value: object) -> Response:
-    return Response(dump(value), media_type="application/json")
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(dump(value), status, media_type="application/json")
 
 
 async def view(request: Request, live: LiveRun) -> Response:
@@ -175,12 +194,8 @@ async def stop(request: Request) -> Response:
 
 
 async def answer(request: Request) -> Response:
+    runs: Catalog = request.app.state.runs
     await require(request, request.path_params["id"], "answer")
-    return await take_answer(request, request.app.state.runs)
-
-
-async def take_answer(request: Request, runs: Catalog) -> Response:
-    """For a request that has been allowed to answer."""
     sent = load(await request.body())
     if not (
         isinstance(sent, dict) and "value" in sent and isinstance(stage := sent.get("stage"), str | None)

@@ -8,9 +8,8 @@ from progress_adapters.renderers.text_log import shared_length
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
 from progress_adapters.web.document import document
-from progress_adapters.web.listing import listing, summary_of
 from progress_adapters.web.markdown import GrowingText
-from progress_adapters.web.screen import Json, screen, stage_fields
+from progress_adapters.web.screen import Json, held_summary, listing, screen, stage_fields
 from progress_core import RunState, Stage
 from progress_core.events import Text
 from progress_core.reducer import Outcome
@@ -49,8 +48,8 @@ class Html(StreamRenderer):
             stories.append(
                 {"id": run_id, "screen": ending, "text": text, "steps": steps, "cues": _cues(steps, run)}
             )
-        listed = listing([summary_of(run_id, run.view) for run_id, run in runs.items()], runs)
-        setup = {"runs": stories, "listing": listed, "note": session.plan.note, "problems": []}
+        listed = listing([held_summary(run_id, run.view) for run_id, run in runs.items()], runs)
+        setup = {"runs": stories, "listing": listed | {"whole": True}, "note": session.plan.note}
         self.write(document("saved", setup))
 
     def _story(self, session: Session, run: WatchedRun) -> "_Story":
@@ -71,7 +70,7 @@ class _Story:
         self._text: list[str] = []
 
     def add_stage(self, stage: Stage, at: float | None) -> None:
-        before, now = self._stages.get(stage.key, {}), stage_fields(stage, is_timed=True)
+        before, now = self._stages.get(stage.key, {}), stage_fields(stage)
         self._stages[stage.key] = now
         changes = {name: now.get(name) for name in before | now if now.get(name) != before.get(name)}
         self.steps.append({"at": at, "stage": stage.key, "changes": changes})

@@ -1,23 +1,29 @@
-"""What the page draws: a run's view, and the words that go with it. The page itself decides nothing."""
+"""What the page draws, served or saved: a run, its questions, and the list. It adds only its own words."""
 
 import json
-import time
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+from zlib import crc32
 
-from progress_adapters.answers import fields_of
-from progress_adapters.renderers import hints
-from progress_adapters.sources.base import BlockingSource
+from progress_adapters.answers import Field, deadline_of, fields_of
+from progress_adapters.literal import spelled_out
 from progress_adapters.sources.files import File, StandardInput
-from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
+from progress_adapters.stores.summary import RunSummary, summary_of
+from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.markdown import GrowingText
-from progress_core import RunView, Stage, wording
+from progress_core import Question, RunError, RunView, Stage, wording
+from progress_core.dialects.agents.tools import changed_files
+from progress_core.json_values import dump, shorten
 from progress_core.view import repeats_text, result_as_json
 
 _WIDEST_TABLE = 72  # characters; wider records are shown as cards
 _MOST_COLUMNS = 20
 _MOST_ROWS = 200
 _LONGEST_STYLED_RESULT = 64_000  # characters; a result is parsed in one go
-_SAME_CLOCK_SECONDS = 0.5
+_LONGEST_LISTED_CAUSE = 300
 _ADVICE_FOR_FILES = " If an editor trimmed a saved file"
 
 Json = dict[str, Any]
@@ -25,69 +31,136 @@ Json = dict[str, Any]
 
 def screen(run: WatchedRun) -> Json:
     """All but the text, which goes in pieces."""
-    view, is_timed = run.view, has_real_times(run)
-    times = {"started_at": view.started_at, "ended_at": view.ended_at} if is_timed else {}
-    stages = [stage_fields(stage, is_timed) for stage in wording.shown_stages(view)]
+    view, stages = run.view, wording.shown_stages(run.view)
+    times = {"started_at": view.started_at, "ended_at": view.ended_at}
+    is_success, is_file = view.status == "succeeded", isinstance(run.source, File | StandardInput)
+    warnings = [each if is_file else each.partition(_ADVICE_FOR_FILES)[0] for each in wording.warnings(view)]
+    has_calls = view.dialect != "native" and any(stage.kind == "tool" for stage in stages)
     return {
-        "view": {"status": view.status, "ended": view.ended, "stages": stages, **times},
-        "title": view.run_id or run.source.name,
-        "headline": wording.headline(view),
-        "cause": wording.cause(view),
-        "advice": hints.advice(run),
-        "setbacks": wording.setbacks(view),
-        "warnings": _warnings(run),
-        "footnotes": wording.footnotes(view),
-        "result": _result(view) if view.status == "succeeded" else None,
+        "view": {
+            "status": view.status,
+            "ended": view.ended,
+            "stages": list(map(stage_fields, stages)),
+            **times,
+        },
+        "title": without_folder(view.run_id or run.source.name, run),
+        **_ending(view.error, run),
+        "validated_by": view.validated_by if is_success and not wording.is_prose(view) else None,
+        "setbacks": sum(stage.status == "failed" for stage in stages) if is_success else 0,
+        "warnings": [without_folder(warning, run) for warning in warnings],
+        "files": changed_files(view.stages),
+        "hides_details": has_calls and not run.has_tool_details,
+        **view.model_dump(include={"usage", "counts", "model", "session_id"}),
+        "cost": wording.cost(view.usage),
+        "result": _result(view) if is_success else None,
     }
 
 
-def live_screen(run: WatchedRun) -> Json:
-    """With what only a watcher knows. `clock_shift` leads from the monotonic clock to the view's."""
-    return screen(run) | {
-        **({"advice": None} if run.cancelled_here else {}),  # a demo, which has really been stopped
-        "notice": run.notice,
-        "clock_shift": run.now - time.monotonic(),
-        "progressed_at": run.progressed_at,
-        "hint_after": WAITING_HINT_SECONDS,
-    }
+def without_folder(text: str, run: WatchedRun | None) -> str:
+    """Where a file lies on the server is none of a viewer's business."""
+    if run is None or not isinstance(run.source, File):
+        return text
+    return text.replace(run.source.name, os.path.basename(run.source.name))
 
 
-def has_real_times(run: WatchedRun) -> bool:
-    """Not if they only say when a finished file was read. A stream with times has a clock of its own."""
-    is_file = isinstance(run.source, BlockingSource) and not run.source.may_wait
-    return not is_file or abs(run.now - time.time()) > _SAME_CLOCK_SECONDS
-
-
-def stage_fields(stage: Stage, is_timed: bool) -> Json:
-    """Those that are set."""
+def stage_fields(stage: Stage) -> Json:
+    """Those that are set. A question goes apart, and only while it is open."""
     fields = {name: value for name, value in vars(stage).items() if value is not None}
-    if stage.question:
-        fields["question"] = {"message": stage.question.message, **_answer_form(stage.question.schema)}
-    if not is_timed:
-        fields.pop("started_at", None)
-        fields.pop("ended_at", None)
-    return fields
+    return fields | {"asks": True} if fields.pop("question", None) else fields
 
 
-def _answer_form(schema: Json) -> Json:
-    """Buttons, each with a label and the JSON that it sends, or else a field for text or for JSON."""
-    if (field := fields_of(schema)[0]).kind == "choice" and not field.path:
-        return {"choices": [(label, json.dumps(value)) for label, value in field.choices]}
-    kind = schema.get("type", None if schema else "string")
-    if kind == "string":
-        return {"field": "text"}
-    return (
-        {"field": "number"}
-        if kind in ("integer", "number")
-        else {"field": "json", "schema": wording.cell(schema)}
-    )
+def question_form(stage: str, question: Question, *, is_answered: bool) -> Json:
+    return {
+        "stage": stage,
+        "mark": mark_of(question),
+        "message": question.message,
+        "preview": question.preview and spelled_out(question.preview),
+        "deadline": deadline_of(question.schema),
+        "fields": list(map(_form_field, fields_of(question.schema))),
+        "is_answered": is_answered,
+    }
 
 
-def _warnings(run: WatchedRun) -> list[str]:
-    warnings = wording.warnings(run.view)
-    if isinstance(run.source, File | StandardInput):
-        return warnings
-    return [warning.partition(_ADVICE_FOR_FILES)[0] for warning in warnings]
+def mark_of(question: Question) -> int:
+    """Goes with an answer, so that it cannot reach another question that the same stage asks later."""
+    return crc32(json.dumps([question.message, question.without_preview().schema], sort_keys=True).encode())
+
+
+def held_summary(run_id: str, view: RunView) -> RunSummary:
+    """Of a run that is in no store."""
+    is_waiting = not view.ended and any(stage.question for stage in view.stages)
+    return replace(summary_of(run_id, view), status=view.status, waiting=is_waiting)
+
+
+def listing(summaries: Sequence[RunSummary], runs: Mapping[str, WatchedRun]) -> Json:
+    """`runs` are those that have been read, of which there is more to tell."""
+    sources = {run.source for run in runs.values()}
+    names = _file_names(source.name for source in sources if isinstance(source, File))
+    entries, tally = [], wording.Tally()
+    for summary in summaries:
+        run = runs.get(summary.run_id)
+        title = summary.title or (run and run.view.run_id) or summary.run_id
+        source = run and names.get(run.source.name, run.source.name)
+        if run and source and title.startswith(run.source.name):
+            title, source = source + title.removeprefix(run.source.name), None
+        ending = _ending(summary.error, run)
+        entries.append(
+            {
+                "id": summary.run_id,
+                "title": title,
+                "source": source if len(sources) > 1 else None,
+                "status": summary.status,
+                "waiting": summary.waiting,
+                "answered": summary.next_run is not None,
+                **ending,
+                "cause": ending["cause"] and shorten(ending["cause"], _LONGEST_LISTED_CAUSE),
+                "warnings": len(summary.warnings),
+                "cost": wording.cost(summary.usage),
+                "started_at": summary.started_at,
+                "ended_at": summary.ended_at,
+            }
+        )
+        tally.add_usage(summary.usage)
+    totals = {
+        **tally.usage.model_dump(),
+        "cost": wording.cost(tally.usage),
+        "priced": tally.priced_if_partial,
+    }
+    return {"runs": entries, "totals": totals}
+
+
+def _file_names(paths: Iterable[str]) -> dict[str, str]:
+    """Each file's name, with its folder's only where that tells it from another."""
+    names = {path: os.path.basename(path) for path in paths}
+    counts = Counter(names.values())
+    for path, name in names.items():
+        if counts[name] > 1:
+            names[path] = os.path.join(os.path.basename(os.path.dirname(path)), name)
+    return names
+
+
+def _ending(error: RunError | None, run: WatchedRun | None) -> Json:
+    if error is None:
+        return {"cause": None}
+    cause = without_folder(wording.error_words(error), run)
+    return {"code": error.code, "remote_code": error.remote_code, "cause": cause}
+
+
+def _form_field(field: Field) -> Json:
+    """Values go as JSON text, since JavaScript would round a long number."""
+    default, description = field.schema.get("default", ()), field.schema.get("description")
+    defaults = default if isinstance(default, list | tuple) else [default]
+    return {
+        "name": field.name,
+        "label": field.label,
+        "kind": field.kind,
+        "description": description if field.path and isinstance(description, str) else None,
+        "choices": [(label, dump(value)) for label, value in field.choices],
+        "chosen": [dump(value) for _, value in field.choices if value in defaults],
+        "default": field.default,
+        "optional": field.nullable or not field.required,
+        "secret": field.schema.get("format") == "password",
+    }
 
 
 def _result(view: RunView) -> Json | None:

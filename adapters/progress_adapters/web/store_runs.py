@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -77,14 +77,25 @@ class StoreRuns(Catalog):
         self, selection: Selection, limit: int, before: str | None = None
     ) -> list[RunSummary]:
         """While nothing changes, this costs the store one read of a counter."""
-        store, labels = self._store, frozenset(selection.labels.items())
+        key = (
+            frozenset(selection.labels.items()),
+            await self.revision(selection.labels),
+            selection,
+            limit,
+            before,
+        )
         with store_refusals():
-            revision = await self._recent.get(
-                labels, partial(self._retried, store.revision, selection.labels)
+            found = await self._listings.get(
+                key, partial(self._retried, self._store.summaries, selection, limit, before)
             )
-            page = partial(self._retried, store.summaries, selection, limit, before)
-            found = await self._listings.get((labels, revision, selection, limit, before), page)
         return [control.masked(run, self._settings.secrets) for run in found]
+
+    async def revision(self, labels: Mapping[str, str]) -> Hashable:
+        """Changes whenever the list of the runs with these labels may have."""
+        with store_refusals():
+            return await self._recent.get(
+                frozenset(labels.items()), partial(self._retried, self._store.revision, labels)
+            )
 
     async def standing(self, run_id: str) -> Standing | None:
         with store_refusals():
@@ -99,7 +110,11 @@ class StoreRuns(Catalog):
         secrets = self._settings.secrets
         questions = {stage: _masked(asked, secrets) for stage, asked in control.questions_of(state).items()}
         return Standing(
-            control.masked(state.listed, secrets), is_stopping, questions, frozenset(state.answers)
+            control.masked(state.listed, secrets),
+            is_stopping,
+            questions,
+            frozenset(state.answers),
+            state.count,
         )
 
     def _retried(self, call: Callable[..., T], *arguments: Any) -> T:

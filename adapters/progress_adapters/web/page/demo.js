@@ -2,27 +2,37 @@
 
 import { post, runPath } from "./connection.js";
 import { byId, setText, setup } from "./dom.js";
+import { chosenId } from "./list.js";
+import { say } from "./words.js";
 
-/** The choices are kept in the address, where a reload finds them. */
+/** The choices are kept in the address, where a reload and Back find them. */
 export function offerDemos({ start, stop, reset }) {
   const form = byId("controls");
   const { scenario, via } = form.elements;
-  const remembered = new URLSearchParams(location.search);
   form.hidden = false;
-  scenario.append(...setup.scenarios.map((name) => new Option(name, name, false, name === remembered.get("demo"))));
-  via.value = remembered.get("via");
-  setText(byId("note"), setup.note);
-  form.addEventListener("change", () => remember({ demo: scenario.value, via: via.value }));
-  form.addEventListener("submit", (event) => {
+  scenario.append(...setup.scenarios.map((name) => new Option(name, name)));
+  showDemoChoices();
+  setText(byId("note"), say("demo_note", setup.note));
+  // An entry of the history that names a run keeps the choices that started it.
+  form.addEventListener("change", () => chosenId() === null && remember({ demo: scenario.value, via: via.value }));
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    start(`page/demos/${scenario.value}?via=${via.value}`);
+    const choices = { demo: scenario.value, via: via.value };
+    if (await start(`page/demos/${choices.demo}?via=${choices.via}`)) remember(choices);
   });
   byId("stop").addEventListener("click", stop);
   byId("reset").addEventListener("click", () => {
     reset();
-    [scenario.selectedIndex, via.value] = [0, "replay"];
     remember({ demo: null, via: null });
+    showDemoChoices();
   });
+}
+
+export function showDemoChoices() {
+  const { scenario, via } = byId("controls").elements;
+  const remembered = new URLSearchParams(location.search);
+  scenario.selectedIndex = Math.max(setup.scenarios.indexOf(remembered.get("demo")), 0);
+  via.value = remembered.get("via") ?? "replay";
 }
 
 function remember(choices) {
@@ -36,7 +46,7 @@ function remember(choices) {
 
 /** A demo that nobody can stop any more ends by itself, so a failure here is of no interest. */
 export function stopDemo(id) {
-  if (setup.scenarios && id !== null) post(`page/${runPath(id, "stop")}`).catch(() => {});
+  if (setup.scenarios && id !== null) post(runPath(id, "stop")).catch(() => {});
 }
 
 export function allowDemoStop(allowed) {

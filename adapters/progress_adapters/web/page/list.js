@@ -1,91 +1,128 @@
 // The list of runs. The one on screen is named in the address, so that a reload or a link finds it again.
+//
+// A listing is either a page that a store has selected, or `whole`, and then it is searched and paged here.
 
-import { byId, DOT, element, keyedList, setIcon, setText, setup } from "./dom.js";
-import { timeOfDay, timeTaken } from "./time.js";
+import { byId, DOT, element, keyedList, setIcon, setText } from "./dom.js";
+import { drawTitle, iconOf, reasonOf, stateOf } from "./run.js";
+import { language, say, timeOfDay, timeTaken, usageWords } from "./words.js";
 
-const MOST_LISTED = 200;
-const FILTER_FROM = 8;
-let shownListing = { runs: [] };
+const PAGE = 50;
+const SEARCH_FROM = 8;
+const STATES = ["waiting", "idle", "running", "succeeded", "failed", "incomplete", "cancelled", "needs_input"];
+const STORE_STATES = ["waiting", "running", "succeeded", "failed", "incomplete", "cancelled"];
+const selection = { search: "", state: null, pages: [] }; // `pages` has the id after which each later one starts
+let shownListing = { runs: [], whole: true };
 let currentId = null;
 let revealedId = null;
-let onlyStatus = null;
+let nextPage = null;
+let onSelected = () => {};
 
 export const linkTo = (id) => `#${new URLSearchParams({ run: id })}`;
 
 export const chosenId = () => new URLSearchParams(location.hash.slice(1)).get("run");
 
-const counted = (count) => count.toLocaleString("en");
+export function whenSelected(listener) {
+  onSelected = listener;
+}
 
-const splitPath = (path) => path.match(/^(.*[/\\](?=.))?(.*)$/s).slice(1);
+export const listQuery = () => ({ search: selection.search || null, state: selection.state, before: selection.pages.at(-1) });
 
-/** Where a path does not fit, its folder gives way to its last part. */
-function nameNodes(path) {
-  const [folder = "", name] = splitPath(path);
-  return [element("span", { className: "folder" }, folder), element("span", {}, name)];
+const isSelecting = () => Boolean(selection.search || selection.state || selection.pages.length);
+
+const isIn = (state, run) => state === (run.waiting ? "waiting" : run.status);
+
+export const waitingFirst = (runs) => [...runs.filter((run) => run.waiting), ...runs.filter((run) => !run.waiting)];
+
+function select(changes) {
+  Object.assign(selection, { pages: [] }, changes);
+  byId("run-list").scrollTop = 0;
+  drawList(shownListing, currentId);
+  if (!shownListing.whole) onSelected();
 }
 
 function runLink({ id }) {
-  const name = element("bdi", { className: "run-name", title: id }, ...nameNodes(id));
-  const notes = ["time", "aside", "aside"].map((className) => element("span", { className }));
+  const notes = ["time", "aside", "aside cause"].map((className) => element("span", { className }));
+  const name = element("bdi", { className: "run-name" });
   return element("li", {}, element("a", { href: linkTo(id) }, element("span", {}), name, ...notes));
 }
 
 function drawLink({ firstChild: link }, run) {
-  const [icon, , time, facts, cause] = link.children;
-  const source = run.source && splitPath(run.source)[1];
-  link.dataset.status = run.status;
+  const [icon, name, time, facts, cause] = link.children;
+  const state = stateOf(run);
+  const warned = run.warnings ? element("span", { className: "warned" }, say("warning_count", run.warnings)) : "";
+  const words = [say(`status.${state}`), run.cost, run.source, timeOfDay(run.started_at)].filter(Boolean).join(DOT);
+  Object.assign(link.dataset, { status: run.status, state });
   link.ariaCurrent = run.id === currentId ? "true" : null;
-  link.title = run.source ?? "";
-  setIcon(icon, run.status);
-  setText(time, timeTaken(run, run.status === "running" && timeOfDay(run.started_at) ? shownListing.now : null));
-  setText(facts, [setup.words[run.status], run.cost, source, timeOfDay(run.started_at)].filter(Boolean).join(DOT));
-  setText(cause, run.cause);
+  link.title = run.title;
+  setIcon(icon, iconOf(state));
+  setText(name, run.title);
+  setText(time, timeTaken(run, null));
+  facts.replaceChildren(warned, words);
+  setText(cause, ["waiting", "answered"].includes(state) ? null : run.remote_code === "no_answer" ? reasonOf(run) : run.cause);
 }
 
 const drawLinks = keyedList(byId("run-list"), (run) => run.id, runLink, drawLink);
 
-const drawStatuses = keyedList(
+const drawChips = keyedList(
   byId("statuses"),
-  ({ status }) => status,
-  ({ status }) => element("button", { type: "button", onclick: () => toggleStatus(status) }),
-  (button, { status, count }) => {
-    button.dataset.status = status;
-    button.ariaPressed = status === onlyStatus;
-    setText(button, `${counted(count)} ${setup.words[status].toLowerCase()}`);
+  ({ state }) => state,
+  ({ state }) => element("button", { type: "button", onclick: () => select({ state: selection.state === state ? null : state }) }),
+  (button, { state, count }) => {
+    const word = say(`status.${state}`);
+    Object.assign(button.dataset, { status: state, state });
+    button.ariaPressed = state === selection.state;
+    setText(button, count == null ? word : say("chip", count, word.toLocaleLowerCase(language)));
   },
 );
 
-function toggleStatus(status) {
-  onlyStatus = onlyStatus === status ? null : status;
-  drawList(shownListing, currentId);
+function matches(run) {
+  const text = [run.id, run.title, say(`status.${stateOf(run)}`), run.source, run.cause, run.code].join(" ").toLowerCase();
+  const words = selection.search.toLowerCase().split(/\s+/);
+  return (!selection.state || isIn(selection.state, run)) && words.every((word) => text.includes(word));
 }
 
-function matches(run, words) {
-  const text = [run.id, setup.words[run.status], run.source, run.cause].join(" ").toLowerCase();
-  return run.status === (onlyStatus ?? run.status) && words.every((word) => text.includes(word));
+/** A page of a whole listing. A link to a run turns to the page that has it. */
+function pageOf(runs) {
+  const matching = waitingFirst(runs.filter(matches));
+  const place = revealedId === currentId ? -1 : matching.findIndex((run) => run.id === currentId);
+  if (place >= 0) selection.pages = Array.from({ length: Math.floor(place / PAGE) }, (_, n) => matching[(n + 1) * PAGE - 1].id);
+  const start = selection.pages.length * PAGE;
+  return { runs: matching.slice(start, start + PAGE), next: matching[start + PAGE] && matching[start + PAGE - 1].id, count: matching.length };
+}
+
+function totalWords({ cost, priced, ...usage }) {
+  return [...usageWords(usage), cost && (priced ? say("partial_cost", cost, priced) : cost)].filter(Boolean).join(DOT);
 }
 
 export function drawList(listing, current) {
   [shownListing, currentId] = [listing, current];
-  const { runs, totals } = listing;
-  const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const matching = runs.filter((run) => matches(run, words));
-  const shown = matching.filter((run, index) => index < MOST_LISTED || run.id === current);
-  const more = matching.length - shown.length;
-  const all = runs.length === 1 ? "1 run" : `${counted(runs.length)} runs`;
-  const tally = (status) => ({ status, count: runs.filter((run) => run.status === status).length });
+  const { whole, totals } = listing;
+  const { runs, next, count } = whole ? pageOf(listing.runs) : listing;
+  const isNarrowed = Boolean(selection.search || selection.state);
+  const all = whole || !(next || isSelecting()) ? say("run_count", listing.runs.length) : say("runs");
+  const tally = (state) => ({ state, count: listing.runs.filter((run) => isIn(state, run)).length });
+  const isCounted = whole || !(next || isSelecting());
+  const chips = isCounted ? STATES.map(tally).filter(({ state, count }) => count || state === selection.state) : STORE_STATES.map((state) => ({ state }));
 
-  byId("runs").hidden = runs.every((run) => run.id === current);
-  byId("filter").hidden = runs.length < FILTER_FROM && !words.length;
-  setText(byId("runs-heading"), words.length || onlyStatus ? `${counted(matching.length)} of ${all}` : all);
-  setText(byId("totals"), totals);
-  drawStatuses(Object.keys(setup.words).map(tally).filter(({ status, count }) => count || status === onlyStatus));
-  drawLinks(shown);
-  const folders = new Set(shown.map((run) => splitPath(run.id)[0]).filter(Boolean));
-  byId("run-list").classList.toggle("one-folder", folders.size === 1);
-  const note = more ? `And ${counted(more)} more. Filter to find them.` : null;
-  setText(byId("more-runs"), matching.length ? note : "No run matches.");
+  nextPage = next;
+  byId("runs").hidden = !isSelecting() && !next && listing.runs.every((run) => run.id === current);
+  byId("filter").hidden = whole && listing.runs.length < SEARCH_FROM && !selection.search;
+  setText(byId("runs-heading"), whole && isNarrowed ? say("matching", count, all) : all);
+  setText(byId("totals"), isCounted && totals ? totalWords(totals) : null);
+  drawChips(chips);
+  drawLinks(runs);
+  setText(byId("more-runs"), runs.length || next ? null : say("no_match"));
+  byId("pages").hidden = !next && !selection.pages.length;
+  byId("previous").ariaDisabled = !selection.pages.length; // `disabled` would drop the focus
+  byId("next").ariaDisabled = !next;
   revealCurrent();
+  drawTitle();
+}
+
+/** For a viewer who may see the runs no longer. */
+export function clearList() {
+  byId("filter").value = "";
+  Object.assign(selection, { search: "", state: null, pages: [] });
 }
 
 /** Scrolls the list alone, and once for each run, so that the user can scroll away. */
@@ -100,4 +137,8 @@ function revealCurrent() {
   }
 }
 
-byId("filter").addEventListener("input", () => drawList(shownListing, currentId));
+byId("filter").addEventListener("input", () => select({ search: byId("filter").value.trim() }));
+byId("previous").addEventListener("click", () => select({ pages: selection.pages.slice(0, -1) }));
+byId("next").addEventListener("click", () => {
+  if (nextPage && nextPage !== selection.pages.at(-1)) select({ pages: [...selection.pages, nextPage] });
+});

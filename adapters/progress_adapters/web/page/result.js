@@ -2,11 +2,12 @@
 
 import { element } from "./dom.js";
 import { attachPiece } from "./text.js";
+import { say } from "./words.js";
 
 export function resultNodes({ parts, json }) {
   const nodes = parts.map(resultPart);
   if (json) {
-    const summary = element("summary", {}, "As JSON");
+    const summary = element("summary", {}, say("as_json"));
     nodes.push(element("details", { open: !parts.length }, summary, element("pre", {}, json)));
   }
   return nodes;
@@ -20,7 +21,7 @@ function resultPart(part) {
     return holder;
   }
   if (part.columns) {
-    const more = part.more ? [element("p", { className: "aside" }, `And ${part.more} more, in the JSON.`)] : [];
+    const more = part.more ? [element("p", { className: "aside" }, say("more_in_json", part.more))] : [];
     return element("div", { className: "part" }, ...name, recordTable(part), ...more);
   }
   if (part.code) return element("div", { className: "part" }, ...name, element("pre", {}, part.code));

@@ -1,35 +1,75 @@
-// Draws a screen: one run's view, with the words that the server chose for it.
+// Draws a screen: one run's view, in the viewer's words.
 
 import { byId, DOT, element, setIcon, setText } from "./dom.js";
 import { resultNodes } from "./result.js";
 import { clearStages, currentStage, drawStages, drawStageTimes } from "./stages.js";
 import { drawText } from "./text.js";
-import { timeTaken } from "./time.js";
+import { canSay, say, timeOfDay, timeTaken, usageWords } from "./words.js";
 
 let drawn = null;
 
-/** `now` is on the view's own clock. */
-export function drawRun(screen, now) {
-  const { view } = screen;
-  const differs = (part) => JSON.stringify(screen[part]) !== JSON.stringify(drawn?.[part]);
-  byId("run").hidden = false;
-  byId("run").dataset.status = view.status;
-  setIcon(byId("verdict-icon"), view.status);
-  for (const part of ["headline", "cause", "advice", "setbacks"]) setText(byId(part), screen[part]);
-  if (differs("title")) {
-    // A path or a URL may wrap after a slash.
-    byId("title").replaceChildren(...screen.title.split(/(?<=\/)/).flatMap((part) => [part, element("wbr", {})]));
-  }
-  let news = drawStages(view);
-  setText(byId("current"), currentStage());
-  if (differs("result")) byId("result").replaceChildren(...(screen.result ? resultNodes(screen.result) : []));
-  setText(byId("warnings"), screen.warnings?.join("\n"));
-  if (differs("footnotes")) {
-    byId("footnotes").replaceChildren(...(screen.footnotes ?? []).map((note) => element("li", {}, note)));
-  }
-  for (const id of ["result", "warnings", "footnotes"]) byId(id).parentNode.hidden = !byId(id).firstChild;
+/** What a run is called in the header, the list and the tab. A wait for the viewer comes before all else. */
+export const stateOf = ({ status, waiting, answered, stopping }) =>
+  stopping ? "stopping" : waiting ? "waiting" : answered && status === "needs_input" ? "answered" : status;
 
-  if (differs("headline")) news = [screen.headline, screen.cause].filter(Boolean).join(". ");
+export const iconOf = (state) => ({ waiting: "needs_input", answered: "done", stopping: "running" })[state] ?? state;
+
+/** Why a run ended as it did, by its error's code. Null if its status says it all. */
+export function reasonOf({ code, remote_code }) {
+  const key = `verdict.${remote_code === "no_answer" ? remote_code : code}`;
+  return canSay(key) ? say(key) : null;
+}
+
+function headlineOf(screen, state) {
+  const { validated_by: check } = screen;
+  const phrase = check ? say(check === "json" ? "verdict.json" : "verdict.validated", check) : reasonOf(screen);
+  return phrase ? say("joined", say(`status.${state}`), phrase) : say(`status.${state}`);
+}
+
+function footnotesOf({ usage, cost, model, session_id, counts }) {
+  return [
+    ...usageWords(usage ?? {}),
+    cost,
+    model && say("model", model),
+    session_id && say("session", session_id),
+    counts?.duplicate && say("duplicates", counts.duplicate),
+    counts?.stale && say("stale", counts.stale),
+  ].filter(Boolean);
+}
+
+/** `now` is on the view's own clock. */
+export function drawRun(given, now) {
+  const { view, warnings = [], files = [] } = given;
+  const state = stateOf({ ...given, status: view.status });
+  const cause = ["waiting", "answered"].includes(state) ? null : given.cause; // it only repeats the question
+  const screen = { ...given, state, headline: headlineOf(given, state), footnotes: footnotesOf(given) };
+  const differs = (part) => screen[part] !== drawn?.[part] && JSON.stringify(screen[part]) !== JSON.stringify(drawn?.[part]);
+  const items = (id, texts) => byId(id).replaceChildren(...texts.map((text) => element("li", { dir: "auto" }, text)));
+  const started = timeOfDay(view.started_at);
+
+  byId("run").hidden = false;
+  Object.assign(byId("run").dataset, { status: view.status, state });
+  setIcon(byId("verdict-icon"), iconOf(state));
+  setText(byId("headline"), screen.headline);
+  setText(byId("title"), screen.title);
+  byId("title").title = screen.title;
+  setText(byId("started"), started && say("started", started));
+  setText(byId("warned"), warnings.length ? say("warning_count", warnings.length) : null);
+  setText(byId("setbacks"), screen.setbacks ? say("setbacks", screen.setbacks) : null);
+  setText(byId("cause"), cause);
+  byId("cause").classList.toggle("lines", /\n.*\n/.test(cause));
+  setText(byId("advice"), view.status === "incomplete" && screen.code !== "truncated" ? say("outcome_unknown") : null);
+  let news = drawStages(view);
+  setText(byId("current"), state === "running" ? currentStage() : null);
+  byId("tool-details").hidden = !screen.hides_details;
+  if (differs("result")) byId("result").replaceChildren(...(screen.result ? resultNodes(screen.result) : []));
+  if (differs("warnings")) items("warnings", warnings);
+  if (differs("files")) items("files", files);
+  if (differs("footnotes")) items("footnotes", screen.footnotes);
+  setText(byId("file-count"), String(files.length));
+  for (const id of ["result", "warnings", "files", "footnotes"]) byId(id).parentNode.hidden = !byId(id).firstChild;
+
+  if (differs("headline")) news = [screen.headline, cause].filter(Boolean).join(". ");
   if (news) announce(news);
   drawn = screen;
   drawTitle();
@@ -40,7 +80,7 @@ export function clearRun() {
   drawn = null;
   clearStages();
   drawText({ keep: 0, pieces: [] });
-  for (const id of ["result", "announcer", "footnotes"]) byId(id).replaceChildren();
+  for (const id of ["result", "announcer", "footnotes", "warnings", "files"]) byId(id).replaceChildren();
   byId("run").hidden = true;
   delete byId("run").dataset.status;
   setStale(false);
@@ -61,7 +101,12 @@ export function announce(text) {
   byId("announcer").textContent = text;
 }
 
-function drawTitle() {
-  const state = byId("run").classList.contains("stale") ? "Disconnected" : drawn?.headline;
-  document.title = [state, "agent-progress"].filter(Boolean).join(DOT);
+/** The tab also counts the other runs that wait for the viewer. */
+export function drawTitle() {
+  const state = byId("run").classList.contains("stale") ? "disconnected" : drawn?.state;
+  const others = byId("run-list").querySelectorAll('[data-state="waiting"]:not([aria-current])').length;
+  const words = [state && say(`status.${state}`), drawn?.title ?? "agent-progress"];
+  document.title = (others ? `(${others}) ` : "") + words.filter(Boolean).join(DOT);
 }
+
+byId("warned").addEventListener("click", () => byId("warnings").parentNode.focus());

@@ -4,6 +4,7 @@ import { byId, setText, setup } from "./dom.js";
 import { chosenId, drawList, linkTo } from "./list.js";
 import { clearRun, drawRun } from "./run.js";
 import { drawPlainText, drawText } from "./text.js";
+import { say } from "./words.js";
 
 const FRAME_MS = 50;
 const slider = byId("position");
@@ -16,7 +17,7 @@ function choose() {
   stopPlaying();
   clearRun();
   drawList(setup.listing, chosenId());
-  setText(byId("problem"), story ? null : "This file has no run with this id.");
+  setText(byId("problem"), story ? null : say("refused.not_in_file"));
   byId("player").hidden = !story?.steps.length;
   if (!story) return;
   slider.max = story.steps.length + 1; // the last place is the ending
@@ -42,13 +43,13 @@ function showPlace(place) {
   const untimed = (stage) => ({ ...stage, started_at: null, ended_at: null });
   const soFar = { status, stages: isTimed ? stages : stages.map(untimed), started_at: view.started_at };
   drawPlainText(folded.text);
-  drawRun({ view: soFar, title, headline: setup.words[status] }, story.steps[place - 1]?.at);
+  drawRun({ view: soFar, title }, story.steps[place - 1]?.at);
 }
 
 function play() {
   let place = slider.valueAsNumber > story.steps.length ? 0 : slider.valueAsNumber;
   const began = performance.now() - (story.cues[place - 1] ?? 0);
-  byId("play").textContent = "Pause";
+  byId("play").textContent = say("pause");
   showPlace(place);
   playing = setInterval(() => {
     while (story.cues[place] <= performance.now() - began) place++;
@@ -60,7 +61,7 @@ function play() {
 function stopPlaying() {
   clearInterval(playing);
   playing = null;
-  byId("play").textContent = "Replay";
+  byId("play").textContent = say("replay");
 }
 
 byId("play").addEventListener("click", () => (playing ? stopPlaying() : play()));
@@ -69,6 +70,5 @@ slider.addEventListener("input", () => {
   showPlace(slider.valueAsNumber);
 });
 addEventListener("hashchange", choose);
-setText(byId("note"), setup.note);
-setText(byId("losses"), setup.problems.join(" "));
+setText(byId("note"), setup.note && say("demo_note", setup.note));
 choose();

@@ -1,128 +1,224 @@
-// The served page: polls the list of runs, and the one run that the address names.
+// The served page: shows the list of runs, and the one run that the address names.
+//
+// One loop fetches whichever of the two is out of date, and then has the server hold a request until one is again.
 
-import { ask, explain, pause, post, Refusal, runPath } from "./connection.js";
-import { drawControls } from "./control.js";
-import { allowDemoStop, offerDemos, stopDemo } from "./demo.js";
+import { ask, explain, pause, post, Refusal, runPath, withConnection } from "./connection.js";
+import { allowDemoStop, offerDemos, showDemoChoices, stopDemo } from "./demo.js";
 import { byId, setText, setup } from "./dom.js";
-import { chosenId, drawList, linkTo } from "./list.js";
+import { chosenId, clearList, drawList, linkTo, listQuery, waitingFirst, whenSelected } from "./list.js";
+import { drawDeadlines, drawQuestions, whenAnswered } from "./questions.js";
 import { announce, clearRun, drawRun, drawTimes, setStale } from "./run.js";
 import { drawText } from "./text.js";
+import { say } from "./words.js";
 
-const LOST = "The connection to the server was lost. Reconnecting\u2026";
 const FRAME_MS = 100;
 const SLOW_MS = 1500;
-const problems = { run: null, request: null, list: null };
-let listing = { runs: [] };
-let isListCurrent = false;
-let watched = { id: null, controller: new AbortController() };
+const HIDDEN_MS = 20000;
+const RELIST_MS = 30000; // a worker's death changes nothing in its store, so no request is woken by it
+const AT_REST_SECONDS = 25;
+const PROBLEM_MS = 4000;
+const NO_RUNS = { runs: [], whole: true };
+const problems = { list: null, run: null, request: null };
+const list = { listing: NO_RUNS, isDue: true, isCurrent: false, fetchedAt: -Infinity };
+let watched = { id: null };
+let interruption = new AbortController();
 
 const seconds = () => performance.now() / 1000;
-const entryOf = (id) => listing.runs.find((run) => run.id === id);
+const entryOf = (id) => list.listing.runs.find((run) => run.id === id);
+
+/** What the list says of a run. When that changes, the id may have come to mean another run. */
+const listedAs = (id) => JSON.stringify([list.listing.process, entryOf(id)]);
 
 function report(topic, problem) {
   problems[topic] = problem;
+  if (topic === "request") problems.requestedAt = performance.now();
   setText(byId("problem"), problems.list ?? problems.run ?? problems.request);
 }
 
-/** Clears the page and cuts the old run off, so that nothing of it can arrive late. */
-function watch(id) {
-  watched.controller.abort();
-  watched = { id, controller: new AbortController() };
-  forget(watched);
-  problems.request = null;
-  report("run", null);
-  if (id !== null) follow(watched);
+/** Cuts off whatever the loop is waiting for, so that nothing of it can arrive late. */
+function wake() {
+  interruption.abort();
+  interruption = new AbortController();
+}
+
+function refreshAll() {
+  list.isDue = watched.isDue = true;
+  wake();
+}
+
+async function keepCurrent() {
+  for (;;) {
+    const { signal } = interruption;
+    const run = watched;
+    const isListDue = list.isDue && (run.id === null || !run.isBusy || performance.now() - list.fetchedAt > SLOW_MS);
+    await Promise.all([isListDue && refreshList(signal), run.id !== null && run.isDue && refreshRun(run, signal)]);
+    if (signal.aborted || run.isBehind) continue;
+    if (!list.isCurrent || run.isStale) {
+      await pause(document.hidden ? HIDDEN_MS : list.isRefused ? 4 * SLOW_MS : SLOW_MS, signal);
+      list.isDue = run.isDue = true;
+    } else if (run.isBusy) {
+      await pause(document.hidden ? 2 * SLOW_MS : FRAME_MS, signal);
+      list.isDue = run.isDue = true;
+    } else if (!list.isDue && !(run.id !== null && run.isDue)) {
+      await awaitChanges(run, signal);
+    }
+  }
+}
+
+/** What the server is to watch for. A store's run that is at rest need not be read on and on. */
+function knownOf({ id, screen, update, cursor, row, shownAt }) {
+  const { ended } = screen.view;
+  const isAtRest = update.standing && seconds() - shownAt > (row.waiting ? SLOW_MS / 1000 : AT_REST_SECONDS);
+  const standing = !ended || update.questions.length ? update.standing : null;
+  return { run: id, edition: ended || isAtRest ? null : cursor.edition, standing };
+}
+
+async function awaitChanges(run, signal) {
+  const known = run.screen && knownOf(run);
+  const changes = (wait) => ask("page/changes", { query: { revision: list.listing.revision, ...known, wait }, signal });
+  const askedAt = performance.now();
+  try {
+    let changed = await withConnection(() => changes(""));
+    if (!changed) {
+      await pause(document.hidden ? HIDDEN_MS : SLOW_MS, signal);
+      changed = await changes(null);
+    }
+    const hasLiveRows = !list.listing.whole && list.listing.runs.some(({ status }) => status === "running");
+    list.isDue ||= changed.list || (hasLiveRows && performance.now() - list.fetchedAt > RELIST_MS);
+    run.isDue ||= changed.run || run.isUnknown;
+    // Servers that share the load each have their own editions, so a change may be none.
+    await pause((changed.run && !run.wasNoChange ? FRAME_MS : SLOW_MS / 3) - (performance.now() - askedAt), signal);
+  } catch {
+    if (signal.aborted) return;
+    list.isDue = run.isDue = true; // they will say what is wrong
+    await pause(SLOW_MS - (performance.now() - askedAt), signal);
+  }
+}
+
+async function refreshList(signal) {
+  const before = listedAs(watched.id);
+  try {
+    const listing = await ask("page/runs", { query: listQuery(), signal });
+    if (signal.aborted) return;
+    Object.assign(list, { listing, isDue: false, isCurrent: true, isRefused: false, fetchedAt: performance.now() });
+    report("list", null);
+    if (listedAs(watched.id) !== before) watched.isDue = true;
+  } catch (error) {
+    if (signal.aborted) return;
+    list.isCurrent = false;
+    list.isRefused = error instanceof Refusal && error.status < 500;
+    if (list.isRefused) {
+      list.listing = NO_RUNS;
+      clearList();
+      forget(watched);
+    }
+    report("list", explain(error, "refused.lost"));
+  }
+  if (chosenId() === null) chooseFirst();
   drawListed();
 }
 
+async function refreshRun(run, signal) {
+  Object.assign(run, { isDue: false, isBusy: false, isBehind: false });
+  try {
+    const update = await ask(runPath(run.id, "screen"), { query: run.cursor, signal });
+    if (!signal.aborted) show(run, update);
+  } catch (error) {
+    if (!signal.aborted) showFailure(run, error);
+  }
+  if (signal.aborted) run.isDue = true;
+}
+
+function watch(id) {
+  watched = { id, isDue: true };
+  forget(watched);
+  problems.request = null;
+  report("run", null);
+  drawListed();
+  wake();
+}
+
 function forget(run) {
-  Object.assign(run, { screen: null, cursor: {}, checkedAgainst: null });
+  Object.assign(run, { screen: null, cursor: {}, update: null });
   clearRun();
-  drawControls(null);
+  drawQuestions(null);
   allowDemoStop(false);
 }
 
-async function follow(run) {
-  while (watched === run) {
-    const isBusy = !isConfirmed(run) && (await refresh(run));
-    if (!run.isBehind) await pause(!isBusy || document.hidden ? SLOW_MS : FRAME_MS);
-  }
-}
-
-/** What the list says of a run. When that changes, the id may have come to mean another run. */
-const listedAs = (id) => JSON.stringify([listing.process, entryOf(id)]);
-
-/** An ended run need not be asked for again while the list agrees with it. */
-function isConfirmed({ id, screen, isBehind, checkedAgainst }) {
-  const agrees = (entryOf(id) ?? screen?.view)?.status === screen?.view.status;
-  return screen?.view.ended && !isBehind && isListCurrent && agrees && checkedAgainst === listedAs(id);
-}
-
-/** Says whether more is likely to come soon. */
-async function refresh(run) {
-  const listed = listedAs(run.id);
-  const query = new URLSearchParams(run.cursor);
-  if (!document.hidden && !run.isBehind) query.set("wait", ""); // a hidden tab leaves its connection to others
-  run.isBehind = false;
-  try {
-    const update = await ask(`page/${runPath(run.id, "screen")}?${query}`, { signal: run.controller.signal });
-    if (watched !== run) return false;
-    run.checkedAgainst = listed;
-    show(run, update);
-    return !run.screen.view.ended;
-  } catch (error) {
-    if (watched === run) showFailure(run, error);
-    return false;
-  }
-}
-
-function show(run, { id, edition, screen, text, clock, can_retry, actions }) {
+function show(run, update) {
+  const { id, edition, screen, text, next_run } = update;
+  if (next_run && run.update?.questions.length) return goTo(next_run); // the question on screen has been answered
   if (id !== run.id) history.replaceState(history.state, "", linkTo(id)); // its stream has named it
-  Object.assign(run, { id, screen: screen ?? run.screen, actions: actions ?? run.actions, isStale: false });
+  const content = screen && JSON.stringify([screen.view, text.mark, text.pieces.at(-1)?.source]);
+  const isNews = Boolean(screen) && content !== run.content;
+  Object.assign(run, { id, update, isStale: false, isUnknown: false });
+  Object.assign(run, { screen: screen ?? run.screen, actions: update.actions ?? run.actions, content: content ?? run.content });
+  Object.assign(run, { isBusy: isNews && !screen.view.ended, wasNoChange: !isNews, shownAt: seconds() });
+  run.isBehind = run.isDue = text.more || run.isDue;
   run.cursor = { edition, count: text.count, mark: text.mark };
-  run.isBehind = text.more;
-  run.clockOffset = clock - seconds();
   report("run", null);
-  setStale(false);
-  if (screen) drawRun(screen, clock + screen.clock_shift);
   drawText(text);
-  drawControls(id, run.screen.view, run.actions);
-  allowDemoStop(!run.screen.view.ended);
-  const isKeptIncomplete = !listing.process && entryOf(id)?.status === "incomplete"; // a store's own verdict
-  byId("retry").hidden = !can_retry || isKeptIncomplete;
+  drawWatched();
+}
+
+function drawWatched() {
+  const { id, screen, update, actions, isStale } = watched;
+  const { view } = screen;
+  const stopping = !view.ended && Boolean(update.stopping || watched.isStopping);
+  const questions = stopping ? [] : update.questions;
+  const waiting = questions.some((question) => !question.is_answered);
+  watched.row = { status: view.status, waiting };
+  setStale(Boolean(isStale));
+  drawRun({ ...screen, title: update.title ?? screen.title, waiting, stopping, answered: questions.length || update.next_run }, update.now);
+  drawQuestions(id, questions, actions.includes("answer"));
+  allowDemoStop(!view.ended);
+  byId("stop-run").hidden = view.ended || !actions.includes("stop");
+  byId("stop-run").ariaDisabled = stopping; // `disabled` would drop the focus
+  byId("stop-run").textContent = say(stopping ? "stopping" : "stop");
+  byId("retry").hidden = !update.can_retry;
+  byId("next-run").hidden = !update.next_run;
+  byId("next-run").href = linkTo(update.next_run);
   tick();
-  if (screen) drawListed();
+  drawListed();
 }
 
 function showFailure(run, error) {
-  if (error instanceof Refusal && error.status < 500) {
+  if (error instanceof Refusal && error.status <= 500) {
     forget(run);
+    Object.assign(run, { isStale: false, isUnknown: true });
     const mayCome = error.status === 404 && !setup.scenarios;
-    report("run", mayCome ? `${error.message} It will be shown here if it starts.` : error.message);
+    report("run", mayCome ? `${explain(error)} ${say("may_come")}` : explain(error));
     if (mayCome && history.state?.isAutomatic) chooseFirst();
   } else {
     run.isStale = true;
-    run.checkedAgainst = null;
     delete run.cursor.edition; // the server that comes back may allow other actions
     setStale(true);
-    report("run", error instanceof Refusal ? error.message : LOST);
+    report("run", explain(error, "refused.lost"));
   }
 }
 
 /** Counts seconds between screens. Without a connection nothing is known, so they stand still. */
 function tick() {
-  const { screen, clockOffset, isStale } = watched;
+  const { screen, update, shownAt, isStale } = watched;
+  if (problems.request && list.isCurrent && performance.now() - problems.requestedAt > PROBLEM_MS) report("request", null);
   if (!screen || isStale) return;
-  const now = seconds() + clockOffset;
-  const quiet = Math.floor(now - screen.progressed_at);
-  const isStuck = quiet >= screen.hint_after && !screen.view.ended && !byId("questions").firstChild;
-  const hint = screen.notice ?? (isStuck ? `Still waiting for ${quiet} s` : null);
+  const since = seconds() - shownAt;
+  const quiet = Math.floor(update.quiet + since);
+  const isStuck = quiet >= setup.hint_after && !screen.view.ended && !update.questions.length;
+  const hint = update.notice ? say("notice", update.notice) : isStuck ? say("still_waiting", quiet) : null;
   if (hint && byId("hint").hidden) announce(hint);
   setText(byId("hint"), hint);
-  drawTimes(now + screen.clock_shift);
+  drawTimes(update.now + since);
+  drawDeadlines(update.time_of_day + since);
 }
 
-/** Asks the server for a new run, and watches it unless the user has moved on meanwhile. */
+function goTo(id) {
+  if (id !== chosenId()) history.pushState(null, "", linkTo(id));
+  list.isDue = true;
+  watch(id);
+}
+
+/** Asks the server for a new run, and watches it unless the user has moved on meanwhile. Says whether it does. */
 async function begin(path) {
   const previous = watched.id;
   stopDemo(previous);
@@ -132,8 +228,8 @@ async function begin(path) {
   try {
     const { id } = await post(path);
     if (watched !== turn) return stopDemo(id);
-    if (id !== chosenId()) history.pushState(null, "", linkTo(id));
-    watch(id);
+    goTo(id);
+    return true;
   } catch (error) {
     if (watched !== turn) return;
     watch(previous);
@@ -141,38 +237,37 @@ async function begin(path) {
   }
 }
 
-async function keepListing() {
-  for (; ; await pause(document.hidden ? 2 * SLOW_MS : SLOW_MS)) {
-    try {
-      listing = await ask("page/runs");
-      isListCurrent = true;
-      report("list", null);
-    } catch (error) {
-      isListCurrent = false;
-      report("list", error instanceof Refusal ? error.message : LOST);
-    }
-    setText(byId("losses"), listing.problems?.join(" "));
-    if (chosenId() === null) chooseFirst();
-    drawListed();
+async function stopRun() {
+  const run = watched;
+  if (byId("stop-run").ariaDisabled === "true") return;
+  run.isStopping = true;
+  drawWatched();
+  try {
+    await post(runPath(run.id, "stop"));
+  } catch (error) {
+    run.isStopping = false;
+    if (watched === run && run.screen) drawWatched();
+    if (watched === run) report("request", explain(error));
   }
+  refreshAll();
 }
 
 function chooseFirst() {
-  const first = listing.runs[0];
+  const [first] = waitingFirst(list.listing.runs);
   if (!first || first.id === watched.id || watched.isBeginning || setup.scenarios) return;
   history.replaceState({ isAutomatic: true }, "", linkTo(first.id));
   watch(first.id);
 }
 
 function drawListed() {
+  const { listing, isCurrent } = list;
   const isBlank = watched.id === null && !watched.isBeginning;
-  byId("runs").classList.toggle("stale", !isListCurrent);
-  if (setup.scenarios) return setText(byId("empty"), isBlank ? "Pick a scenario, and press Start." : null);
-  setText(byId("empty"), isBlank && isListCurrent && !listing.runs.length ? "No run has appeared yet." : null);
+  byId("runs").classList.toggle("stale", !isCurrent);
+  if (setup.scenarios) return setText(byId("empty"), isBlank ? say("pick_scenario") : null);
+  setText(byId("empty"), isBlank && isCurrent && !listing.runs.length ? say("no_runs") : null);
   // An open run's own screen is fresher than the list.
   const isFresher = (run) => run.id === watched.id && watched.screen && ["idle", "running"].includes(run.status);
-  const runs = listing.runs.map((run) => (isFresher(run) ? { ...run, status: watched.screen.view.status } : run));
-  drawList({ ...listing, runs }, watched.id);
+  drawList({ ...listing, runs: listing.runs.map((run) => (isFresher(run) ? { ...run, ...watched.row } : run)) }, watched.id);
 }
 
 function resetDemo() {
@@ -181,15 +276,24 @@ function resetDemo() {
   watch(null);
 }
 
+byId("stop-run").addEventListener("click", stopRun);
 byId("retry").addEventListener("click", () => {
   byId("main").focus(); // the button is about to go
-  begin(`page/${runPath(watched.id, "retry")}`);
+  begin(runPath(watched.id, "retry"));
 });
 addEventListener("popstate", () => {
+  if (setup.scenarios) showDemoChoices();
   if (chosenId() !== watched.id || watched.isBeginning) watch(chosenId());
   if (chosenId() === null) chooseFirst();
+});
+// Whoever comes back may have signed out meanwhile, in another tab.
+document.addEventListener("visibilitychange", () => (document.hidden ? wake() : refreshAll()));
+whenAnswered((id, nextRun) => (nextRun && id === watched.id ? goTo(nextRun) : refreshAll()));
+whenSelected(() => {
+  Object.assign(list, { isDue: true, fetchedAt: -Infinity });
+  wake();
 });
 if (setup.scenarios) offerDemos({ start: begin, stop: () => stopDemo(watched.id), reset: resetDemo });
 setInterval(tick, FRAME_MS);
 watch(chosenId());
-keepListing();
+keepCurrent();

@@ -1,7 +1,7 @@
 // A run's stages, each with its bar on the timeline, and the agent's plan.
 
 import { byId, DOT, element, keyedList, setIcon, setText } from "./dom.js";
-import { timeTaken } from "./time.js";
+import { counted, duration, say, timeTaken } from "./words.js";
 
 const RECENT_STAGES = 200;
 const NOTABLE_FIRST = ["failed", "running", "unfinished", "pending"];
@@ -39,13 +39,23 @@ function drawWork() {
   const notable = NOTABLE_FIRST.flatMap((status) => earlier.filter((stage) => stage.status === status));
   const kept = new Set(notable.slice(0, RECENT_STAGES));
   const shown = work.filter((stage, index) => index >= earlier.length || kept.has(stage));
-  const folded = (work.length - shown.length).toLocaleString("en");
-  const which = notable.length > kept.size ? "earlier" : "earlier finished";
-  setText(byId("unfold"), shown.length < work.length ? `Show ${which} stages (${folded})` : null);
-  setText(byId("stage-count"), work.length.toLocaleString("en"));
+  const which = notable.length > kept.size ? "show_earlier" : "show_finished";
+  setText(byId("unfold"), shown.length < work.length ? say(which, work.length - shown.length) : null);
+  setText(byId("stage-count"), counted(work.length));
+  setText(byId("most-time"), mostTime());
   byId("stages").parentNode.hidden = !work.length;
   drawRows(shown);
   for (const row of runningRows) if (!row.isConnected) runningRows.delete(row);
+}
+
+/** Where a long run's time went, by the label of its finished calls. */
+function mostTime() {
+  const spent = new Map();
+  const calls = work.filter(({ kind, started_at, ended_at }) => kind === "tool" && started_at != null && ended_at != null);
+  for (const { label, started_at, ended_at } of calls) spent.set(label, (spent.get(label) ?? 0) + ended_at - started_at);
+  const longest = [...spent].filter(([, seconds]) => seconds >= 1).sort(([, one], [, other]) => other - one);
+  const words = longest.slice(0, 3).map(([label, seconds]) => `${label} ${duration(seconds)}`);
+  return calls.length > 3 && words.length ? say("most_time", words.join(DOT)) : null;
 }
 
 export function clearStages() {
@@ -88,21 +98,22 @@ function drawStage(row, stage) {
   drawnStages.set(row, { stage, fingerprint });
   const [icon, name, facts, track, time, detail, bar] = row.children;
   const { status, completed, total, attempt, started_at, ended_at } = stage;
-  if (status !== before?.stage.status) lastChange = `${stage.label}: ${status}`;
+  const word = say(`stage.${status}`);
+  if (status !== before?.stage.status) lastChange = say("joined", stage.label, word);
   runningRows[status === "running" ? "add" : "delete"](row);
   row.dataset.status = status;
   row.style.setProperty("--depth", stage.depth);
   row.ariaLevel = stage.depth + 1;
-  setIcon(icon, stage.question ? "needs_input" : status);
+  setIcon(icon, stage.asks ? "needs_input" : status);
   setText(name.firstChild, stage.label);
   setText(name.lastChild, stage.subject);
   const numbers = completed == null ? [] : [completed, total].filter((number) => number != null);
-  const counter = numbers.map((number) => number.toLocaleString("en", { maximumSignificantDigits: 12 })).join("/");
-  const words = [counter, attempt > 1 && `attempt ${attempt}`].filter(Boolean);
+  const counter = numbers.map(counted).join("/");
+  const words = [counter, attempt > 1 && say("attempt", attempt)].filter(Boolean);
   const isObvious = ["pending", "running", "done"].includes(status); // from its icon
   facts.replaceChildren(
     words.join(DOT),
-    element("span", { className: isObvious ? "unseen" : "" }, words.length ? DOT + status : status),
+    element("span", { className: isObvious ? "unseen" : "" }, words.length ? DOT + word : word),
   );
   track.hidden = origin == null || (started_at ?? ended_at) == null;
   track.style.setProperty("--from", (started_at ?? ended_at) - origin);

@@ -1,6 +1,7 @@
 // The answer. It comes in pieces that the server has parsed, and only the last ones ever change.
 
 import { byId, element } from "./dom.js";
+import { say } from "./words.js";
 
 const PLAIN_LENGTH = 4000;
 const pieces = [];
@@ -72,8 +73,8 @@ byId("as-sent").addEventListener("click", () => showAsSent(!isAsSent));
 byId("copy").addEventListener("click", async () => {
   try {
     await navigator.clipboard.writeText(pieces.map((piece) => piece.source).join(""));
-    byId("copy").textContent = "Copied";
-    setTimeout(() => (byId("copy").textContent = "Copy"), 1500);
+    byId("copy").textContent = say("copied");
+    setTimeout(() => (byId("copy").textContent = say("copy")), 1500);
   } catch {
     // A page from another host over plain HTTP has no clipboard, so the user's own keys must copy.
     showAsSent(true);
