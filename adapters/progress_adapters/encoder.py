@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from progress_core import Event, RunView, RunWarning
+from progress_core import Event, RunError, RunView, RunWarning
 from progress_core.events import EVENT_NAMES, Data, Error, Note, Progress, Recognised, Result, Stop
+from progress_core.lifecycle import RUN_MOVES
 from progress_core.reducer import Outcome
 from progress_core.view import result_as_json
+
+STOP_REASONS = "cancelled", "needs_input", "truncated"
 
 
 class Run(Protocol):
@@ -89,14 +92,20 @@ class Encoder:
             yield _event(Result(value=result_as_json(view.result)), view.ended_at)
         elif isinstance(last, Error) and error.code == "remote_error":  # it may name the stage that failed
             yield _event(last, view.ended_at)
-        elif error.code in ("cancelled", "needs_input", "truncated"):
-            yield _event(Stop(reason=error.code, message=error.message), view.ended_at)
         else:
-            yield _event(Note(error=error), view.ended_at)
-            if view.status == "failed":  # for readers that know only the six events, such as an EventSource
-                yield _event(
-                    Error(message=error.message, code=error.remote_code or error.code), view.ended_at
-                )
+            yield from (_event(ending, view.ended_at) for ending in endings_for(error))
+
+
+def endings_for(error: RunError) -> list[Error | Stop | Note]:
+    """What ends a run with this error. A note says what no event can."""
+    if error.code in STOP_REASONS:
+        return [Stop.model_validate({"reason": error.code, "message": error.message or None})]
+    if RUN_MOVES["running", error.code] != "failed":
+        return [Note(error=error)]
+    if error.code == "remote_error":
+        return [Error(message=error.message, code=error.remote_code)]
+    # The event is for readers that know no notes, such as an EventSource.
+    return [Note(error=error), Error(message=error.message, code=error.remote_code or error.code)]
 
 
 def _event(data: Data, at: float | None = None) -> Event:

@@ -285,3 +285,8 @@ def test_a_calls_warnings_are_the_runs():
     assert [warning.code for warning in tracker.view.warnings] == ["empty_result"]
     assert tracker.view.error.code == "protocol_error"
     assert "in its log" in tracker.view.warnings[0].message
+
+
+def test_a_call_whose_stream_is_torn_after_its_result_raises():
+    with pytest.raises(FollowError, match="cut off"), Emitter(Tracker()) as emit:
+        emit.follow([b'{"id":1,"event":"result","data":1}\n{"id":2,"ev'])

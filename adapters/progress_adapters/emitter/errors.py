@@ -2,8 +2,9 @@
 
 import logging
 from asyncio import CancelledError
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from progress_adapters.encoder import STOP_REASONS, endings_for
 from progress_core import RunError, RunView, RunWarning
 from progress_core.events import Error, Note, Stop
 
@@ -75,7 +76,7 @@ def ending_for(error: BaseException) -> Error | Stop | Note:
             return Error(message=str(cause) or "The agent failed.", code=code)
     for cause in causes:
         if isinstance(cause, FollowError):
-            return _ending_of_call(cause.view, has_raised=cause.__cause__ is not None)
+            return endings_for(public_error(cause.view, cause.__cause__))[-1]
     if all(isinstance(cause, _CANCELLATIONS) for cause in causes):
         return Stop(reason="cancelled")
     if isinstance(error, InvalidResultError):
@@ -89,25 +90,26 @@ def public_message(error: BaseException) -> str | None:
     return next((str(cause) for cause in _causes(error) if isinstance(cause, PublicError)), None)
 
 
-def public_warnings(view: RunView) -> tuple[RunWarning, ...]:
+def public_warnings(warnings: Iterable[RunWarning], dialect: str | None) -> tuple[RunWarning, ...]:
     """Only a native stream has chosen what its users may read. Of any other they get the codes."""
-    if view.dialect == "native":
-        return view.warnings
-    hidden = {"message": f"The agent gave a warning. {_SEE_THE_LOG}"}
-    return tuple(warning.model_copy(update=hidden) for warning in view.warnings)
+    hidden = {} if dialect == "native" else {"message": f"The agent gave a warning. {_SEE_THE_LOG}"}
+    return tuple(warning.model_copy(update=hidden) for warning in warnings)
 
 
-def _ending_of_call(view: RunView, *, has_raised: bool) -> Error | Stop | Note:
+def public_error(view: RunView, raised: BaseException | None) -> RunError:
+    """Why another stream's run did not succeed, as users may read it. `raised` is what the stream raised."""
     error = view.error
     assert error
-    if error.code in ("cancelled", "needs_input", "truncated"):
-        return Stop(reason=error.code, message=None if has_raised else error.message)
-    what_happened = "The agent failed." if view.status == "failed" else "The agent's stream broke off."
-    is_public = view.dialect == "native" and error.code == "remote_error" and not has_raised
-    message = error.message if is_public else f"{what_happened} {_SEE_THE_LOG}"
-    if view.status == "failed":  # as an `error` event, which every reader knows
-        return Error(message=message, code=error.remote_code or error.code)
-    return Note(error=RunError(code=error.code, message=message))
+    if raised and public_message(raised) and isinstance(ending := ending_for(raised), Error):
+        return RunError(code=error.code, message=ending.message, remote_code=ending.code)
+    if error.code in STOP_REASONS:  # with no message, the reader has its own
+        message = "" if raised else error.message
+    elif view.dialect == "native" and error.code == "remote_error":
+        message = error.message
+    else:
+        what_happened = "The agent failed." if view.status == "failed" else "The agent's stream broke off."
+        message = f"{what_happened} {_SEE_THE_LOG}"
+    return error.model_copy(update={"message": message})
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

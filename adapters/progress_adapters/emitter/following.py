@@ -92,14 +92,14 @@ class _FollowedCall:
         with self._as_a_stage(), closing(self._feed.read_blocking(self._note_exception)) as batches:
             for updates in batches:
                 self._pass_on(updates)
-        return self._feed.first_run.view
+        return self._feed.as_one_run
 
     async def read_async(self) -> RunView:
         with self._as_a_stage():
             async with aclosing(self._feed.read(self._note_exception)) as batches:
                 async for updates in batches:
                     self._pass_on(updates)
-        return self._feed.first_run.view
+        return self._feed.as_one_run
 
     @contextmanager
     def _as_a_stage(self) -> Iterator[None]:
@@ -109,7 +109,7 @@ class _FollowedCall:
                 yield
             finally:
                 self._end_steps()
-            self._end_stage(view := self._feed.first_run.view)
+            self._end_stage(view := self._feed.as_one_run)
         if self._checks and _STAGE_ENDINGS[view.status] != "done":
             raise FollowError(view) from self._raised
 
@@ -181,7 +181,7 @@ class _FollowedCall:
         if view.warnings:
             logger.warning("The stage %r has warnings: %r", self._stage.key, view.warnings)
             with self._run.sender.while_open():
-                self._run.sender.send(Note(warnings=public_warnings(view)))
+                self._run.sender.send(Note(warnings=public_warnings(view.warnings, view.dialect)))
         self._note_interrupt(view)
         self._run.last_call_was_truncated = bool(view.error and view.error.code == "truncated")
         if view.error and (status := _STAGE_ENDINGS[view.status]) != "done":

@@ -155,6 +155,15 @@ class Feed:
         return (self._worst or self.first_run).view
 
     @property
+    def as_one_run(self) -> RunView:
+        """For a reader of one run: the first, unless it succeeded and its source then went wrong.
+
+        A run with a name stands alone.
+        """
+        first = self.first_run
+        return first.view if first.view.error or first.key or not self.verdict.error else self.verdict
+
+    @property
     def settled(self) -> bool:
         return self.router.settled
 
