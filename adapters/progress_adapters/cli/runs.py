@@ -13,15 +13,18 @@ from pydantic_core import to_jsonable_python
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.showing import output_errors
+from progress_adapters.credentials import secrets_in_environment
 from progress_adapters.literal import one_line
+from progress_adapters.stores import as_store_url
 from progress_core import RunStatus
 from progress_core.json_values import dump, escaped, load
-from progress_core.wording import cost, duration
+from progress_core.wording import cost, duration, totals
 
 if TYPE_CHECKING:
     from progress_adapters.stores.base import Store
     from progress_adapters.stores.summary import RunSummary
 
+_MOST_STOPPED = 1_000_000
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
 
@@ -87,6 +90,7 @@ def runs(
       agent-progress runs redis://localhost/0 --status failed --format json
       agent-progress runs sqlite:///runs.db --remove-older-than 30d
     """
+    from progress_adapters.stores import control
     from progress_adapters.stores.summary import Selection
 
     seconds = None if age is None else _seconds(age)
@@ -103,7 +107,8 @@ def runs(
             output = dump({"removed": removed}) if form == "json" else said
         else:
             selection = Selection(labels=labels, status=status, waiting=waiting or None, search=search)
-            found = store.summaries(selection, limit, before)
+            secrets = secrets_in_environment()
+            found = [control.masked(run, secrets) for run in store.summaries(selection, limit, before)]
             output = escaped(dump(to_jsonable_python(found))) if form == "json" else _table(found)
     with output_errors():
         click.echo(output)
@@ -126,18 +131,24 @@ def delete(url: str) -> None:
 
 
 @click.command(short_help="Ask a run in a store to stop.")
-@click.argument("url", metavar="STORE?run=ID")
+@click.argument("url", metavar="STORE?run=ID|PREFIX*")
 def stop(url: str) -> None:
     """Ask a run's workers to stop. The run is cancelled once they say so, unless its result comes first.
 
     \b
-    Example:
+    Examples:
       agent-progress stop "sqlite:///runs.db?run=job-7"
+      agent-progress stop "runs.db?run=night-*"
     """
     from progress_adapters.stores import control
 
-    with _one_run(url) as (store, run_id):
-        if control.stop(store, run_id):
+    with _opened(url) as store:
+        if not (run_id := store.address.run):
+            raise CallError("Name what to stop: add ?run=ID or ?run=PREFIX* to the store's URL.")
+        if store.address.is_pattern:
+            count = _stop_all(store)
+            said = f"Asked {count:,} run{'' if count == 1 else 's'} to stop."
+        elif control.stop(store, run_id):
             said = f"Asked the run {dump(run_id)} to stop."
         else:
             verdict = "".join(f" ({summary.status})" for summary in store.summaries())
@@ -165,12 +176,9 @@ def answer(url: str, value: str, stage: str | None) -> None:
         quoted = load(value.encode(errors="replace"))  # a script may send a string as JSON
         meant = quoted if isinstance(quoted, str) else read_answer(value, json.loads(question.schema))
         next_run = control.answer(store, run_id, stage, meant)
+    asked = secrets_in_environment().masked(question.message or stage)
     goes_on = f" It goes on as the run {dump(next_run)}." if next_run else ""
-    click.echo(
-        one_line(
-            f"Answered the question {dump(question.message or stage)} of the run {dump(run_id)}.{goes_on}"
-        )
-    )
+    click.echo(one_line(f"Answered the question {dump(asked)} of the run {dump(run_id)}.{goes_on}"))
 
 
 @contextmanager
@@ -180,7 +188,7 @@ def _opened(url: str) -> Iterator["Store"]:
     from progress_adapters.stores.opening import open_store
 
     try:
-        store = open_store(url)
+        store = open_store(as_store_url(url))
     except (ValueError, ModuleNotFoundError) as error:
         raise CallError(str(error)) from error
     with store:
@@ -208,6 +216,22 @@ def _one_run(url: str) -> Iterator[tuple["Store", str]]:
         yield store, run_id
 
 
+def _stop_all(store: "Store") -> int:
+    """The queue goes first, or each run that stops would let the next one start."""
+    from progress_adapters.stores import control
+    from progress_adapters.stores.summary import Selection
+
+    if not store.summaries(Selection(), 1):
+        raise KeyError(store.address.run)
+    asked: set[str] = set()
+    for selection in Selection(status="idle"), Selection(status="running"), Selection(waiting=True):
+        for run in store.summaries(selection, _MOST_STOPPED):
+            with suppress(KeyError):  # it was deleted meanwhile
+                if run.run_id not in asked and control.stop(store, run.run_id):
+                    asked.add(run.run_id)
+    return len(asked)
+
+
 def _back_up(store: "Store", path: str) -> str:
     from progress_adapters.stores.sql.sqlite import SqliteStore
 
@@ -231,13 +255,19 @@ def _table(summaries: list["RunSummary"]) -> str:
     if not summaries:
         return "No runs."
     heads = ("RUN", "STATUS", "STARTED", "TOOK", "TOKENS IN", "TOKENS OUT", "COST")
-    rows = [(*heads, "TITLE" if any(run.title for run in summaries) else ""), *map(_row, summaries)]
+    columns = zip(*map(_row, summaries), strict=True)
+    named = zip((*heads, "AGENT", "MODEL", "SESSION", "TITLE"), columns, strict=True)
+    shown = [(head, *(cell or "-" for cell in cells)) for head, cells in named if head in heads or any(cells)]
+    rows = list(zip(*shown, strict=True))
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     padded = [
         [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         for row in rows
     ]
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+    lines = ["  ".join(row).rstrip() for row in padded]
+    if len(summaries) > 1 and (total := totals(run.usage for run in summaries)):
+        lines.append(f"Total of these {len(summaries):,} runs: {total}")
+    return "\n".join(lines)
 
 
 def _row(run: "RunSummary") -> tuple[str, ...]:
@@ -250,4 +280,5 @@ def _row(run: "RunSummary") -> tuple[str, ...]:
     counts = (run.usage.input_tokens, run.usage.output_tokens) if run.usage else (None, None)
     amounts = [*("-" if count is None else f"{count:,}" for count in counts), cost(run.usage) or "-"]
     status = f"{run.status} (waiting)" if run.waiting else run.status
-    return one_line(run.run_id), status, started, took, *amounts, one_line(run.title or "")
+    names = None if run.dialect == "native" else run.dialect, run.model, run.session_id, run.title
+    return one_line(run.run_id), status, started, took, *amounts, *(one_line(name or "") for name in names)

@@ -1,6 +1,6 @@
 """`agent-progress watch`"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -10,6 +10,9 @@ from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import show
 from progress_adapters.cli.sources import sources_from, with_directories_listed
 from progress_adapters.credentials import is_url
+
+if TYPE_CHECKING:
+    from progress_adapters.sources.store import StoreSource
 
 
 @click.command(short_help="Watch a URL, a file, a directory or standard input.")
@@ -44,4 +47,8 @@ def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None
         if any(map(is_url, locations)):
             raise CallError("--speed replays files. A URL has a pace of its own.")
         sources = [Paced(source, speed) for source in sources]
+    if given["format"] in ("markdown", "html") and not given["timeout"]:  # these write only at the end
+        for source in sources:
+            if source.is_endless:
+                cast("StoreSource", source).end_with_its_runs()
     show(sources, settings_from(given), given)

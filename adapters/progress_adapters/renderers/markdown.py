@@ -1,7 +1,7 @@
 """The `markdown` format: a summary for a CI job or a pull request."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from typing import TextIO
 from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.markdown_text import block, code, inline
-from progress_adapters.watching.feed import WatchedRun
+from progress_adapters.watching.feed import WORST_FIRST, WatchedRun
 from progress_adapters.watching.session import Session
 from progress_core import RunStatus, RunView, Stage, wording
 from progress_core.dialects.agents.tools import changed_files
@@ -22,7 +22,7 @@ _LEAST_BYTES = 5_000  # the verdict is written even to a file that is full
 _ANSWER_BYTES = 50_000  # a comment on a pull request holds 65,536 characters
 _MESSAGE_BYTES = 3_000
 _MOST_ITEMS = 50
-_MOST_RUNS = 100  # of those that succeeded, and again of the others
+_MOST_ROWS, _MOST_SECTIONS = 500, 100  # for each verdict
 _LEFT_OUT = "*The rest is left out, to keep this summary small enough.*"
 _STEP_NOTES = {"unfinished": " (not finished)", "failed": " (failed)"}
 
@@ -34,7 +34,7 @@ class _Summary:
     place: tuple[int, int]
     name: str
     verdict: str
-    row: str
+    cells: list[str]
     blocks: list[str] = field(default_factory=list)
 
 
@@ -46,8 +46,7 @@ class Markdown(StreamRenderer):
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
         self._tally = wording.Tally()
-        self._bad: list[_Summary] = []
-        self._good: list[_Summary] = []
+        self._summaries: defaultdict[tuple[int, bool], list[_Summary]] = defaultdict(list)  # by rank
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if not run.ended:
@@ -55,9 +54,11 @@ class Markdown(StreamRenderer):
         view, name = run.view, code(run.name or run.source.name)
         place = run.position
         self._tally.add(view, place)
-        if len(kept := self._bad if view.error else self._good) < _MOST_RUNS:
-            advice = hints.advice(run)
-            kept.append(_Summary(place, name, _verdict(view), _row(name, view), list(_section(view, advice))))
+        kept = self._summaries[WORST_FIRST.index(view.status), not view.warnings]
+        if len(kept) < _MOST_ROWS:
+            kept.append(summary := _Summary(place, name, _verdict(view), _cells(name, run)))
+            if len(kept) <= _MOST_SECTIONS and not run.is_queued:
+                summary.blocks = list(_section(view, hints.advice(run)))
 
     def finish(self, session: Session) -> None:
         written = 0  # to the file, by those before us
@@ -73,9 +74,8 @@ class Markdown(StreamRenderer):
         self.write(github.defused(text, self._out))
 
     def _blocks(self, session: Session) -> Iterator[str]:
-        summaries = [
-            each for kept in (self._bad, self._good) for each in sorted(kept, key=attrgetter("place"))
-        ]
+        ranks = (kept for _, kept in sorted(self._summaries.items()))
+        summaries = [each for kept in ranks for each in sorted(kept, key=attrgetter("place"))]
         count = self._tally.statuses.total()
         is_one_verdict = count == 1
         if is_one_verdict:
@@ -84,14 +84,14 @@ class Markdown(StreamRenderer):
             yield f"## {_status(session.status)} · {self._tally.verdicts}"
         if session.plan.note:
             yield f"*{session.plan.note}*"
+        yield from (f"*{inline(notice)}*" for notice in session.notices)
         if count > 1:
             yield from filter(None, [self._tally.totals and f"In all: {self._tally.totals}"])
-            header = "| Run | Verdict | Time | Tokens | Cost |\n|---|---|--:|--:|--:|"
-            yield "\n".join([header, *(summary.row for summary in summaries)])
+            yield _table([summary.cells for summary in summaries])
             if count > len(summaries):
                 yield f"*{count - len(summaries):,} more runs are not listed.*"
         for summary in summaries:
-            if not is_one_verdict:
+            if summary.blocks and not is_one_verdict:
                 yield f"### {summary.name} · {summary.verdict}"
             yield from summary.blocks
 
@@ -104,11 +104,20 @@ def _verdict(view: RunView) -> str:
     return f"{wording.SYMBOLS[view.status]} {inline(wording.headline(view))}"
 
 
-def _row(name: str, view: RunView) -> str:
+def _cells(name: str, run: WatchedRun) -> list[str]:
+    view = run.view
+    verdict = f"{wording.SYMBOLS[view.status]} Not started" if run.is_queued else _status(view.status)
     tokens = (wording.tokens(view.usage) or "").removeprefix("tokens ")
-    name = name.replace("|", "¦")  # even in code, a bar would end the cell
-    cells = name, _status(view.status), wording.time_taken(view), tokens, wording.cost(view.usage)
-    return f"| {' | '.join(cell or '' for cell in cells)} |"
+    warnings = ", ".join(code(warning.code) for warning in view.warnings)
+    cells = name, verdict, wording.time_taken(view), tokens, wording.cost(view.usage), warnings
+    return [(cell or "").replace("|", "¦") for cell in cells]  # even in code, a bar would end the cell
+
+
+def _table(rows: list[list[str]]) -> str:
+    heads = ["Run", "Verdict", "Time", "Tokens", "Cost", "Warnings"]
+    count = len(heads) if any(row[-1] for row in rows) else len(heads) - 1
+    head, *lines = (f"| {' | '.join(row[:count])} |" for row in (heads, *rows))
+    return "\n".join([head, "|---|---|--:|--:|--:|" + "---|" * (count == len(heads)), *lines])
 
 
 def _section(view: RunView, advice: str | None) -> Iterator[str]:

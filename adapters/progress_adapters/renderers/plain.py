@@ -1,18 +1,17 @@
 """The `plain` format, for CI logs and screen readers: words, whole lines, and nothing is ever redrawn."""
 
-from collections import deque
 from typing import TextIO
 
 from progress_adapters.literal import literal, one_line
 from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
+from progress_adapters.renderers.closing import Closing
 from progress_adapters.renderers.run_log import Heading, RunLog, verdict_lines
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
 from progress_core import wording
 from progress_core.reducer import Outcome
 
-_MOST_REPEATED = 100  # verdicts, at the end of several runs
 _UNFOLDED_LINES = 10  # of progress, before a job's log folds the rest
 _UNFOLDED_RESULT_LINES = 40
 
@@ -25,13 +24,16 @@ class Plain(StreamRenderer):
         super().__init__(out)
         self._logs: dict[WatchedRun, RunLog] = {}
         self._begun = False
-        self._tally = wording.Tally()
-        self._bad_verdicts: deque[tuple[tuple[int, int], str]] = deque(maxlen=_MOST_REPEATED)
+        self._closing = Closing()
         self._in_github = github.is_job_log(out)
         self._in_group = False
         self._unfolded = 0
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
+        if run.ended:
+            self._closing.add(run)
+        if run.is_queued:  # it never started, and the closing lines say why
+            return
         log = self._log(session, run)
         for outcome in outcomes:
             log.add(outcome)
@@ -44,18 +46,15 @@ class Plain(StreamRenderer):
 
     def paint(self, session: Session) -> None:
         for feed in session.feeds:
-            if not (feed.runs or feed.first_run.ended):
+            if not (feed.runs or feed.first_run.ended or feed.is_queued):
                 self._log(session, feed.first_run)
         for run, log in self._logs.items():
             log.tick()
             self._write_progress(run, log)
 
     def finish(self, session: Session) -> None:
-        """Among several runs, a verdict may lie far up the log, so the bad ones are repeated."""
-        if self._tally.statuses.total() > 1:
-            totals = [f"(in all: {self._tally.totals})"] if self._tally.totals else []
-            bad_verdicts = [verdict for _, verdict in sorted(self._bad_verdicts)]
-            self._write_lines([*totals, self._tally.verdicts, *bad_verdicts])
+        self._start_group(None)
+        self._write_lines(list(self._closing.lines()))
 
     def _log(self, session: Session, run: WatchedRun) -> RunLog:
         if not self._begun and session.plan.note:
@@ -63,6 +62,9 @@ class Plain(StreamRenderer):
         self._begun = True
         if run not in self._logs:
             self._logs[run] = RunLog(run)
+            job, number = run.position
+            if session.plan.has_queue and number == 0:
+                self._write_lines([f"Started, job {job + 1:,} of {len(session.feeds):,}"], run.name)
         return self._logs[run]
 
     def _write_progress(self, run: WatchedRun, log: RunLog) -> None:
@@ -96,9 +98,6 @@ class Plain(StreamRenderer):
         verdict = verdict_lines(view)
         advice = hints.advice(run)
         self._write_lines([*verdict, advice] if advice else verdict, run.name)
-        self._tally.add(view, run.position)
-        if view.error:
-            self._bad_verdicts.append((run.position, f"[{one_line(name)}] {verdict[0]}"))
 
     def _start_group(self, title: str | None) -> None:
         """Groups do not nest, so this ends the open one. With no title, that is all it does."""

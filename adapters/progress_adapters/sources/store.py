@@ -45,6 +45,15 @@ class StoreSource(Source):
         self.caught_up = asyncio.Event()  # all that the store held has been delivered, or it is away
         self._wanted = address.run
         self._reader = reader
+        self._is_for_a_report = self._waits = False
+        self._remarks = ["Waiting for the runs that have not ended. Ctrl-C gives the report as it stands."]
+
+    def end_with_its_runs(self) -> None:
+        """For a report on a prefix: end as soon as no run is open, instead of waiting for more."""
+        self._is_for_a_report = True
+
+    def take_remarks(self) -> list[str]:
+        return [self._remarks.pop()] if self._waits and self._remarks else []
 
     async def stop(self, run_id: str) -> bool:
         """See `stores.control.stop`."""
@@ -61,6 +70,11 @@ class StoreSource(Source):
                     await self._reader.poll()
                 elif (delivery := inbox.popleft()) is CAUGHT_UP:
                     self.caught_up.set()
+                    if self._is_for_a_report and self._reader.has_read_all:
+                        if not position.settled:
+                            yield EndOfInput(f"The store has no run that matches {self._wanted}.")
+                        return
+                    self._waits = self._is_for_a_report
                 else:
                     yield delivery
                     if isinstance(delivery, EndOfInput):
@@ -77,6 +91,11 @@ class SharedReader:
         self._address = address
         self._for_viewers = for_viewers
         self._inboxes: dict[str, _Inbox] = {}  # by a run's id, or a prefix and `*`
+
+    @property
+    def has_read_all(self) -> bool:
+        """Whether the last poll reached the store, and left no run open."""
+        return not (self._is_away or self._reader.follows_a_run)
 
     def source(self, run_id: str) -> StoreSource:
         is_alone = self._address.kind == "cluster"  # one XREAD cannot wait on several slots
@@ -106,7 +125,7 @@ class SharedReader:
         self._reader = Reader(store)
         self._served: dict[str, _Inbox] = {}
         self._polling: asyncio.Task[None] | None = None
-        self._was_reached = self._for_viewers
+        self._was_reached, self._is_away = self._for_viewers, False
         self._gives_up_at = time.monotonic() + self._address.wait
 
     async def poll(self) -> None:
@@ -127,12 +146,13 @@ class SharedReader:
         try:
             news = await self._thread.call(self._reader.poll, wait)
         except StoreError as error:
-            deliveries = self._in_place_of(error)
+            self._is_away, deliveries = True, self._in_place_of(error)
             for inbox in served.values():
                 inbox.extend(deliveries)
             await asyncio.sleep(RETRY_SECONDS if CAUGHT_UP in deliveries else 0)
             return
         self._was_reached, self._gives_up_at = True, time.monotonic() + self._address.wait
+        self._is_away = False
         where = "the store" if self._for_viewers else self._address.printable
         for wanted, pieces in news.items():
             if pieces == [CAUGHT_UP] and self._reader.has_no_run(wanted):

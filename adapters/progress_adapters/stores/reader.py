@@ -62,6 +62,10 @@ class Reader:
         self._cursors.pop(run_id, None)
         self._added.discard(run_id)
 
+    @property
+    def follows_a_run(self) -> bool:
+        return bool(self._cursors)
+
     def has_no_run(self, wanted: str) -> bool:
         cursors = self._cursors.values() if self._pattern else [self._cursors[wanted]]
         return not any(cursor.has_appeared for cursor in cursors)

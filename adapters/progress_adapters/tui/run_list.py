@@ -29,7 +29,7 @@ class RunList(Pane):
         super().__init__()
         self.runs: list[WatchedRun] = []
         self.endings: Counter[RunStatus] = Counter()
-        self.selected = 0
+        self.selected = self.queued = 0
         self._lines_each = 1
         self._totals: list[Line] = []
         self._totals_due = 0.0
@@ -39,8 +39,8 @@ class RunList(Pane):
         return self.runs[self.selected]
 
     def set_runs(self, runs: list[WatchedRun]) -> None:
-        """Replace the runs. The selection stays on its run, though new ones may have appeared above it."""
-        if self.runs and len(runs) != len(self.runs):
+        """Replace the runs. The selection stays on its run, wherever that now stands."""
+        if self.runs and runs != self.runs:
             selected = self.selected_run
             self.selected = runs.index(selected) if selected in runs else 0
         self.runs = runs
@@ -72,7 +72,8 @@ class RunList(Pane):
         runs = {line // each: self.runs[line // each] for line in shown}
         priced = any(wording.cost(run.view.usage) for run in runs.values())
         entries = {place: self._entry(run, priced) for place, run in runs.items()}
-        counts: dict[RunStatus, int] = {"running": len(self.runs) - self.endings.total(), **self.endings}
+        running = len(self.runs) - self.endings.total() - self.queued
+        counts: dict[RunStatus, int] = {"running": running, "idle": self.queued, **self.endings}
         heading = rule([self.title("Runs"), *tally(counts)], self.line_width)
         self.draw(heading, [entries[line // each][line % each] for line in shown], length, cursor)
 
@@ -89,6 +90,17 @@ class RunList(Pane):
         price = wording.cost(run.view.usage)
         cost = Segment(f" {price}" if price else "", QUIET)
         return [_ending_in(name, took, self.line_width), _ending_in([step], cost, self.line_width)]
+
+
+def by_urgency(runs: list[WatchedRun]) -> list[WatchedRun]:
+    """For more jobs than fit on a screen: those at work, those that went wrong, the queue, and the rest."""
+
+    def rank(run: WatchedRun) -> int:
+        if run.is_queued:
+            return 2
+        return 0 if not run.ended else 1 if run.view.error else 3
+
+    return sorted(runs, key=rank)
 
 
 def run_line(run: WatchedRun, width: int, *, priced: bool) -> Line:
@@ -124,8 +136,12 @@ def _name(run: WatchedRun, width: int) -> str:
 def _parts(run: WatchedRun, name_width: int) -> tuple[Line, Segment, Segment]:
     view, seconds = run.view, elapsed(run.view, run.now)
     status, step = view.status, wording.RUN_WORDS[view.status]
-    if view.error:
+    if run.is_queued:
+        step = view.error.message if view.error else "Queued"
+    elif view.error:
         step += f": {view.error.message[:200]}"
+    elif view.ended and view.warnings:
+        step += f", with {', '.join(warning.code for warning in view.warnings)}"
     elif not view.ended:
         latest = next((stage for stage in reversed(view.stages) if stage.status == "running"), None)
         status = "needs_input" if latest and latest.question else status

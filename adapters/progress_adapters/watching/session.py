@@ -77,6 +77,10 @@ class Plan:
     outputs: Sequence[Output] = ()
     parallel: int | None = None  # how many sources are read at once. The others wait their turn, as `idle`.
 
+    @property
+    def has_queue(self) -> bool:
+        return self.parallel is not None and self.parallel < len(self.sources)
+
 
 class Session:
     """One pass over a plan's sources, shown by a renderer and by the plan's outputs."""
