@@ -121,7 +121,7 @@ def test_jobs_that_never_start_share_a_line_and_bury_no_failure(folder):
 
 @pytest.mark.parametrize(
     ("script", "who"),
-    [("head -1 free", "codex"), ("cat unpriced", "a"), ("true || cursor-agent", "cursor")],
+    [("head -1 free", "codex"), ("cat unpriced", "a"), ("true || cursor-agent -p", "cursor")],
     ids=["by its first line", "by its usage", "by its command"],
 )
 def test_a_cap_that_cannot_hold_is_said_at_once(folder, script, who):

@@ -47,7 +47,13 @@ async def test_running_jobs_and_failures_stay_in_sight_among_two_hundred():
     async with batch(200, 4) as (ui, jobs):
         for number, job in enumerate(jobs[:100]):
             job.send(("error", {"message": "No credit"}) if number == 7 else ("result", "Done."))
-        await ui.sees("1 failed", "job-7 ", "No credit", *(f"job-{number}" for number in range(100, 105)))
+        await ui.sees(
+            "1 failed",
+            "job-7",
+            "100 of 200 have ended",
+            "No credit",
+            *(f"job-{number}" for number in range(100, 105)),
+        )
         await ui.press("q", "y")
         assert await ui.exit_code() == 1
     console = Console(width=100, record=True)

@@ -16,13 +16,11 @@ from progress_adapters.literal import one_line
 
 _NAME = re.compile(r"\w[\w ./:+-]{0,59}")
 _KEYS_NAME = re.compile(r"[A-Z\d_]*(KEY|TOKEN|SECRET|PASSWORD)[A-Z\d_]*")
-_QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*+\""""
-_WORD = rf"""(?:[^\s'";&|<>()`]|{_QUOTED})++"""
+_QUOTED = r"'[^']*'" r'|"(?:[^"\\]|\\.)*"'
+_WORD = rf"""(?:[^\s'";&|<>()`]|{_QUOTED})+"""
 # What may stand before a command's first program. Any later one may be installed by the command itself.
-_PROGRAM = re.compile(
-    rf"(?:(?P<cd>cd)\s+{_WORD}\s*(?:&&|;)\s*|(?:(?!PATH=)\w+=(?:{_WORD})?|exec|env)\s+)*+"
-    rf"(?P<program>{_WORD})(?=$|[\s;&|])"
-)
+_LEAD = re.compile(rf"(?:cd\s+{_WORD}\s*(?:&&|;)\s*|(?:(?!PATH=)\w+=(?:{_WORD})?|exec|env)\s+)*")
+_PROGRAM = re.compile(rf"{_WORD}(?=$|[\s;&|])")
 _CMD_BUILT_INS = "call cd chdir copy del dir echo exit for if md mkdir move pushd rem set start type"
 
 
@@ -83,11 +81,13 @@ def _problem(name: str, script: str) -> str | None:
 
 def _program(script: str) -> str | None:
     """The program that a command starts with, unless only the shell can tell."""
-    found = _PROGRAM.match(script)
-    if not found or re.search(r"^[-@{]|[$%~=*?]|\\$", found["program"]):
+    rest = _LEAD.sub("", script, count=1)
+    found = _PROGRAM.match(rest)
+    if not found or re.search(r"^[-@{]|[$%~=*?]|\\$", found[0]):
         return None
-    program = found["program"].strip('"') if sys.platform == "win32" else shlex.split(found["program"])[0]
-    return None if found["cd"] and re.search(r"[/\\]", program) else program
+    program = found[0].strip('"') if sys.platform == "win32" else shlex.split(found[0])[0]
+    is_elsewhere = "cd" in script.removesuffix(rest).split() and re.search(r"[/\\]", program)
+    return None if is_elsewhere else program
 
 
 @cache

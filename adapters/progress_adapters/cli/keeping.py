@@ -92,6 +92,8 @@ class Keeper(Renderer):
             self._lost.remove(run)
 
     def paint(self, session: Session) -> None:
+        if session.plan.parallel and not self._has_begun:
+            self._keep_batch(session)
         if not (self._has_begun or self._address.is_pattern or len(session.plan.sources) > 1):
             self._keep(session, session.runs[0])  # its id is known, so it can be stopped before it speaks
         if session.cancelled:
@@ -114,14 +116,20 @@ class Keeper(Renderer):
         if self._has_lost_one or any(kept.is_lost for kept in self._kept.values()):
             raise OSError("the store lacks all or part of a run")
 
+    def _keep_batch(self, session: Session) -> None:
+        """Each job is listed from the start, so that it can be stopped while it waits its turn."""
+        for run in session.runs:
+            self._keep(session, run).has_told("id")
+        url = f"{self._address.printable}?run={quote(self._address.prefix, safe='/:')}*"
+        _say(f"Keeping the jobs: agent-progress runs {shlex.quote(url)}")
+
     def _keep(self, session: Session, run: WatchedRun) -> "_KeptRun":
         is_first_of_one_source = not self._has_begun and len(session.plan.sources) == 1
         self._has_begun = True
         run_ids = _run_ids(self._address, run, takes_the_urls_id=is_first_of_one_source)
         events = Encoder(run, session.plan.settings.options.get("stages"), previews=True)
-        self._kept[run] = _KeptRun(
-            run, events, self._address, self._new_sink(run_ids, takes_answers=run.source.takes_answers)
-        )
+        sink = self._new_sink(run_ids, takes_answers=run.source.takes_answers, is_queued=run.is_queued)
+        self._kept[run] = _KeptRun(run, events, self._address, sink)
         return self._kept[run]
 
 
@@ -178,7 +186,7 @@ class _KeptRun:
         if run_id := self.sink.run_id:
             url = f"{self._address.printable}?run={quote(run_id, safe='/:')}"
             self._tell("id", f"Keeping {self._name} as {run_id}: agent-progress watch {shlex.quote(url)}")
-        if self.is_to_stop and self._run.ended and self._run.view.status == "cancelled":
+        if self.is_to_stop and self._run.view.status == "cancelled" and not self._run.is_queued:
             self._tell("stop", f"The run {run_id} was stopped through the store.")
         if not is_sending:
             try:
@@ -198,11 +206,18 @@ class _KeptRun:
     def _name(self) -> str:
         return f"the run {self._run.name}" if self._run.name else "the run"
 
+    def has_told(self, topic: str) -> None:
+        self._told.add(topic)
+
     def _tell(self, topic: str, news: str) -> None:
         if topic not in self._told:
-            self._told.add(topic)
-            with suppress(OSError):
-                click.echo(github.defused(one_line(news)), err=True)
+            self.has_told(topic)
+            _say(news)
+
+
+def _say(news: str) -> None:
+    with suppress(OSError):
+        click.echo(github.defused(one_line(news)), err=True)
 
 
 def _run_ids(address: Address, run: WatchedRun, *, takes_the_urls_id: bool) -> Iterator[str]:

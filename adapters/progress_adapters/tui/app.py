@@ -18,12 +18,12 @@ from textual.widgets import Input, Static
 
 from progress_adapters.literal import one_line
 from progress_adapters.tui.control import REFUSALS, Stoppable, refusal
-from progress_adapters.tui.keys import Confirm, Help, footer
+from progress_adapters.tui.keys import Confirm, Help, Subject, footer
 from progress_adapters.tui.lines import QUIET, STRONG
 from progress_adapters.tui.pane import Pane
 from progress_adapters.tui.question_box import QuestionBox
 from progress_adapters.tui.run_display import RunDisplay, show_run
-from progress_adapters.tui.run_list import RunList
+from progress_adapters.tui.run_list import RunList, by_urgency
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Plan, Renderer, Session
 from progress_core import RunView
@@ -43,8 +43,9 @@ class ProgressApp(App[None], Renderer):
     AUTO_FOCUS = ".dialog"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", f"quit({signal.SIGINT:d})", priority=True),
-        Binding("q", "quit"),
+        Binding("q", "leave"),
         Binding("x", "cancel"),
+        Binding("X", "cancel_all"),
         Binding("r", "again"),
         Binding("f", "failure"),
         Binding("question_mark", "help"),
@@ -107,7 +108,8 @@ class ProgressApp(App[None], Renderer):
 
     def paint(self, session: Session) -> None:
         runs = self._runs
-        runs.set_runs(session.runs)
+        runs.set_runs(by_urgency(session.runs) if session.plan.has_queue else session.runs)
+        runs.queued = sum(feed.is_queued and not feed.finished for feed in session.feeds)
         if not self._touched and runs.selected_run.ended:
             runs.selected = next((n for n, run in enumerate(runs.runs) if not run.ended), runs.selected)
         self._title.display = self.size.height >= _ROOM_FOR_A_TITLE
@@ -137,12 +139,25 @@ class ProgressApp(App[None], Renderer):
     async def action_quit(self, signal: int | None = None) -> None:
         self.stop(signal)
 
+    def action_leave(self) -> None:
+        self._ask_before_stopping_all("Quit, and stop all jobs?", self.stop)
+
+    def action_cancel_all(self) -> None:
+        if self._following and not isinstance(self._runs.selected_run.source, Stoppable):
+            self._touched = True
+            self._ask_before_stopping_all("Stop all jobs?", self.session.cancel)
+
     def action_cancel(self) -> None:
         if not self._following:
             return
         self._touched, run = True, self._runs.selected_run
         if not isinstance(source := run.source, Stoppable):
-            self.session.cancel()
+            if len(self.session.feeds) == 1:
+                self.session.cancel()
+            elif self.session.feeds[run.position[0]].finished:
+                self.notify("This run has ended. X stops all the others.")
+            else:
+                self.session.stop_source(source)
         elif run.ended or not (run_id := run.view.run_id):
             self.notify("This run has ended" if run.ended else "This run has not started")
         else:
@@ -180,13 +195,24 @@ class ProgressApp(App[None], Renderer):
 
     def action_help(self) -> None:
         self._touched = True
-        self.push_screen(Help(stored=isinstance(self._runs.selected_run.source, Stoppable)))
+        self.push_screen(Help(self._subject(self._runs.selected_run)))
 
     async def action_panel(self, action: str) -> None:
         await self._panel.run_action(action)
 
     def _fatal_error(self) -> None:
         self.panic(Traceback())  # Textual's own report lists local variables, which may hold credentials
+
+    def _ask_before_stopping_all(self, question: str, stop: Callable[[], None]) -> None:
+        """Only where that ends more than the one job that the user is looking at."""
+        jobs = sum(feed.source.names_its_run and not feed.finished for feed in self.session.feeds)
+        if self.session.cancelled or not jobs or len(self.session.feeds) == 1:
+            stop()
+        else:
+            consequence = (
+                f"{jobs:,} of {len(self.session.feeds):,} have not ended. x stops only the selected one."
+            )
+            self.push_screen(Confirm(question, consequence), lambda yes: stop() if yes else None)
 
     async def _request_stop(self, run: WatchedRun, source: Stoppable, run_id: str) -> None:
         """The run shows as stopping until its worker ends it."""
@@ -238,22 +264,26 @@ class ProgressApp(App[None], Renderer):
             self._message = None
             self.paint(self.session)
 
+    def _subject(self, run: WatchedRun) -> Subject:
+        return "store" if isinstance(run.source, Stoppable) else "jobs" if self.session.feeds[1:] else "run"
+
     def _paint_bars(self, run: WatchedRun) -> None:
         plan = self.session.plan
         name = Text(one_line(run.name or run.source.name), STRONG)
+        note = " ".join(self.session.notices[::-1]) or plan.note or run.source.caution or ""
         focus = "panes"
         if self._question.has_focus_within:
             focus = "field" if isinstance(self.focused, Input) else "buttons"
         keys = footer(
             self.size.width - 2,
             focus,
-            stored=isinstance(run.source, Stoppable),
+            subject=self._subject(run),
             live=self._following,
             repeatable=all(source.repeat != "never" for source in plan.sources),
             has_result=run.view.status == "succeeded",
         )
         for bar, text in [
-            (self._title, Text.assemble(name, (f"  {plan.note or run.source.caution or ''}", QUIET))),
+            (self._title, Text.assemble(name, (f"  {one_line(note)}", QUIET))),
             (self._footer, self._message or keys),
         ]:
             if bar.content != text:

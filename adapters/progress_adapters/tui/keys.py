@@ -1,7 +1,7 @@
 """Where the keys are shown: the footer, the help, and the dialogs that ask for a yes."""
 
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -29,12 +29,21 @@ _FOOTER = [
 _AT_BUTTONS = [("←→", "choose", 6), ("enter", "answer", 10), ("tab", "pane", 0), *_FOOTER[-3:]]
 _IN_A_FIELD = [("enter", "answer", 10), ("esc", "leave the field", 6)]
 _FOOTERS = {"panes": _FOOTER, "buttons": _AT_BUTTONS, "field": _IN_A_FIELD}
-# A run in a store goes on without its viewer, so two keys mean something else there.
-_WORDS_FOR_A_STORE = {
-    "cancel": "stop",
-    "quit": "leave",
-    "cancel, and stay": "stop the run",
-    "quit, cancelling the run": "leave; the run goes on",
+Subject = Literal["run", "store", "jobs"]
+# A run in a store goes on without its viewer, and a job is one of several, so some keys mean something else.
+_OTHER_WORDS: dict[Subject, dict[str, str]] = {
+    "run": {},
+    "store": {
+        "cancel": "stop",
+        "quit": "leave",
+        "cancel, and stay": "stop the run",
+        "quit, cancelling the run": "leave; the run goes on",
+    },
+    "jobs": {
+        "cancel": "stop this",
+        "cancel, and stay": "stop this job; X all",
+        "quit, cancelling the run": "quit, stopping all jobs",
+    },
 }
 _HELP = [
     ("↑↓ g G", "move; to the start, end"),
@@ -51,25 +60,29 @@ _HELP = [
 
 
 @lru_cache(maxsize=1)
-def footer(width: int, focus: str, *, live: bool, repeatable: bool, has_result: bool, stored: bool) -> Text:
+def footer(
+    width: int, focus: str, *, live: bool, repeatable: bool, has_result: bool, subject: Subject
+) -> Text:
     absent = {"cancel": not live, "again": not repeatable}
     least_useful = "failure" if has_result else "copy"
-    keys = [(key, _worded(word, stored), rank) for key, word, rank in _FOOTERS[focus] if not absent.get(word)]
+    keys = [
+        (key, _worded(word, subject), rank) for key, word, rank in _FOOTERS[focus] if not absent.get(word)
+    ]
     while len(keys) > 1 and sum(len(key) + len(word) + 3 for key, word, _ in keys) - 2 > width:
         keys.remove(min(keys, key=lambda entry: (entry[1] != least_useful, entry[2])))
     return Text("  ").join(Text.assemble((key, STRONG), (f" {word}", QUIET)) for key, word, _ in keys)
 
 
-def _worded(words: str, stored: bool) -> str:
-    return _WORDS_FOR_A_STORE.get(words, words) if stored else words
+def _worded(words: str, subject: Subject) -> str:
+    return _OTHER_WORDS[subject].get(words, words)
 
 
 class Help(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,enter,space", "dismiss")]
 
-    def __init__(self, *, stored: bool) -> None:
+    def __init__(self, subject: Subject) -> None:
         super().__init__()
-        self._keys = [(key, _worded(words, stored)) for key, words in _HELP]
+        self._keys = [(key, _worded(words, subject)) for key, words in _HELP]
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as dialog:

@@ -58,7 +58,8 @@ class RunList(Pane):
             self._totals = total_lines(self.runs, self.line_width)
             self._totals_due = time.monotonic() + len(self.runs) / _RUNS_SUMMED_A_SECOND
         roomy = height >= _ROOM_FOR_A_GAP
-        self.footer = self._totals if beside or roomy else []
+        ended = Segment(f"  {self.endings.total():,} of {len(self.runs):,} have ended", QUIET)
+        self.footer = [[ended]] * bool(self.queued) + (self._totals if beside or roomy else [])
         gap = not beside and roomy
         listed = min(len(self.runs), max(height // 4, 1))
         share = height if beside else 1 + listed + len(self.footer) + gap
@@ -147,7 +148,10 @@ def _parts(run: WatchedRun, name_width: int) -> tuple[Line, Segment, Segment]:
         status = "needs_input" if latest and latest.question else status
         step = run.notice or (stage_title(latest) if latest else step)
     return (
-        [symbol(status), Segment(_name(run, name_width - 2))],
+        [
+            symbol("pending" if run.is_queued and not view.ended else status),
+            Segment(_name(run, name_width - 2)),
+        ],
         Segment(f"  {one_line(step)}", QUIET),
         Segment("" if seconds is None else f" {wording.duration(seconds):>5}", QUIET),
     )
