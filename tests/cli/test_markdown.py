@@ -74,10 +74,10 @@ def test_it_stays_under_one_mebibyte_with_what_the_file_holds(tmp_path):
 
 
 def test_bad_runs_come_first_among_many():
-    good = ({"run": f"good{n}", "id": 1, "event": "result", "data": 1} for n in range(150))
+    good = ({"run": f"good{n}", "id": 1, "event": "result", "data": 1} for n in range(550))
     out = io.StringIO()
     session_over([lines(*good, {"run": "bad", "id": 1, "event": "error", "data": "no"})], Markdown(out))
     summary = out.getvalue()
-    assert summary.startswith("## ✘ Failed · 151 runs: 150 succeeded, 1 failed")
+    assert summary.startswith("## ✘ Failed · 551 runs: 1 failed, 550 succeeded")
     assert summary.index("`bad`") < summary.index("`good0`")
     assert "50 more runs are not listed" in summary

@@ -159,7 +159,7 @@ def test_the_summary_the_job_log_and_the_store_tell_of_that_failure(tmp_path):
     options = "-o", "markdown=a.md", "--keep", "sqlite:///runs.db?run=ci"
     done = shell(f"{prints(codex())}; exit 4", *options, cwd=tmp_path, env=github)
     assert b"::error title=sh (2)%3A Failed::sh exited with code 4 after its run had ended.\n" in done.stdout
-    assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed · 2 runs: 1 succeeded, 1 failed")
+    assert (tmp_path / "a.md").read_text("utf-8").startswith("## ✘ Failed · 2 runs: 1 failed, 1 succeeded")
     assert command("watch", "sqlite:///runs.db?run=ci-sh-2", cwd=tmp_path).returncode == 1
 
 

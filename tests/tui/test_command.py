@@ -97,11 +97,11 @@ def test_a_dropped_connection_shows_as_reconnecting():
         server.stop()
 
 
-def test_several_runs_end_with_a_recap_and_what_went_wrong_last():
+def test_several_runs_end_with_a_recap_and_what_went_wrong_first():
     files = [FIXTURES / "minagent-cut.sse", FIXTURES / "normal.sse"]
     with Terminal(*COMMAND, "watch", *files) as terminal:
         assert terminal.exit_code() == 3
-        heading, good, bad = terminal.scrollback.splitlines()[-3:]
+        heading, bad, good = terminal.scrollback.splitlines()[-3:]
         assert (heading[:4], good[0], bad[0]) == ("Runs", "✔", "⚠")
 
 
@@ -155,12 +155,12 @@ def test_a_script_may_launch_it_from_a_thread_and_loses_nothing_that_it_prints()
 def test_plain_repeats_at_the_end_which_of_several_runs_went_wrong():
     done = command("demo", "several")
     assert done.returncode == 1
-    assert done.stdout.decode().splitlines()[-4:] == [
-        "5 runs: 2 succeeded, 1 failed, 1 needs input, 1 incomplete",
+    assert done.stdout.decode().splitlines()[-5:-1] == [
+        "5 runs: 1 failed, 1 incomplete, 1 needs input, 2 succeeded",
         "[demo tool-failure] Failed: The product service is unavailable 商品服务不可用 (tool_failed)",
-        "[demo needs-input] Needs input: Pay $18.90 for the tea sampler?",
         "[demo truncated] Incomplete: Result not completely returned. "
         "The stream ended before a result arrived.",
+        "[demo needs-input] Needs input: Pay $18.90 for the tea sampler?",
     ]
 
 

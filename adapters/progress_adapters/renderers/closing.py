@@ -30,7 +30,7 @@ class Closing:
 
     def add(self, run: WatchedRun) -> None:
         view = run.view
-        self._tally.add(view)
+        self._tally.add(view, (WORST_FIRST.index(view.status), 0))
         if view.error:
             self._note(WORST_FIRST.index(view.status), verdict_lines(view)[0], run)
         for warning in wording.warnings(view):

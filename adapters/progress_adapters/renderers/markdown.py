@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import TextIO
 
@@ -35,7 +35,7 @@ class _Summary:
     name: str
     verdict: str
     cells: list[str]
-    blocks: list[str] = field(default_factory=list)
+    blocks: list[str] | None = None
 
 
 class Markdown(StreamRenderer):
@@ -53,7 +53,7 @@ class Markdown(StreamRenderer):
             return
         view, name = run.view, code(run.name or run.source.name)
         place = run.position
-        self._tally.add(view, place)
+        self._tally.add(view, (WORST_FIRST.index(view.status), 0))
         kept = self._summaries[WORST_FIRST.index(view.status), not view.warnings]
         if len(kept) < _MOST_ROWS:
             kept.append(summary := _Summary(place, name, _verdict(view), _cells(name, run)))
@@ -91,9 +91,9 @@ class Markdown(StreamRenderer):
             if count > len(summaries):
                 yield f"*{count - len(summaries):,} more runs are not listed.*"
         for summary in summaries:
-            if summary.blocks and not is_one_verdict:
+            if summary.blocks is not None and not is_one_verdict:
                 yield f"### {summary.name} · {summary.verdict}"
-            yield from summary.blocks
+            yield from summary.blocks or ()
 
 
 def _status(status: RunStatus) -> str:
