@@ -36,7 +36,8 @@ class RedisServer(Process):
     def __init__(self, folder, *settings, password=None):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
-        self.client = redis.Redis("127.0.0.1", self.port, password=password, protocol=2, retry=None)
+        protocol = {"protocol": 2} if redis.VERSION >= (5,) else {}
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=None, **protocol)
         fixed = ["--bind", "127.0.0.1", "--port", self.port, "--dir", folder, "--save", ""]
         login = ["--requirepass", password] if password else []
         super().__init__(require("redis-server"), *fixed, *login, *settings, stdout=subprocess.DEVNULL)

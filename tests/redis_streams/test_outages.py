@@ -11,6 +11,7 @@ import redis
 
 from progress_adapters import Emitter, watch
 from progress_adapters.stores.redis_streams import client
+from progress_adapters.stores.summary import Selection
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.store_runs import StoreRuns
 from tests.redis_streams.processes import forwarding
@@ -75,6 +76,6 @@ async def test_simultaneous_listings_share_one_refresh(server):
     write(server.url, "a")
     relay = StoreRuns(server.url, Settings())
     async with relay.serving():
-        listings = await asyncio.gather(*(relay.summaries() for _ in range(300)))
+        listings = await asyncio.gather(*(relay.summaries(Selection(), 50) for _ in range(300)))
     assert {(run.run_id, run.status) for [run] in listings} == {("a", "succeeded")}
     assert server.client.info("commandstats")["cmdstat_zrevrangebyscore"]["calls"] == 1

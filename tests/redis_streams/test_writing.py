@@ -75,8 +75,8 @@ def test_a_redis_that_stays_away_is_an_error():
 
 def test_the_backlog_is_bounded_and_the_run_then_fails(server):
     def flood():
-        server.kill()
         with Emitter(server.url + "?backlog_bytes=1000", run_id="a") as emit:
+            server.kill()
             try:
                 for _ in range(100):
                     emit.text("x" * 100)

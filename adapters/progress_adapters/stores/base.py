@@ -74,7 +74,7 @@ class Store(ABC):
 
     def resumptions(self, limit: int = 50) -> list[Resumption]:
         """The queued runs that are to carry on from a pause, oldest first. Claim one before its work."""
-        found = []
+        found: list[Resumption] = []
         for state in reversed(list(self._indexed([ANSWERED], EVERY_RUN, None, PAGE_ENTRIES))):
             if len(found) == limit:
                 break

@@ -87,7 +87,8 @@ def checked_title(title: str | None) -> str | None:
 
 def checked_labels(labels: Mapping[str, str] | None) -> dict[str, str]:
     """Raises `ValueError`. Labels decide who sees a run, so none is ever changed to fit."""
-    if not isinstance(labels, Mapping | None) or len(labels := dict(labels or {})) > MAX_LABELS:
+    labels = {} if labels is None else labels
+    if not isinstance(labels, Mapping) or len(labels) > MAX_LABELS:
         raise ValueError(f"labels must be a mapping of at most {MAX_LABELS} names to values.")
     for name, value in labels.items():
         for text in name, value:
@@ -98,7 +99,7 @@ def checked_labels(labels: Mapping[str, str] | None) -> dict[str, str]:
                     f"The label {name!r} needs a name and a value that are strings, "
                     f"of at most {MAX_NAME} characters."
                 )
-    return labels
+    return dict(labels)
 
 
 class Summariser:

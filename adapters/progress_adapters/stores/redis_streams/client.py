@@ -41,6 +41,7 @@ _BUSY = (
     exceptions.SlotNotCoveredError,
 )
 _BUSY_REPLY = re.compile(r"\b(BUSY|UNBLOCKED|NOREPLICAS|READONLY|MASTERDOWN|LOADING)\b")
+_CLUSTER_REPLY = re.compile("MOVED|ASK|CROSSSLOT")  # which an older redis-py leaves as text
 _AWAY = (redis.ConnectionError, redis.TimeoutError)
 
 # A cluster's client learns its layout and commands when it is made, so a process's stores share one.
@@ -158,7 +159,9 @@ def _store_error(error: BaseException, address: Address) -> StoreError:
         return StoreError(f"{address.name} is not ready: {said}.", may_pass=True, was_reached=True)
     if isinstance(error, _AWAY) and not isinstance(error, redis.AuthenticationError):
         return StoreError(f"{address.name} cannot be reached: {said}.", may_pass=True)
-    if isinstance(error, exceptions.AskError | exceptions.ClusterCrossSlotError):
+    if isinstance(error, exceptions.AskError | exceptions.ClusterCrossSlotError) or _CLUSTER_REPLY.match(
+        said
+    ):
         return StoreError(f"{address.name} is a node of a cluster. Give a redis+cluster:// URL.")
     if re.search("cluster (mode is not enabled|support disabled)", said, re.IGNORECASE):
         return StoreError(f"{address.name} is not a cluster. Give a redis:// URL.")

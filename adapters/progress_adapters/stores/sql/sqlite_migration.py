@@ -16,7 +16,7 @@ def bring_up_to_date(db: sqlite3.Connection, version: int) -> None:
     create_tables(db, serial="INTEGER PRIMARY KEY AUTOINCREMENT", name="TEXT")
     if version == 1:
         old = db.cursor()
-        old.row_factory = sqlite3.Row  # type: ignore[assignment]
+        old.row_factory = sqlite3.Row
         for run in old.execute("SELECT * FROM old_runs ORDER BY place"):
             save(db, None, None, rules.Change(_state(db, run), is_sign_of_life=False), 0)
         for table in "old_runs", "writers", "questions":
