@@ -30,6 +30,8 @@ from starlette.requests import HTTPConnection
 
 from progress_adapters import Approvals, Emitter, Runs, StoppedError
 
+os.umask(0o077)  # the checkpoints and the queue hold users' data
+
 STORE = "sqlite:///runs.db"
 USERS: dict[str, str] = json.loads(os.environ["SHOP_USERS"])
 HOME = """<!doctype html>

@@ -138,6 +138,7 @@ def test_asked_in_one_run(open_runs, kind, things, answer, bought):
     assert question.message == "Allow buy?"
     assert all(thing in question.preview for thing in things)
     assert shop.bought == []
+    assert "done" not in [stage.status for stage in runs.view(run_id).stages if stage.kind == "tool"]
     runs.answer(run_id, None, answer)
     view = ended(runs, run_id)
     assert (view.status, view.result, view.warnings, shop.bought) == ("succeeded", "Done.", (), bought)

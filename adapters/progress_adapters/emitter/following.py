@@ -145,17 +145,14 @@ class _FollowedCall:
     def _nest(self, step: Stage) -> None:
         node = self._steps[step.key][0] if step.key in self._steps else self._node_for(step)
         if step.status == "unfinished" and self._is_interrupted():
-            if step.kind == "tool":
-                self._run.stages.awaiting_approval.append(node)
-            else:  # like the call itself, a node or an agent that stops to ask has done its part
-                step = step.model_copy(update={"status": "done"})
+            self._run.stages.awaiting_approval.append(node)
         self._steps[step.key] = node, step.status
         self._run.sender.send(_progress(self._feed, step, node.key, node.parent_key))
 
     def _node_for(self, step: Stage) -> StageNode:
-        """A tool that waited for approval goes on in the stage that it had."""
+        """A step that waited for approval goes on in the stage that it had."""
         waiting = self._run.stages.awaiting_approval
-        if step.kind == "tool" and (node := next((it for it in waiting if it.label == step.label), None)):
+        if node := next((each for each in waiting if each.label == step.label), None):
             waiting.remove(node)
             return node
         parent = self._steps[step.parent][0] if step.parent in self._steps else self._stage

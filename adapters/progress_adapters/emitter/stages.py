@@ -119,7 +119,7 @@ class Stages:
     """One emitter's stages. The run's result waits here until none is open."""
 
     def __init__(self, sender: Sender, keys: StageKeys) -> None:
-        self.awaiting_approval: list[StageNode] = []  # tools that a followed call left at its interrupt
+        self.awaiting_approval: list[StageNode] = []  # steps that a followed call left at its interrupt
         self.sender = sender
         self.open: dict[OpenStage, None] = {}
         self.in_blocks: set[OpenStage] = set()
