@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, settings
 os.environ.pop("GITHUB_ACTIONS", None)  # it changes what `plain` prints
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test starts compiles anew
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
-signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and this one under nohup
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and this one under nohup
 
 settings.register_profile(
     "quick",
@@ -23,7 +24,8 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def signal_handlers_restored():
     """The command keeps its handlers to the end. Left in this process, they would reach forked children."""
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    taken = (each for each in signal.Signals if each.name[3:] in ("INT", "TERM", "HUP", "QUIT", "TSTP"))
+    before = {number: signal.getsignal(number) for number in taken}
     yield
     for number, handler in before.items():
         signal.signal(number, handler)

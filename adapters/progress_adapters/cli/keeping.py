@@ -3,6 +3,7 @@
 import re
 import secrets
 import shlex
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -121,7 +122,7 @@ class Keeper(Renderer):
         for run in session.runs:
             self._keep(session, run).has_told("id")
         url = f"{self._address.printable}?run={quote(self._address.prefix, safe='/:')}*"
-        _say(f"Keeping the jobs: agent-progress runs {shlex.quote(url)}")
+        _say(f"Keeping the jobs: agent-progress runs {_quoted(url)}")
 
     def _keep(self, session: Session, run: WatchedRun) -> "_KeptRun":
         is_first_of_one_source = not self._has_begun and len(session.plan.sources) == 1
@@ -185,7 +186,7 @@ class _KeptRun:
         is_sending = self.sink.is_sending
         if run_id := self.sink.run_id:
             url = f"{self._address.printable}?run={quote(run_id, safe='/:')}"
-            self._tell("id", f"Keeping {self._name} as {run_id}: agent-progress watch {shlex.quote(url)}")
+            self._tell("id", f"Keeping {self._name} as {run_id}: agent-progress watch {_quoted(url)}")
         if self.is_to_stop and self._run.view.status == "cancelled" and not self._run.is_queued:
             self._tell("stop", f"The run {run_id} was stopped through the store.")
         if not is_sending:
@@ -213,6 +214,10 @@ class _KeptRun:
         if topic not in self._told:
             self.has_told(topic)
             _say(news)
+
+
+def _quoted(url: str) -> str:
+    return f'"{url}"' if sys.platform == "win32" else shlex.quote(url)
 
 
 def _say(news: str) -> None:

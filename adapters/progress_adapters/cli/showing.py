@@ -24,9 +24,7 @@ from progress_adapters.sources.base import Source
 from progress_adapters.watching.feed import Settings
 from progress_adapters.watching.session import Output, Plan, Renderer, Session
 
-_STOP_SIGNALS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)
-]
+_STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"
 
 
 def chosen_format(given: dict[str, Any]) -> str:
@@ -63,7 +61,8 @@ def show(
                 sys.exit(128 + signal.SIGINT)
         else:
             is_live = settings.timeout or given.get("keep") or any(source.may_wait for source in sources)
-            with _unblocked_streams() if is_live and sys.stderr else nullcontext():
+            are_real = sys.stdout is sys.__stdout__ and sys.stderr is not None
+            with _unblocked_streams() if is_live and are_real else nullcontext():
                 session = _write(plan, resolve_name(FORMATS[output_format]))
     for problem in session.problems:
         click.echo(github.defused(problem), err=True)
@@ -110,7 +109,7 @@ def _write(plan: Plan, kind: type[StreamRenderer]) -> Session:
             sys.exit(128 + number)
         session.cancel(number)
 
-    for number in _STOP_SIGNALS:
+    for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup is respected
             signal.signal(number, stop)
     if sys.platform != "win32" and any(source.reports_when_stopped for source in plan.sources):
@@ -148,6 +147,6 @@ def output_errors() -> Iterator[None]:
         yield
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
-        if error.errno == errno.EPIPE:
+        if error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL):
             raise ClosedPipeError("Standard output was closed by its reader (broken pipe).") from error
         raise CallError(f"Cannot write to standard output: {error.strerror}.") from error

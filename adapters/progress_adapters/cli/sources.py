@@ -1,5 +1,6 @@
 """Turn arguments into sources, refusing a wrong call before anything is read."""
 
+import glob
 import json
 import os
 import re
@@ -31,6 +32,8 @@ def sources_from(locations: Sequence[str], given: dict[str, Any]) -> list[Source
 
 def with_directories_listed(locations: Sequence[str]) -> list[str]:
     """The locations, with each directory replaced by the recordings in it."""
+    if sys.platform == "win32":  # whose shells leave patterns to the program
+        locations = [found for each in locations for found in sorted(glob.glob(each)) or [each]]
     listed = []
     for location in locations:
         try:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -34,7 +33,7 @@ class Command(Source):
     reports_when_stopped = True
 
     def __init__(self, arguments: Sequence[str], *, job: str | None = None, details: bool = False) -> None:
-        self.name = job or shlex.quote(arguments[0])  # the rest may hold a prompt or a key
+        self.name = job or arguments[0]  # the rest may hold a prompt or a key
         self.names_its_run = job is not None
         self.secrets = secrets_in_command(arguments)
         self.agent, self.directory = agent_of(arguments), os.getcwd()

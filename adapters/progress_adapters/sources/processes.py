@@ -3,14 +3,17 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from subprocess import PIPE
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import psutil
+
+from progress_adapters.sources import windows
 
 GRACE_SECONDS = 2
 TAIL_BYTES = 2000
@@ -38,9 +41,15 @@ class Child(asyncio.SubprocessProtocol):
         self._census_at = time.monotonic()
 
     async def start(self, arguments: Sequence[str], stdin: int, env: Mapping[str, str] | None = None) -> Self:
-        await asyncio.get_running_loop().subprocess_exec(
-            lambda: self, *arguments, stdin=stdin, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True
-        )
+        loop = asyncio.get_running_loop()
+        command = windows.prepared(arguments) if sys.platform == "win32" else arguments
+        options: dict[str, Any] = {"stdin": stdin, "stdout": PIPE, "stderr": PIPE, "env": env}
+        if sys.platform == "win32":
+            options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP  # so that Ctrl-C reaches us alone
+        if isinstance(command, str):
+            await loop.subprocess_shell(lambda: self, command, **options)
+        else:
+            await loop.subprocess_exec(lambda: self, *command, start_new_session=True, **options)
         return self
 
     @property
