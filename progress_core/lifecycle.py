@@ -22,6 +22,7 @@ ErrorCode = Literal[
     "needs_input",
     "cancelled",
 ]
+WORST_FIRST: tuple[RunStatus, ...] = "failed", "incomplete", "cancelled", "needs_input", "succeeded"
 
 
 def _machine(statuses: Any, moves: list[tuple[list[str], list[str], str]]) -> Machine:

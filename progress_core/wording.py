@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from progress_core.dialects.agents.tools import changed_files, maintains_plan
 from progress_core.json_values import escaped
-from progress_core.lifecycle import RunStatus, StageStatus
+from progress_core.lifecycle import WORST_FIRST, RunStatus, StageStatus
 from progress_core.view import RunError, RunView, Stage, Usage, repeats_text, result_as_json
 
 LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
@@ -144,13 +144,11 @@ class Tally:
 
     def __init__(self) -> None:
         self.statuses: Counter[RunStatus] = Counter()
-        self._first_places: dict[RunStatus, tuple[int, int]] = {}
         self._sums: dict[str, Any] = {}
         self._runs = self._with_usage = self._with_cost = 0
 
-    def add(self, view: RunView, place: tuple[int, int] = (0, 0)) -> None:
+    def add(self, view: RunView) -> None:
         self.statuses[view.status] += 1
-        self._first_places[view.status] = min(place, self._first_places.get(view.status, place))
         self.add_usage(view.usage)
 
     def add_usage(self, usage: Usage | None) -> None:
@@ -163,8 +161,8 @@ class Tally:
 
     @property
     def verdicts(self) -> str:
-        """`3 runs: 2 succeeded, 1 failed`, in the order of the runs and not of their endings."""
-        in_order = sorted(self.statuses, key=self._first_places.__getitem__)
+        """`3 runs: 1 failed, 2 succeeded`, with the worst first."""
+        in_order = [status for status in WORST_FIRST if status in self.statuses]
         counts = (f"{self.statuses[status]:,} {RUN_WORDS[status].lower()}" for status in in_order)
         return f"{self.statuses.total():,} runs: {', '.join(counts)}"
 

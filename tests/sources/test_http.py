@@ -238,7 +238,7 @@ def test_a_connection_that_breaks_between_runs(serve, is_whole, exit_code):
             call.end()
 
     done = command("watch", serve(handler).url)
-    assert (done.returncode, b"2 runs: 1 succeeded, 1 incomplete" in done.stdout) == (exit_code, not is_whole)
+    assert (done.returncode, b"2 runs: 1 incomplete, 1 succeeded" in done.stdout) == (exit_code, not is_whole)
 
 
 def test_several_bodies_are_joined_as_in_curl(serve):

@@ -43,7 +43,7 @@ def drawn(source, width=40):
         ("# Title\n\none\ntwo", ["Title", "", "one", "two"]),
         ("- a\n  - b\n- c\n\n7. d\n8. e", ["• a", "  • b", "• c", "", "7. d", "8. e"]),
         ("- " + "word " * 8, ["• " + "word " * 6 + "word", "  word"]),
-        ("- [x] a\n- [ ] b", ["• ☑ a", "• ☐ b"]),
+        ("- [x] a\n- [ ] b", ["☑ a", "☐ b"]),
         ("> quoted", ["│ quoted"]),
         ("```py\n**a**\n\n- b\n```\n\nafter", ["  **a**", "", "  - b", "", "after"]),
         ("| a | b |\n|---|---|\n| `long` | 2 |", ["a     b", "long  2"]),

@@ -46,5 +46,5 @@ def expect_hostile_run_as_text(page):
     for selector in (".label", "#text", "#result h4", "#result td"):
         assert page.locator(selector).first.inner_text().startswith(MARKUP)
     assert page.locator("#result td").last.inner_text() == "9223372036854775809"
-    assert page.locator("#run :is(img, script, a)").count() == 0
+    assert page.locator("#run :is(img, script, a:not(#next-run))").count() == 0
     assert not overflows(page)

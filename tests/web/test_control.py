@@ -110,7 +110,7 @@ def test_the_command_only_reads_unless_control_is_allowed(store):
             answer = {"stage": open_question(client), "value": True}
             for action in ("stop", "answer"):
                 assert client.post(f"/runs/job/{action}", json=answer).status_code == 403
-            assert client.post("/page/runs/job/stop").status_code == 404
+            assert client.post("/page/runs/job/stop").status_code == 403
             assert client.get("/page/runs/job/screen").json()["actions"] == []
         with serve_command(store, "--allow-control") as (_, url), client_of(url) as client:
             assert [client.post(f"/runs/{run}/stop").status_code for run in ("job", "old", "no")] == [
@@ -141,11 +141,7 @@ def test_every_route_of_a_mounted_app_asks_authorize(store):
         for route in routes:
             path = route.path_format.format(id="old", scenario="normal").removeprefix("/")
             response = client.request("POST" if "POST" in route.methods else "GET", path)
-            is_for_demos = route.path in (
-                "/page/demos/{scenario}",
-                *(f"/page/runs/{{id:run_id}}/{way}" for way in ("stop", "answer")),
-            )
-            assert response.status_code == (404 if is_for_demos else 403), path
+            assert response.status_code == (404 if "demos" in path else 403), path
 
 
 @pytest.mark.parametrize("style", ["plain", "async", "raising"])

@@ -128,6 +128,23 @@ def test_a_reload_keeps_the_scenario(url, visit):
     expect(page.get_by_label("Scenario")).to_have_value("normal")
 
 
+def test_back_brings_the_scenario_back_with_its_run(url, visit):
+    page = visit(url)
+    for scenario, status in ("cancelled", "cancelled"), ("tool-failure", "failed"):
+        start(page, scenario)
+        expect_status(page, status)
+    page.go_back()
+    expect_status(page, "cancelled")
+    expect(page.get_by_label("Scenario")).to_have_value("cancelled")
+
+
+def test_the_demo_s_question_is_answered(url, visit):
+    page = visit(url)
+    start(page, "question")
+    page.get_by_role("button", name="Yes").click()
+    expect_status(page, "succeeded")
+
+
 def test_an_old_run_never_reaches_the_new_one(url, visit, stall):
     stall("parallel", "duplicates")
     page = visit(url)

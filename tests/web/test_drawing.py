@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from progress_adapters.sources.files import File
-from tests.support import require_module, sse
+from tests.support import FIXTURES, require_module, sse
 from tests.web.looking import DESKTOP, PHONE, expect_status, overflows
 from tests.web.serving import ERROR, RESULT, RUNNING, lines, serving, tap_with
 
@@ -154,9 +154,37 @@ def test_axe_finds_nothing_amiss(width, scheme, visit):
         page = visit(client.base_url, width=width, color_scheme=scheme)
         found = axe.run(page).response["violations"]
         page.goto(f"{client.base_url}/?token=s3cret")
-        for index, status in enumerate(["succeeded", "running", "failed"]):
+        for index, status in enumerate(["running", "succeeded", "failed"]):
             page.locator("#run-list a").nth(index).click()
             expect_status(page, status)
             found += axe.run(page).response["violations"]
             assert not overflows(page)
     assert [(rule["id"], node["target"]) for rule in found for node in rule["nodes"]] == []
+
+
+def test_a_long_code_block_in_a_list_stays_one_as_it_grows(visit):
+    code = [f"def __f{number}__(a, b): return a*b*2\n" for number in range(300)]
+    indented = [("text", {"delta": f"   {line}"}) for line in code]
+    tap = tap_with(sse(("text", {"delta": "- [x] Read it\n\n1. Replace it:\n\n   ```py\n"}), *indented[:150]))
+    with serving(tap) as client:
+        page = visit(client.base_url)
+        expect(page.locator("#text pre")).to_contain_text("__f149__")
+        tap.send(sse(*indented[150:], ("text", {"delta": "   ```\n2. Run it"}), first_id=200))
+        expect(page.locator("#text ol > li").nth(1)).to_have_text("Run it")
+        assert page.locator("#text li pre").all_text_contents() == ["".join(code)]
+        expect(page.locator("#text .task.done")).to_have_text("Read it")
+
+
+def test_a_recording_shows_its_files_and_warnings_in_the_language_of_the_address(visit):
+    with serving(
+        File(str(FIXTURES / "dialects/claude-code-session.jsonl")), tap_with(sse(("odd", {}), RESULT))
+    ) as client:
+        page = visit(f"{client.base_url}/?lang=zh", width=PHONE)
+        expect(page.locator("#files li")).to_have_text(["billing/dates.py", "billing/renewals.py"])
+        expect(page.locator("#tool-details")).to_contain_text("--tool-details")
+        page.get_by_role("link", name="1 条警告").click()
+        expect(page.locator("#headline")).to_have_text("已成功：结果已通过 JSON 校验")
+        page.get_by_role("button", name="1 条警告").press("Enter")
+        expect(page.locator("#warnings")).to_be_in_viewport()
+        page.get_by_role("link", name="English").click()
+        expect(page.locator("#warned")).to_have_text("1 warning")

@@ -6,10 +6,14 @@ import subprocess
 from itertools import count
 
 import pytest
+from pydantic import BaseModel
 from websockets.sync.client import connect
 
+from progress_adapters import Runs
 from tests.support import command, require, sse, wait_until
+from tests.web.looking import PHONE
 from tests.web.serving import DONE, RESULT, RUNNING, serving, tap_with
+from tests.web.test_answering import ask_each, served
 
 pytestmark = pytest.mark.slow
 # No background networking. Loopback addresses need no DNS.
@@ -47,6 +51,29 @@ class Tab:
 
     def text(self, selector):
         return self.evaluate(f"document.querySelector({json.dumps(selector)})?.innerText")
+
+    def act(self, *actions, kind):
+        """Real input, as WebDriver describes it."""
+        source = {"type": kind, "id": kind, "actions": actions}
+        self._call("input.performActions", context=self._context, actions=[source])
+
+    def click(self, selector, times=1):
+        box = f"document.querySelector({json.dumps(selector)}).getBoundingClientRect()"
+        x, y = (round(self.evaluate(f"{box}.{edge}")) + 8 for edge in "xy")
+        click = [
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerUp", "button": 0},
+            {"type": "pause", "duration": 200},
+        ]
+        self.act({"type": "pointerMove", "x": x, "y": y}, *click * times, kind="pointer")
+
+    def type(self, keys):
+        self.act(*({"type": way, "value": key} for key in keys for way in ("keyDown", "keyUp")), kind="key")
+
+    def narrow(self):
+        self._call(
+            "browsingContext.setViewport", context=self._context, viewport={"width": PHONE, "height": 800}
+        )
 
     def _call(self, method, **params):
         self._connection.send(json.dumps({"id": next(self._ids), "method": method, "params": params}))
@@ -96,3 +123,30 @@ def test_a_served_run_and_a_saved_one(tab, tmp_path):
     assert tab.text("#text strong") == "far"
     tab.evaluate("position.value = 2; position.dispatchEvent(new Event('input'))")
     assert (tab.text("#headline"), tab.text("#text")) == ("Running", "So **far")
+
+
+class Parcel(BaseModel):
+    item: str
+    weight: float
+
+
+def test_questions_are_answered_on_a_phone_in_chinese(tab, tmp_path):
+    runs, (tab_key, enter_key) = Runs(f"sqlite:///{tmp_path}/runs.db"), "\ue004\ue007"
+    run_id = runs.start(ask_each, ("Save a draft?", bool), ("Delete all files?", bool), ("What?", Parcel))
+    with served(runs) as site:
+        tab.narrow()
+        tab.goto(f"{site}?lang=zh#run={run_id}")
+        wait_until(lambda: tab.text("#headline") == "等待你回答" and tab.text(".question button") == "是")
+        tab.click(".question button", times=2)
+        wait_until(
+            lambda: (
+                tab.text(".question legend") == "Delete all files?" and tab.text(".question button:enabled")
+            )
+        )
+        tab.click(".question button + button")
+        wait_until(lambda: tab.text(".question legend") == "What?" and tab.text(".question button:enabled"))
+        assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE
+        tab.click(".question input")
+        tab.type(f"tea{tab_key}.5{enter_key}")
+        wait_until(lambda: tab.text("#headline").startswith("已成功"))
+    assert runs.view(run_id).result == [True, False, {"item": "tea", "weight": 0.5}]

@@ -23,7 +23,7 @@ class OnDemand(Catalog):
     def serving(self):
         return nullcontext()
 
-    async def summaries(self):
+    async def summaries(self, *selected):
         raise HTTPException(503, "The store is away.")
 
     @asynccontextmanager

@@ -44,7 +44,7 @@ def test_a_long_run_folds_finished_stages_but_no_other(visit):
 
 
 def test_time_goes_on_while_nothing_arrives(visit, monkeypatch):
-    monkeypatch.setattr("progress_adapters.web.screen.WAITING_HINT_SECONDS", 1)
+    monkeypatch.setattr("progress_adapters.web.page_routes.WAITING_HINT_SECONDS", 1)
     tap = tap_with(b'{"id":1,"event":"progress","data":{"stage":"a","status":"running"},"at":5}\n')
     with serving(tap) as client:
         page = visit(client.base_url)
@@ -71,7 +71,7 @@ def test_runs_are_listed_and_chosen_behind_a_token(visit):
         page.get_by_role("link", name="Failed").click()
         expect_status(page, "failed")
         page.reload()
-        expect(page.locator("[aria-current] bdi")).to_have_text(paths[1])
+        expect(page.locator("[aria-current] bdi")).to_have_text("error-plain-text.sse")
         assert not overflows(page)
         page.evaluate("location.hash = 'run=gone'")
         expect(page.get_by_role("alert")).to_contain_text("The server has no run with this id.")

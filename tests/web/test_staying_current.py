@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -32,10 +31,10 @@ def test_an_ended_run_greys_without_its_server_and_gives_way_to_the_next(before,
         page = visit(client.base_url)
         expect_status(page, status)
     expect(page.locator("#run")).to_have_class("stale")
-    expect(page).to_have_title("Disconnected · agent-progress")
+    expect(page).to_have_title(re.compile("^Disconnected · "))
     with serving(tap_with(after), port=port):
         expect_status(page, "failed")
-        expect(page).to_have_title("Failed · agent-progress")
+        expect(page).to_have_title(re.compile("^Failed · "))
         expect(page.locator("#problem")).to_be_hidden()
 
 
@@ -112,7 +111,8 @@ def test_a_cut_last_line_is_reported(visit, tmp_path):
     with serving(File(str(path))) as client:
         page = visit(client.base_url)
         expect_status(page, "succeeded")
-        expect(page.locator("#losses")).to_contain_text(f"The last line of {path} is cut off")
+        expect(page.locator('#run-list [data-status="incomplete"]')).to_contain_text("cut off")
+        assert str(tmp_path) not in page.content()
 
 
 def test_more_tabs_than_connections_all_follow_a_live_run(browser):
@@ -130,7 +130,7 @@ def test_more_tabs_than_connections_all_follow_a_live_run(browser):
 def test_the_page_asks_for_a_missing_token_and_keeps_the_link(visit):
     paths = [str(FIXTURES / name) for name in ("minagent.sse", "error-plain-text.sse")]
     with serving(*map(File, paths), token="a+b&c#d%41") as client:
-        page = visit(f"{client.base_url}/#run={quote(paths[1])}")
+        page = visit(f"{client.base_url}/#run=error-plain-text.sse")
         page.get_by_label("Enter the token").fill("wrong")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")

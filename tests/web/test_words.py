@@ -35,7 +35,8 @@ def test_every_word_that_the_page_asks_for_is_there():
 
 
 def test_the_english_statuses_are_those_of_every_other_frontend():
-    assert {status: words("en")[f"status.{status}"] for status in wording.RUN_WORDS} == wording.RUN_WORDS
+    said = {status: words("en")[f"status.{status}"] for status in wording.RUN_WORDS}
+    assert said == wording.RUN_WORDS | {"idle": "Waiting to start"}  # beside "Waiting for you"
 
 
 @pytest.mark.parametrize(

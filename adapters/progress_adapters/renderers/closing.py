@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from progress_adapters.literal import one_line
 from progress_adapters.renderers.run_log import verdict_lines
-from progress_adapters.watching.feed import WORST_FIRST, WatchedRun
+from progress_adapters.watching.feed import WatchedRun
 from progress_core import wording
+from progress_core.lifecycle import WORST_FIRST
 
 _MOST_LINES = 100  # of each verdict, and of warnings
 _MOST_NAMES = 5
@@ -30,7 +31,7 @@ class Closing:
 
     def add(self, run: WatchedRun) -> None:
         view = run.view
-        self._tally.add(view, (WORST_FIRST.index(view.status), 0))
+        self._tally.add(view)
         if view.error:
             self._note(WORST_FIRST.index(view.status), verdict_lines(view)[0], run)
         for warning in wording.warnings(view):

@@ -11,10 +11,11 @@ from typing import TextIO
 from progress_adapters.renderers import github, hints
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.markdown_text import block, code, inline
-from progress_adapters.watching.feed import WORST_FIRST, WatchedRun
+from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
 from progress_core import RunStatus, RunView, Stage, wording
 from progress_core.dialects.agents.tools import changed_files
+from progress_core.lifecycle import WORST_FIRST
 from progress_core.reducer import Outcome
 
 _MOST_BYTES = 1_000_000  # GitHub drops a step's whole summary if it is over 1 MiB
@@ -53,7 +54,7 @@ class Markdown(StreamRenderer):
             return
         view, name = run.view, code(run.name or run.source.name)
         place = run.position
-        self._tally.add(view, (WORST_FIRST.index(view.status), 0))
+        self._tally.add(view)
         kept = self._summaries[WORST_FIRST.index(view.status), not view.warnings]
         if len(kept) < _MOST_ROWS:
             kept.append(summary := _Summary(place, name, _verdict(view), _cells(name, run)))

@@ -44,7 +44,7 @@ class Piece(NamedTuple):
                 continue
             token.meta["continued"] = bool(token.map and token.map[0] < first)
             if token.children:
-                _adjust(token.children, starts_item=len(kept) > 1 and kept[-2].type == "list_item_open")
+                _adjust(token.children, kept[-2] if len(kept) > 1 else token)
             kept.append(token)
         return kept
 
@@ -117,12 +117,17 @@ def _cut(lead: str, whole_lines: str) -> tuple[int, str]:
     return sum(len(line) + 1 for line in lines[first:cut]), next_lead if len(next_lead) <= LONGEST else ""
 
 
-def _adjust(spans: list["Token"], *, starts_item: bool) -> None:
+def _adjust(spans: list["Token"], above: "Token") -> None:
+    """`above` opens a list's item, if these spans are its first."""
     for span in spans:
         if span.tag == "strong" and span.markup == "__":  # far more often __init__.py than bold
             span.type, span.tag, span.nesting, span.content = "text", "", 0, "__"
-    if starts_item and spans[0].type == "text" and (box := _BOXES.get(spans[0].content[:4])):
-        spans[0].content = box + spans[0].content[4:]
+    if (
+        above.type == "list_item_open"
+        and spans[0].type == "text"
+        and (box := _BOXES.get(spans[0].content[:4]))
+    ):
+        spans[0].content, above.meta["box"] = spans[0].content[4:], box
 
 
 @cache

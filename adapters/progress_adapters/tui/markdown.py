@@ -100,7 +100,8 @@ class _Blocks:
             case "blockquote":
                 yield from self._indented(node, "│ ", "│ ", width)
             case "list_item":
-                marker = f"{node.info}{node.markup} " if node.info else "• "
+                marker = f"{node.info}{node.markup} " if node.info else ""
+                marker = marker + node.meta.get("box", "") or "• "
                 blank = " " * len(marker)
                 yield from self._indented(node, blank if node.meta["continued"] else marker, blank, width)
             case _:

@@ -15,9 +15,10 @@ from progress_adapters.tui.outline import Outline
 from progress_adapters.tui.output_pane import heading_note, result_lines
 from progress_adapters.tui.run_list import run_line, total_lines
 from progress_adapters.tui.wrapping import wrap
-from progress_adapters.watching.feed import WORST_FIRST, WatchedRun
+from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.watching.session import Session
 from progress_core import wording
+from progress_core.lifecycle import WORST_FIRST
 
 _STAGE_ROWS = 40  # beyond these, streaks of finished stages are counted instead of listed
 _MOST_IN_FULL = 10  # of more runs than these, only some that went wrong are shown whole

@@ -8,7 +8,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from progress_adapters.sources.base import BlockingSource, Delivery, Notice, Raised, Returned, Source
-from progress_core import EndOfInput, Event, RunStatus, RunView, Tracker
+from progress_core import EndOfInput, Event, RunView, Tracker
+from progress_core.lifecycle import WORST_FIRST
 from progress_core.masking import Secrets
 from progress_core.reducer import Outcome
 from progress_core.router import Router, RunKey
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 WAITING_HINT_SECONDS = 5
 LINGER_SECONDS = 2  # how long a source may outlast its run before that is mentioned, or `--no-wait` ends it
-WORST_FIRST: tuple[RunStatus, ...] = "failed", "incomplete", "cancelled", "needs_input", "succeeded"
 _END = EndOfInput()
 _NOT_WAITED_FOR = EndOfInput("It began after the first run, and --no-wait stopped it.", code="cancelled")
 

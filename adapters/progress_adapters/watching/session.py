@@ -10,9 +10,10 @@ from typing import Any
 
 from progress_adapters.literal import literal
 from progress_adapters.sources.base import Delivery, Source
-from progress_adapters.watching.feed import WORST_FIRST, Feed, Settings, Update, WatchedRun
+from progress_adapters.watching.feed import Feed, Settings, Update, WatchedRun
 from progress_core import RunStatus, RunView
 from progress_core.json_values import fix_surrogates
+from progress_core.lifecycle import WORST_FIRST
 from progress_core.reducer import Outcome
 
 PAINT_SECONDS = 0.1

@@ -105,6 +105,8 @@ def _address(address: object) -> Node:
 
 
 def _properties(token: Token) -> dict[str, Any]:
+    if box := token.meta.get("box"):
+        return {"className": "task done" if "☑" in box else "task"}
     if "start" in token.attrs:
         return {"start": token.attrs["start"]}
     if "style" in token.attrs:

@@ -6,12 +6,13 @@ An idle page has one request open, to /page/changes, which takes a short look at
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 from zlib import crc32
 
+from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -29,7 +30,7 @@ from progress_adapters.web.document import document, policy
 from progress_adapters.web.live import LiveRun
 from progress_adapters.web.markdown import GrowingText
 from progress_adapters.web.run_routes import LARGEST_BODY_BYTES, json_response, visible_runs
-from progress_adapters.web.screen import Json, listing, mark_of, question_form, screen, without_folder
+from progress_adapters.web.screen import Json, listing, mark_of, question_form, screen
 from progress_adapters.web.store_runs import StoreRuns, store_refusals
 from progress_core import Question
 from progress_core.json_values import dump, fix_surrogates, load
@@ -93,29 +94,36 @@ async def _page_of_store(request: Request) -> tuple[list[RunSummary], str | None
 
 
 async def changes(request: Request) -> Response:
-    """Whether the list's `revision` is out of date, and whether `run` is. With `wait`, once one of them is.
+    """Whether the page's list is out of date, and whether its run is. With `wait`, once one of them is."""
+    await require(request, None, "list")
+    if (run_id := request.query_params.get("run")) is not None:
+        await require(request, run_id, "read")
 
-    A run is followed by its `edition`. Without one, only the store's `standing` is compared.
-    """
+    async def one_event() -> AsyncIterator[str]:
+        try:
+            changed = await _await_changes(request, run_id)
+        except HTTPException:  # the page asks for both, and is told what is wrong
+            changed = {"list": True, "run": True}
+        yield dump(changed)
+
+    return EventSourceResponse(one_event(), ping=60)  # which, unlike a plain response, holds up no shutdown
+
+
+async def _await_changes(request: Request, run_id: str | None) -> Json:
+    """A run is followed by its `edition`. Without one it is not read, and only its `standing` is compared."""
     runs: Catalog = request.app.state.runs
     query = request.query_params
-    run_id, edition, known = query.get("run"), query.get("edition"), query.get("standing")
-    await require(request, None, "list")
-    if run_id is not None:
-        await require(request, run_id, "read")
+    edition, known = query.get("edition"), query.get("standing")
     ends_at = time.monotonic() + HOLD_SECONDS * ("wait" in query)
     async with runs.open(run_id) if run_id and edition else nullcontext() as live:
         while True:
             is_list_old = await _revision(request) != query.get("revision")
             is_run_old = bool(run_id and known and known != _digest(await runs.standing(run_id)))
-            if (
-                not (is_list_old or is_run_old)
-                and (seconds := min(ends_at - time.monotonic(), _LOOK_SECONDS)) > 0
-            ):
-                await (live.outlast(edition, seconds) if live and not live.ended else asyncio.sleep(seconds))
+            seconds = 0 if is_list_old or is_run_old else min(ends_at - time.monotonic(), _LOOK_SECONDS)
+            await (live.outlast(edition, seconds) if live and not live.ended else asyncio.sleep(seconds))
             is_run_old |= live is not None and live.edition != edition
-            if is_list_old or is_run_old or time.monotonic() >= ends_at or await request.is_disconnected():
-                return json_response({"list": is_list_old, "run": is_run_old})
+            if is_list_old or is_run_old or time.monotonic() >= ends_at:
+                return {"list": is_list_old, "run": is_run_old}
 
 
 def _digest(standing: Standing | None) -> str | None:
@@ -160,7 +168,7 @@ async def run_screen(request: Request) -> Response:
             "now": run.now,
             "time_of_day": time.time(),
             "quiet": run.quiet,
-            "notice": None if standing or not run.notice else without_folder(run.notice, run),
+            "notice": None if standing else run.notice,
             "can_retry": live.may_read_differently and not (standing and standing.summary.error),
             "text": text.after(
                 live.view.text, _number(request, "count"), _number(request, "mark"), most=_PIECES_AT_ONCE

@@ -12,6 +12,7 @@ from progress_adapters.web.markdown import GrowingText
 from progress_adapters.web.screen import Json, held_summary, listing, screen, stage_fields
 from progress_core import RunState, Stage
 from progress_core.events import Text
+from progress_core.lifecycle import WORST_FIRST
 from progress_core.reducer import Outcome
 
 _LONGEST_PAUSE_SECONDS = 2
@@ -48,6 +49,9 @@ class Html(StreamRenderer):
             stories.append(
                 {"id": run_id, "screen": ending, "text": text, "steps": steps, "cues": _cues(steps, run)}
             )
+        stories.sort(
+            key=lambda story: WORST_FIRST.index(runs[story["id"]].view.status)
+        )  # it opens on the first
         listed = listing([held_summary(run_id, run.view) for run_id, run in runs.items()], runs)
         setup = {"runs": stories, "listing": listed | {"whole": True}, "note": session.plan.note}
         self.write(document("saved", setup))

@@ -1,9 +1,7 @@
 """What the page draws, served or saved: a run, its questions, and the list. It adds only its own words."""
 
 import json
-import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from zlib import crc32
@@ -43,24 +41,17 @@ def screen(run: WatchedRun) -> Json:
             "stages": list(map(stage_fields, stages)),
             **times,
         },
-        "title": without_folder(view.run_id or run.source.name, run),
-        **_ending(view.error, run),
+        "title": view.run_id or run.source.name,
+        **_ending(view.error),
         "validated_by": view.validated_by if is_success and not wording.is_prose(view) else None,
         "setbacks": sum(stage.status == "failed" for stage in stages) if is_success else 0,
-        "warnings": [without_folder(warning, run) for warning in warnings],
+        "warnings": warnings,
         "files": changed_files(view.stages),
         "hides_details": has_calls and not run.has_tool_details,
         **view.model_dump(include={"usage", "counts", "model", "session_id"}),
         "cost": wording.cost(view.usage),
         "result": _result(view) if is_success else None,
     }
-
-
-def without_folder(text: str, run: WatchedRun | None) -> str:
-    """Where a file lies on the server is none of a viewer's business."""
-    if run is None or not isinstance(run.source, File):
-        return text
-    return text.replace(run.source.name, os.path.basename(run.source.name))
 
 
 def stage_fields(stage: Stage) -> Json:
@@ -94,21 +85,18 @@ def held_summary(run_id: str, view: RunView) -> RunSummary:
 
 def listing(summaries: Sequence[RunSummary], runs: Mapping[str, WatchedRun]) -> Json:
     """`runs` are those that have been read, of which there is more to tell."""
-    sources = {run.source for run in runs.values()}
-    names = _file_names(source.name for source in sources if isinstance(source, File))
+    has_several_sources = len({run.source for run in runs.values()}) > 1
     entries, tally = [], wording.Tally()
     for summary in summaries:
         run = runs.get(summary.run_id)
         title = summary.title or (run and run.view.run_id) or summary.run_id
-        source = run and names.get(run.source.name, run.source.name)
-        if run and source and title.startswith(run.source.name):
-            title, source = source + title.removeprefix(run.source.name), None
-        ending = _ending(summary.error, run)
+        is_source_news = run and has_several_sources and not title.startswith(run.source.name)
+        ending = _ending(summary.error)
         entries.append(
             {
                 "id": summary.run_id,
                 "title": title,
-                "source": source if len(sources) > 1 else None,
+                "source": run.source.name if run and is_source_news else None,
                 "status": summary.status,
                 "waiting": summary.waiting,
                 "answered": summary.next_run is not None,
@@ -129,21 +117,10 @@ def listing(summaries: Sequence[RunSummary], runs: Mapping[str, WatchedRun]) -> 
     return {"runs": entries, "totals": totals}
 
 
-def _file_names(paths: Iterable[str]) -> dict[str, str]:
-    """Each file's name, with its folder's only where that tells it from another."""
-    names = {path: os.path.basename(path) for path in paths}
-    counts = Counter(names.values())
-    for path, name in names.items():
-        if counts[name] > 1:
-            names[path] = os.path.join(os.path.basename(os.path.dirname(path)), name)
-    return names
-
-
-def _ending(error: RunError | None, run: WatchedRun | None) -> Json:
+def _ending(error: RunError | None) -> Json:
     if error is None:
         return {"cause": None}
-    cause = without_folder(wording.error_words(error), run)
-    return {"code": error.code, "remote_code": error.remote_code, "cause": cause}
+    return {"code": error.code, "remote_code": error.remote_code, "cause": wording.error_words(error)}
 
 
 def _form_field(field: Field) -> Json:

@@ -42,7 +42,7 @@ export async function ask(path, { method = "GET", query = {}, body, signal } = {
       clearTimeout(timer);
       timer = setTimeout(() => silence.abort(), SILENCE_MS);
     }
-    if (response.ok) return text ? JSON.parse(text) : null;
+    if (response.ok) return text ? JSON.parse(text.replace(/^data: /, "")) : null; // a held request is one event
     throw failure(response, text);
   } finally {
     clearTimeout(timer);
@@ -50,7 +50,7 @@ export async function ask(path, { method = "GET", query = {}, body, signal } = {
 }
 
 function failure({ status, headers }, text) {
-  const said = headers.get("content-type")?.includes("json") ? JSON.parse(text) : null;
+  const said = headers.get("content-type")?.includes("json") ? JSON.parse(text.replace(/^data: /, "")) : null; // a held request is one event
   if (typeof said?.detail === "string") return new Refusal(status, said);
   return status <= 500 ? new Refusal(status, { detail: `HTTP ${status}` }) : new Error(); // a proxy's
 }

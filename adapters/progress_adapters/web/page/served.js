@@ -169,7 +169,9 @@ function drawWatched() {
   const waiting = questions.some((question) => !question.is_answered);
   watched.row = { status: view.status, waiting };
   setStale(Boolean(isStale));
-  drawRun({ ...screen, title: update.title ?? screen.title, waiting, stopping, answered: questions.length || update.next_run }, update.now);
+  const answered = questions.length > 0 || Boolean(update.next_run);
+  const hides_details = screen.hides_details && !update.standing; // a store has only what its worker put there
+  drawRun({ ...screen, title: update.title ?? screen.title, waiting, stopping, answered, hides_details }, update.now);
   drawQuestions(id, questions, actions.includes("answer"));
   allowDemoStop(!view.ended);
   byId("stop-run").hidden = view.ended || !actions.includes("stop");
