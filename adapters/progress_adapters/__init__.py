@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from progress_adapters.display.showing import ashow, run_live, show
     from progress_adapters.emitter.approvals import Approvals
     from progress_adapters.emitter.emitter import Emitter
     from progress_adapters.emitter.errors import DeliveryError, FollowError, PublicError, StoppedError
     from progress_adapters.emitter.response import ProgressResponse as ProgressResponse
     from progress_adapters.emitter.stages import OpenStage
-    from progress_adapters.live import ashow, run_live, show
     from progress_adapters.runs.runs import Runs
     from progress_adapters.stores.summary import RunSummary
     from progress_adapters.watching.watch import awatch, watch
@@ -44,10 +44,10 @@ _HOMES = {
     "RunSummary": "stores.summary",
     "Runs": "runs.runs",
     "StoppedError": "emitter.errors",
-    "ashow": "live",
+    "ashow": "display.showing",
     "awatch": "watching.watch",
-    "run_live": "live",
-    "show": "live",
+    "run_live": "display.showing",
+    "show": "display.showing",
     "watch": "watching.watch",
 }
 

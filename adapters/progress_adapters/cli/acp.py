@@ -53,7 +53,7 @@ def acp(prompt: str, agent: tuple[str, ...], permits: tuple[str, ...], **given: 
         from progress_adapters.sources.acp.agent import AcpAgent
         from progress_adapters.sources.acp.conversation import Turn
     from progress_adapters.cli.asking import LineAsker, has_keyboard
-    from progress_adapters.live.frontends import has_terminal
+    from progress_adapters.display.showing import has_terminal
 
     in_tui = chosen_format(given) == "tui" and has_terminal()
     by_line = not in_tui and has_keyboard()

@@ -11,8 +11,8 @@ from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import settings_from
 from progress_adapters.cli.showing import chosen_format, show
 from progress_adapters.extras import needing
+from progress_adapters.sources.base import Request
 from progress_adapters.sources.choosing import source_at
-from progress_adapters.sources.request import Request
 from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER, SEVERAL, Products
 
 
@@ -47,7 +47,8 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
       agent-progress demo truncated
       agent-progress demo --http --format json
     """
-    from progress_adapters.sources.demo import AskingDemo, Demo
+    from progress_adapters.display.showing import has_terminal
+    from progress_adapters.sources.demo import Demo
 
     settings = settings_from(given)
     settings = replace(settings, options={"result_type": Products, **settings.options})
@@ -55,13 +56,9 @@ def demo(scenario: str, http: bool, **given: Any) -> None:
     saves_page = given["format"] == "html" or any(output.startswith("html=") for output in given["output"])
     paced = saves_page or (sys.stdout is not None and sys.stdout.isatty())
     names = SEVERAL if scenario == "several" else [scenario]
-    if scenario == "question" and not http and chosen_format(given) == "tui":
-        from progress_adapters.live.frontends import has_terminal
-
-        if has_terminal():  # with a keyboard
-            show([AskingDemo()], settings, given, DISCLAIMER)
     if not http:
-        show([Demo(name, paced=paced) for name in names], settings, given, DISCLAIMER)
+        asks = scenario == "question" and chosen_format(given) == "tui" and has_terminal()
+        show([Demo(name, paced=paced, asks=asks) for name in names], settings, given, DISCLAIMER)
     with needing("serve", "--http", CallError):
         from progress_adapters.web.server import demo_server
     with demo_server() as url:

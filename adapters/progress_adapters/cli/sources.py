@@ -13,10 +13,9 @@ from typing import Any
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.credentials import is_url
-from progress_adapters.sources.base import Source
+from progress_adapters.sources.base import Request, Source
 from progress_adapters.sources.choosing import source_at
 from progress_adapters.sources.files import RECORDING_SUFFIXES, StandardInput, recordings_in
-from progress_adapters.sources.request import Request
 from progress_adapters.stores import as_store_url
 
 

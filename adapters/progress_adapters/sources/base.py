@@ -2,10 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from progress_core.masking import Secrets
 
@@ -31,6 +31,18 @@ class Raised:
     """The source raised instead of delivering."""
 
     error: BaseException
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to send to a URL."""
+
+    method: str | None = None  # POST if there is a body, else GET
+    headers: Mapping[str, str] | Sequence[tuple[str, str]] = ()
+    content: bytes | str | None = None
+    json: Any = None
+    client: Any = None  # the caller's `httpx2.Client` or `httpx2.AsyncClient`, which stays open
+    use_proxy: bool = True  # if the environment names one
 
 
 class Position(Protocol):
@@ -112,12 +124,12 @@ class BlockingSource(Source):
     def deliveries(self) -> Generator[Delivery, None, None]: ...
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        from progress_adapters.sources.threads import Worker
+        from progress_adapters.sources.threads import CallThread
 
         deliveries, end = self.deliveries(), object()
         try:
-            with Worker() as worker:
-                while (delivery := await worker.call(next, deliveries, end)) is not end:
+            with CallThread() as thread:
+                while (delivery := await thread.call(next, deliveries, end)) is not end:
                     yield delivery
         finally:
             with suppress(ValueError):  # still blocked in its thread: it is freed when that call returns

@@ -8,11 +8,10 @@ from pydantic import BaseModel
 
 from progress_adapters.credentials import is_url
 from progress_adapters.sources import frameworks
-from progress_adapters.sources.base import Source
+from progress_adapters.sources.base import Request, Source
 from progress_adapters.sources.files import File
 from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.sources.iterables import AsyncItems, Items, Unopened
-from progress_adapters.sources.request import Request
 from progress_adapters.stores import is_store_url
 
 Watchable = (

@@ -13,10 +13,9 @@ import httpx2
 
 from progress_adapters.credentials import printable_url, secrets_in
 from progress_adapters.sources import http_causes
-from progress_adapters.sources.base import Delivery, Notice, Position, Source
+from progress_adapters.sources.base import Delivery, Notice, Position, Request, Source
 from progress_adapters.sources.frameworks.langgraph_server import LangGraphRun
 from progress_adapters.sources.http_client import Client, Exchange, client_for
-from progress_adapters.sources.request import Request
 from progress_core import EndOfInput
 from progress_core.wire.markers import RECONNECTED
 

@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 
 from progress_adapters.credentials import HARMLESS_HEADERS
-from progress_adapters.sources.request import Request
+from progress_adapters.sources.base import Request
 from progress_adapters.sources.threads import in_thread
 
 Client = httpx2.Client | httpx2.AsyncClient

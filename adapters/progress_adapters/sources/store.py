@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from progress_adapters.sources.base import Delivery, Notice, Position, Source
-from progress_adapters.sources.threads import Worker, in_thread
+from progress_adapters.sources.threads import CallThread, in_thread
 from progress_adapters.stores import control
 from progress_adapters.stores.address import Address, address_of
 from progress_adapters.stores.errors import RETRY_SECONDS, StoreError
@@ -120,7 +120,7 @@ class SharedReader:
 
     def _open(self) -> None:
         store, self._opened = open_store(self._address), ExitStack()
-        self._thread = self._opened.enter_context(Worker(afterwards=store.close))
+        self._thread = self._opened.enter_context(CallThread(afterwards=store.close))
         self._opened.callback(lambda: self._polling and self._polling.cancel())
         self._reader = Reader(store)
         self._served: dict[str, _Inbox] = {}

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 
-class Worker:
+class CallThread:
     """One thread for a series of calls. Unlike an executor's, it never keeps the program from exiting.
 
     It calls `afterwards` when its last call has returned, which may be after that call was cancelled.
@@ -47,8 +47,8 @@ class Worker:
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
-    with Worker() as worker:
-        return await worker.call(function, *arguments)
+    with CallThread() as thread:
+        return await thread.call(function, *arguments)
 
 
 def iterated_in_thread(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypedDict, Unpack
 
 from typing_extensions import TypeForm
 
+from progress_adapters.sources.base import Request
 from progress_adapters.sources.choosing import Watchable, source_for
-from progress_adapters.sources.request import Request
 from progress_adapters.watching.feed import Feed, Settings, WatchedRun
 from progress_core import Dialect, Limits, RunView
 from progress_core.reducer import Outcome

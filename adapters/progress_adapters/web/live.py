@@ -29,15 +29,15 @@ _CATCH_UP_SECONDS = 1
 Serialiser = Callable[[WatchedRun], str]  # gives one line
 
 
-class _Bell:
-    """Wakes all who wait. `next_ring` is taken before looking at the run, so that no ring is missed."""
+class _Wakeup:
+    """Wakes all who wait. `coming` is taken before looking at the run, so that no change is missed."""
 
     def __init__(self) -> None:
-        self.next_ring = asyncio.Event()
+        self.coming = asyncio.Event()
 
-    def ring(self) -> None:
-        self.next_ring.set()
-        self.next_ring = asyncio.Event()
+    def wake(self) -> None:
+        self.coming.set()
+        self.coming = asyncio.Event()
 
 
 class LiveRun:
@@ -52,10 +52,10 @@ class LiveRun:
         self._log = bytearray()
         self._ends = array("Q", [0])  # where in the log each event ends, by its id
         self._times = array("d", [nan])  # of each event, by its id
-        self._changed = _Bell()
+        self._changed = _Wakeup()
         self._snapshots: dict[Serialiser, str] = {}
         self._frames: dict[Serialiser, bytes] = {}
-        self._outdated = _Bell()
+        self._outdated = _Wakeup()
         self._fresh_until = 0.0
         self._expiry: asyncio.TimerHandle | None = None
 
@@ -84,7 +84,7 @@ class LiveRun:
             self._ends.append(len(self._log))
             self._times.append(nan if event.at is None else event.at)
         self.ended = self.run.ended
-        self._changed.ring()
+        self._changed.wake()
         if self.ended:
             self._expire()
         elif self._snapshots and self._expiry is None:
@@ -92,7 +92,7 @@ class LiveRun:
             self._expiry = asyncio.get_running_loop().call_later(delay, self._expire)
 
     async def changed(self) -> None:
-        await self._changed.next_ring.wait()
+        await self._changed.coming.wait()
 
     async def catch_up(self, cursor: int) -> None:
         """Wait until the run has passed the cursor, has ended, or has gone quiet."""
@@ -119,7 +119,7 @@ class LiveRun:
     async def snapshots(self, serialise: Serialiser) -> AsyncGenerator[bytes, None]:
         """The run as it stands, and again when it has changed. A slow viewer skips to the latest."""
         while True:
-            outdated, is_last = self._outdated.next_ring, self.ended
+            outdated, is_last = self._outdated.coming, self.ended
             yield self._frame(serialise)
             if is_last:
                 return
@@ -136,7 +136,7 @@ class LiveRun:
         """Wait until this edition is outdated, or the time is up."""
         if edition == self.edition and not self.ended:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._outdated.next_ring.wait(), seconds)
+                await asyncio.wait_for(self._outdated.coming.wait(), seconds)
 
     def _timed_frame(self, event_id: int) -> bytearray:
         frame, at = self._log[self._ends[event_id - 1] : self._ends[event_id]], self._times[event_id]
@@ -155,7 +155,7 @@ class LiveRun:
         self.edition = secrets.token_hex(8)
         self._snapshots.clear()
         self._frames.clear()
-        self._outdated.ring()
+        self._outdated.wake()
 
 
 class LiveFeed(Feed):
