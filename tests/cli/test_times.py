@@ -3,10 +3,11 @@
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
-from tests.cli.agents import lines
+from tests.cli.agents import claude, lines, result, says
 from tests.support import COMMAND, FIXTURES, command
 
 NORMAL = FIXTURES / "normal.sse"
@@ -43,3 +44,11 @@ def test_a_live_pipe_is_timed_except_for_the_outputs_that_want_no_times(tmp_path
     assert re.match(rb"#1 a: unfinished, [\d.]+s\n", log)
     assert times((tmp_path / "view").read_text()) == (None,) * 3
     assert '"at"' not in (tmp_path / "events").read_text()
+
+
+def test_speed_follows_the_times_of_any_dialect(tmp_path):
+    said = [says("Hi.", timestamp=f"2026-01-01T00:00:{second}Z") for second in (10, 50)]
+    (tmp_path / "run").write_bytes(claude(*said, result()))
+    began = time.monotonic()
+    view = json.loads(command("watch", tmp_path / "run", "-f", "json", "--speed", 20).stdout)
+    assert (view["ended_at"] - view["started_at"], time.monotonic() - began > 2) == (40, True)

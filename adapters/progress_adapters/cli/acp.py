@@ -3,16 +3,17 @@
 import shutil
 import sys
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import click
 
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
-from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.settings import Given, settings_from
 from progress_adapters.cli.showing import chosen_format, show
 from progress_adapters.extras import needing
 from progress_adapters.watching.session import Output
+from progress_core import Limits
 from progress_core.dialects.agents.acp_calls import LABELS
 
 
@@ -32,7 +33,7 @@ from progress_core.dialects.agents.acp_calls import LABELS
 @options.keep_option
 @options.rule_options
 @options.clock_options
-def acp(prompt: str, agent: tuple[str, ...], permits: tuple[str, ...], **given: Any) -> None:
+def acp(prompt: str, agent: tuple[str, ...], permits: tuple[str, ...], **given: Unpack[Given]) -> None:
     """Start AGENT, which speaks the Agent Client Protocol, and send it PROMPT. With -, that is piped in.
 
     What the agent wants to run or change is asked in the terminal, or through the store with --keep.
@@ -59,7 +60,7 @@ def acp(prompt: str, agent: tuple[str, ...], permits: tuple[str, ...], **given: 
     by_line = not in_tui and has_keyboard()
     turn = Turn(prompt, permits, asks_in_terminal=in_tui or by_line, asks_viewers=given["keep"] is not None)
     settings = settings_from(given | {"wait": True})
-    line_limit = settings.options["limits"].frame_bytes
+    line_limit = (settings.options["limits"] or Limits()).frame_bytes
     source = AcpAgent(agent, turn, line_limit=line_limit, details=given["tool_details"])
     askers = [Output("standard error", partial(LineAsker, source.choose))] if by_line else []
     show([source], settings, given, more_outputs=askers)

@@ -3,12 +3,12 @@
 import json
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Unpack
 
 import click
 
 from progress_adapters.cli import options
-from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.settings import Given, settings_from
 from progress_adapters.cli.showing import output_errors
 from progress_adapters.cli.sources import sources_from
 
@@ -19,7 +19,7 @@ from progress_adapters.cli.sources import sources_from
 @options.stream_options
 @options.clock_options
 @options.request_options
-def check(location: str, **given: Any) -> None:
+def check(location: str, **given: Unpack[Given]) -> None:
     """Report each fault of the stream at SOURCE, a URL, a file or -, with its frame and its fix.
 
     Exits 0 if there is none, and 1 otherwise. A run that fails can still be a sound stream.

@@ -2,13 +2,13 @@
 
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import click
 
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
-from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.settings import Given, settings_from
 from progress_adapters.cli.showing import chosen_format, show
 from progress_adapters.extras import needing
 from progress_adapters.sources.base import Request
@@ -24,7 +24,7 @@ from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER, SEVER
 @options.output_options
 @options.rule_options
 @options.clock_options
-def demo(scenario: str, http: bool, **given: Any) -> None:
+def demo(scenario: str, http: bool, **given: Unpack[Given]) -> None:
     """Play a product search through the real parser. Its data is made up.
 
     \b

@@ -6,11 +6,12 @@ from contextlib import suppress
 from functools import partial
 from itertools import combinations
 from pkgutil import resolve_name
-from typing import Any, TextIO
+from typing import TextIO
 
 import click
 
 from progress_adapters.cli.errors import CallError
+from progress_adapters.cli.settings import Given
 from progress_adapters.credentials import secrets_in_environment
 from progress_adapters.renderers import FORMATS
 from progress_adapters.renderers.base import StreamRenderer
@@ -18,11 +19,11 @@ from progress_adapters.renderers.outlet import Outlet
 from progress_adapters.renderers.raw import Recording, open_private, paths_in
 from progress_adapters.sources.base import Source
 from progress_adapters.stores import as_store_url, is_store_url
-from progress_adapters.watching.caps import Cap
+from progress_adapters.watching.caps import Cap, Measure
 from progress_adapters.watching.session import Output
 
 
-def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Output]:
+def outputs_from(given: Given, sources: Sequence[Source]) -> list[Output]:
     """All that is served beside `--format`. Another kind of output is one more `Output` in this list."""
     wanted = [_format_and_path(assignment, sources) for assignment in given["output"]]
     _check_paths([path for _, path in wanted], given["record"], sources)
@@ -33,18 +34,17 @@ def outputs_from(given: dict[str, Any], sources: Sequence[Source]) -> list[Outpu
         except ModuleNotFoundError as error:
             raise CallError(str(error)) from error
         outputs.append(Output("--otel", Traces, timings=True, is_essential=False))
-    if given.get("keep") is not None:
+    if (store := given.get("keep")) is not None:
         from progress_adapters.cli.keeping import keeping_output
 
         masked = secrets_in_environment().masked
         labels = {name: masked(value) for name, value in given["labels"].items()}
-        outputs.append(
-            keeping_output(as_store_url(given["keep"]), sources, masked(given["title"] or ""), labels)
-        )
+        outputs.append(keeping_output(as_store_url(store), sources, masked(given["title"] or ""), labels))
     elif given.get("title") or given.get("labels"):
         raise CallError("--title and --label name the runs in a store, so they need --keep.")
-    for measure in "cost", "tokens":
-        if most := given.get(f"max_{measure}"):
+    caps: dict[Measure, float | None] = {"cost": given.get("max_cost"), "tokens": given.get("max_tokens")}
+    for measure, most in caps.items():
+        if most:
             outputs.append(Output(f"--max-{measure}", partial(Cap, measure, most)))
     if given["record"] is not None:  # last, so that a wrong call leaves no file in the way of the next
         outputs.append(_recording(given["record"], sources, is_a_batch=bool(given.get("jobs_files"))))

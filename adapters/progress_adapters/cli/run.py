@@ -1,13 +1,13 @@
 """`agent-progress run`"""
 
 import shutil
-from typing import Any
+from typing import Unpack
 
 import click
 
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
-from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.settings import Given, settings_from
 from progress_adapters.cli.showing import show
 
 _PARALLEL_FROM_A_FILE = 8
@@ -37,7 +37,7 @@ _PARALLEL_FROM_A_FILE = 8
 @options.keep_option
 @options.rule_options
 @options.clock_options
-def run(command: tuple[str, ...], jobs: tuple[str, ...], **given: Any) -> None:
+def run(command: tuple[str, ...], jobs: tuple[str, ...], **given: Unpack[Given]) -> None:
     """Start CMD, or several jobs, and watch standard output. Quitting ends them and their children.
 
     \b

@@ -2,13 +2,13 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
-from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.settings import Given, settings_from
 from progress_adapters.cli.sources import sources_from, with_directories_listed
 from progress_adapters.extras import needing
 from progress_adapters.stores import is_store_url
@@ -43,7 +43,7 @@ def serve(
     token: str | None,
     origins: tuple[str, ...],
     allow_control: bool,
-    **given: Any,
+    **given: Unpack[Given],
 ) -> None:
     """Serve a web page that shows the runs of each SOURCE, and their views and events for other frontends.
     With no source, the page plays the demo scenarios.

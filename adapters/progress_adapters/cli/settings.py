@@ -3,37 +3,74 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from progress_adapters.cli import loading
 from progress_adapters.cli.errors import CallError
 from progress_adapters.credentials import secrets_in_environment
-from progress_adapters.watching.feed import Settings
+from progress_adapters.watching.feed import RunOptions, Settings
 from progress_core import Limits, RunState
 
 LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
 
 
-def settings_from(given: dict[str, Any]) -> Settings:
-    """From `rule_options` and `clock_options`, or those of them that the command has."""
-    options: dict[str, Any] = {name: given.get(name, False) for name in ("strict", "tool_details")}
-    options["allow"] = given.get("allow", ())
-    options["text_from"] = given.get("text_from") or None
-    options["limits"] = _limits(given.get("limit", ()))
-    if given.get("dialect") is not None:
-        options["dialect"] = loading.dialect(given["dialect"])
-    if given.get("stages") is not None:
-        options["stages"] = _stages(given["stages"])
-    match given.get("result_schema"), given.get("result_model"):
+class Given(TypedDict):
+    """The options of `cli.options`, as click passes them. Read with `get` those that a command may lack."""
+
+    format: str | None
+    output: tuple[str, ...]
+    otel: bool
+    stay: bool
+    timings: bool
+    record: str | None
+    keep: str | None
+    title: str | None
+    labels: dict[str, str]
+    dialect: str | None
+    stages: str | None
+    text_from: tuple[str, ...]
+    result_schema: str | None
+    result_model: str | None
+    limit: tuple[str, ...]
+    strict: bool
+    allow: tuple[str, ...]
+    tool_details: bool
+    timeout: float | None
+    idle_timeout: float | None
+    wait: bool | None
+    max_cost: float | None
+    max_tokens: int | None
+    jobs_files: tuple[str, ...]
+    parallel: int | None
+    method: str | None
+    header: tuple[str, ...]
+    data: tuple[str, ...]
+
+
+def settings_from(given: Given) -> Settings:
+    options = RunOptions[Any](
+        strict=given.get("strict", False),
+        allow=given.get("allow", ()),
+        tool_details=given.get("tool_details", False),
+        text_from=given["text_from"] or None,
+        limits=_limits(given["limit"]),
+        dialect=None if given["dialect"] is None else loading.dialect(given["dialect"]),
+        stages=None if given["stages"] is None else _stages(given["stages"]),
+    )
+    match given["result_schema"], given["result_model"]:
         case str(), str():
             raise CallError("Give --result-schema or --result-model, not both.")
         case str(path), None:
             options["result_type"] = loading.result_schema(path)
         case None, str(name):
             options["result_type"] = loading.result_model(name)
-    clocks = {name: given.get(name) for name in ("timeout", "idle_timeout", "wait")}
     return Settings(
-        options=options, secrets=secrets_in_environment(), timings=given.get("timings", False), **clocks
+        options=options,
+        secrets=secrets_in_environment(),
+        timings=given.get("timings", False),
+        timeout=given["timeout"],
+        idle_timeout=given["idle_timeout"],
+        wait=given.get("wait"),
     )
 
 

@@ -10,12 +10,13 @@ from dataclasses import replace
 from functools import partial
 from io import TextIOWrapper
 from pkgutil import resolve_name
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
 from progress_adapters.cli.errors import CallError, ClosedPipeError
 from progress_adapters.cli.outputs import check_raw, outputs_from
+from progress_adapters.cli.settings import Given
 from progress_adapters.literal import one_line
 from progress_adapters.renderers import FORMATS, github, has_screen
 from progress_adapters.renderers.base import StreamRenderer
@@ -27,7 +28,7 @@ from progress_adapters.watching.session import Output, Plan, Renderer, Session
 _STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"
 
 
-def chosen_format(given: dict[str, Any]) -> str:
+def chosen_format(given: Given) -> str:
     if sys.stdout is None:
         raise CallError("Standard output is closed.")
     if given["format"] == "tui" and not sys.stdout.isatty():
@@ -39,7 +40,7 @@ def chosen_format(given: dict[str, Any]) -> str:
 def show(
     sources: Sequence[Source],
     settings: Settings,
-    given: dict[str, Any],
+    given: Given,
     note: str | None = None,
     *,
     more_outputs: Sequence[Output] = (),

@@ -9,9 +9,9 @@ import sys
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from progress_adapters.cli.errors import CallError
+from progress_adapters.cli.settings import Given
 from progress_adapters.credentials import is_url
 from progress_adapters.sources.base import Request, Source
 from progress_adapters.sources.choosing import source_at
@@ -19,7 +19,7 @@ from progress_adapters.sources.files import RECORDING_SUFFIXES, StandardInput, r
 from progress_adapters.stores import as_store_url
 
 
-def sources_from(locations: Sequence[str], given: dict[str, Any]) -> list[Source]:
+def sources_from(locations: Sequence[str], given: Given) -> list[Source]:
     """From the arguments and `request_options`."""
     if locations.count("-") + given["data"].count("@-") > 1:
         raise CallError("Standard input can be read only once.")

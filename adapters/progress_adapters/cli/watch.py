@@ -1,12 +1,12 @@
 """`agent-progress watch`"""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 import click
 
 from progress_adapters.cli import options
 from progress_adapters.cli.errors import CallError
-from progress_adapters.cli.settings import settings_from
+from progress_adapters.cli.settings import Given, settings_from
 from progress_adapters.cli.showing import show
 from progress_adapters.cli.sources import sources_from, with_directories_listed
 from progress_adapters.credentials import is_url
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @click.option(
     "--wait/--no-wait", default=None, help="Read on even after an SSE run, or stop soon after the first run."
 )
-def watch(locations: tuple[str, ...], speed: float | None, **given: Any) -> None:
+def watch(locations: tuple[str, ...], speed: float | None, **given: Unpack[Given]) -> None:
     """Watch each SOURCE: a URL, a file, a directory of recordings, or - for standard input.
 
     \b

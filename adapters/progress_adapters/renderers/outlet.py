@@ -2,7 +2,7 @@
 
 import threading
 from io import RawIOBase, TextIOWrapper
-from typing import Any, BinaryIO, TextIO
+from typing import Any, TextIO
 
 _FULL_BYTES = 4 * 2**20
 
@@ -10,8 +10,8 @@ _FULL_BYTES = 4 * 2**20
 class Outlet(RawIOBase):
     """Takes any write at once. The error of an earlier one is raised by the next, and by `drain`."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file: Any = getattr(file, "raw", file)  # a buffer's lock would block the exit
+    def __init__(self, file: Any) -> None:
+        self._file = getattr(file, "raw", file)  # a buffer's lock would block the exit
         self._unsent = list[bytes]()
         self._size = 0
         self._error: OSError | None = None

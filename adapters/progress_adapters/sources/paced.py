@@ -7,12 +7,11 @@ from contextlib import aclosing
 
 from progress_adapters.sources.base import Delivery, Position, Source
 from progress_core import Limits
-from progress_core.wire.framing import Framer
-from progress_core.wire.parsing import is_native, read_frame
+from progress_core.wire.decoder import Decoder
 
 
 class Paced(Source):
-    """Holds each envelope back until its `at`, counted from the first and divided by `speed`."""
+    """Holds each line back until its time, counted from the first and divided by `speed`."""
 
     def __init__(self, source: Source, speed: float) -> None:
         self.name, self.repeat, self.advice = source.name, source.repeat, source.advice
@@ -20,16 +19,17 @@ class Paced(Source):
         self._speed = speed
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
-        framer = Framer(Limits().frame_bytes, is_native)
+        decoder = Decoder(Limits(), dialect=None, tool_details=False, text_from=None)
         origin: float | None = None  # the moment that stands for `at` 0
+        self.takes_our_clock = False  # unless the stream has times for it to run on from
         async with aclosing(self._source.read(position)) as deliveries:
             async for delivery in deliveries:
                 if not isinstance(delivery, bytes):
                     yield delivery
                     continue
                 for line in delivery.splitlines(keepends=True):
-                    for at in (event.at for frame in framer.feed(line) for event in read_frame(frame)):
-                        if at is not None:
-                            origin = time.monotonic() - at / self._speed if origin is None else origin
-                            await asyncio.sleep(origin + at / self._speed - time.monotonic())
+                    for at in (event.at for event in decoder.feed(line) if event.at is not None):
+                        origin = time.monotonic() - at / self._speed if origin is None else origin
+                        self.takes_our_clock = True
+                        await asyncio.sleep(origin + at / self._speed - time.monotonic())
                     yield line

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol, Unpack, runtime_checkable
 
 from progress_adapters.sources.choosing import Watchable
-from progress_adapters.watching.watch import RunOptions, feed_for
+from progress_adapters.watching.feed import RunOptions
+from progress_adapters.watching.watch import feed_for
 from progress_core import EndOfInput, RunView
 from progress_core.view import T
 from progress_core.wire.not_a_stream import gist
@@ -27,7 +28,7 @@ def replay(stream: Stream | Watchable, **options: Unpack[RunOptions[T]]) -> RunV
     """The final view of a path, bytes, a test client's response, or whatever else `watch` can iterate.
 
     The options are those of `Tracker`. If the stream names several runs, `run_id` must pick one. Of runs that
-    follow one another, it gives the one that ended worst, or else the last.
+    follow one another, it gives the one that ended worst, or else the first.
     """
     if isinstance(stream, Response) and not 200 <= stream.status_code < 300:
         stream = [EndOfInput(f"HTTP {stream.status_code}: {gist(bytes_of(stream))}", code="http_status")]
@@ -37,7 +38,7 @@ def replay(stream: Stream | Watchable, **options: Unpack[RunOptions[T]]) -> RunV
     deque(feed.read_blocking(), maxlen=0)
     if (count := sum(not isinstance(key, int) for key in feed.runs)) > 1:
         raise ValueError(f"The stream holds {count} runs. Pick one with run_id.")
-    return feed.verdict
+    return feed.verdict if feed.verdict.error else feed.first_run.view
 
 
 def bytes_of(stream: Stream) -> bytes:

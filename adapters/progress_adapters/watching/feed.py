@@ -1,20 +1,22 @@
 """One source being watched. The feed reads it, keeps the clocks, and owns its runs and its verdict."""
 
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing, closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, cast
+
+from typing_extensions import TypeForm
 
 from progress_adapters.sources.base import BlockingSource, Delivery, Notice, Raised, Returned, Source
-from progress_core import EndOfInput, Event, RunView, Tracker
+from progress_core import Dialect, EndOfInput, Event, Limits, RunView, Tracker
 from progress_core.lifecycle import WORST_FIRST
 from progress_core.masking import Secrets
 from progress_core.reducer import Outcome
 from progress_core.router import Router, RunKey
 from progress_core.tracker import has_own_times
-from progress_core.view import Usage
+from progress_core.view import T, Usage
 from progress_core.wire.markers import Ending
 
 if TYPE_CHECKING:
@@ -26,9 +28,23 @@ _END = EndOfInput()
 _NOT_WAITED_FOR = EndOfInput("It began after the first run, and --no-wait stopped it.", code="cancelled")
 
 
+class RunOptions(TypedDict, Generic[T], total=False):
+    """Those of `Tracker`."""
+
+    result_type: TypeForm[T]
+    stages: Iterable[str] | None
+    strict: bool
+    allow: Iterable[str]
+    limits: Limits | None
+    run_id: str | None
+    dialect: str | type[Dialect] | None
+    tool_details: bool
+    text_from: Iterable[str] | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    options: Mapping[str, Any] = field(default_factory=dict)  # those of `Tracker`
+    options: RunOptions[Any] = field(default_factory=lambda: RunOptions())
     secrets: Secrets = field(default_factory=Secrets)  # to mask, besides those of the source
     timings: bool = False
     timeout: float | None = None
@@ -130,7 +146,8 @@ class Feed:
         self.router.decoder.hears_source_end = source.is_iterable
         self.router.decoder.directory = source.directory
         # The router's copies of `stages` and `allow` can be read again, which an iterator cannot.
-        self.settings = replace(settings, options={**settings.options, **self.router.options})
+        options = settings.options | cast(RunOptions[Any], self.router.options)
+        self.settings = replace(settings, options=options)
         self.idle_timeout = settings.idle_timeout
         self.notice: str | None = None
         self.is_queued = False  # it waits its turn among others, or was stopped before that came

@@ -1,36 +1,20 @@
 """`watch` and `awatch`: a source in, views out."""
 
 import time
-from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Generator, Mapping
 from contextlib import aclosing, closing
-from typing import Any, Generic, TypedDict, Unpack
-
-from typing_extensions import TypeForm
+from typing import Any, Unpack, cast
 
 from progress_adapters.sources.base import Request
 from progress_adapters.sources.choosing import Watchable, source_for
-from progress_adapters.watching.feed import Feed, Settings, WatchedRun
-from progress_core import Dialect, Limits, RunView
+from progress_adapters.watching.feed import Feed, RunOptions, Settings, WatchedRun
+from progress_core import RunView
 from progress_core.reducer import Outcome
 from progress_core.view import T
 
 # A view holds a copy of the whole text. Past this length, views that bring only text are spaced out.
 _LONG_TEXT = 200_000
 _SECONDS_PER_CHARACTER = 1e-8
-
-
-class RunOptions(TypedDict, Generic[T], total=False):
-    """Those of `Tracker`."""
-
-    result_type: TypeForm[T]
-    stages: Iterable[str] | None
-    strict: bool
-    allow: Iterable[str]
-    limits: Limits | None
-    run_id: str | None
-    dialect: str | type[Dialect] | None
-    tool_details: bool
-    text_from: Iterable[str] | None
 
 
 class WatchOptions(RunOptions[T], total=False):
@@ -66,7 +50,7 @@ def feed_for(source: Watchable, options: Mapping[str, Any]) -> Feed:
     rest = dict(options)
     request = Request(**_take(rest, "method", "headers", "json", "content", "client"))
     clocks = _take(rest, "timings", "timeout", "idle_timeout")
-    return Feed(source_for(source, request), Settings(options=rest, **clocks))
+    return Feed(source_for(source, request), Settings(options=cast(RunOptions[Any], rest), **clocks))
 
 
 def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import secrets
 import time
 from array import array
 from bisect import bisect_left
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from math import isnan, nan
@@ -43,7 +43,7 @@ class _Wakeup:
 class LiveRun:
     """Its streams give whole SSE frames, and finish when the run has ended."""
 
-    def __init__(self, run: WatchedRun, declared_stages: list[str] | None, stamp: object = None) -> None:
+    def __init__(self, run: WatchedRun, declared_stages: Iterable[str] | None, stamp: object = None) -> None:
         self.run = run
         self.ended = False
         self.edition = secrets.token_hex(8)  # changes whenever the snapshots have become outdated
