@@ -14,6 +14,7 @@ from random import Random
 from progress_core import Board, RunView, Tracker
 from progress_core.dialects import NAMES
 from progress_core.wire.markers import RECONNECTED
+from tests.coding_agents.saved_sessions import LONG_SESSIONS
 from tests.dialects.stand_ins import STAND_INS, revived
 from tests.dialects.streams import ANSWERS, as_lines, as_sse, on_the_wire
 from tests.support import FIXTURES
@@ -29,8 +30,13 @@ ENDINGS = {
     "openai-chat": rb'"finish_reason"\s*:\s*"',
     "openai-responses": TYPED % rb"response\.completed",
     "anthropic": TYPED % rb"message_stop",
-    "claude-code": TYPED % rb"result",
-    "codex": TYPED % rb"turn\.completed",
+    "claude-code": TYPED % rb"result" + rb'|"isSidechain"',  # a session file has no closing line
+    "codex": TYPED % rb"(turn\.completed|task_complete|token_count)",
+    "acp": rb'"stopReason"',
+    "opencode": TYPED % rb"step_finish",
+    "copilot": TYPED % rb"result",
+    "pi": TYPED % rb"agent_(end|settled)",
+    "cursor": TYPED % rb"result",
     "gemini-cli": TYPED % rb"result",
     "gemini": rb'"finishReason"\s*:\s*"',
     "langgraph": rb"agent-progress\.run-status",
@@ -83,6 +89,7 @@ class Fuzzer:
         paths = [*sorted(FIXTURES.rglob("*.sse")), *sorted(FIXTURES.rglob("*.jsonl")), *more_paths]
         streams = [Path(path).read_bytes() for path in paths]
         streams += [on_the_wire(dialect, answer(DELTAS)) for dialect, answer in ANSWERS.items()]
+        streams += [as_lines(session(2, 1)) for session in LONG_SESSIONS.values()]
         streams += [
             as_sse(GEMINI),
             (FIXTURES / "dialects/langgraph-unconfirmed.sse").read_bytes() + CONFIRMED,

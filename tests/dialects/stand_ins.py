@@ -1,4 +1,7 @@
-"""Frameworks' event objects written as JSON, so that they can be mutated. The key `class` names a class."""
+"""Frameworks' event objects written as JSON, so that they can be mutated.
+
+The key `class` names a class, and an object with the key `returns` is a method.
+"""
 
 from functools import cache
 from types import SimpleNamespace
@@ -11,6 +14,8 @@ def revived(value):
     if not isinstance(value, dict):
         return value
     fields = {key: revived(item) for key, item in value.items()}
+    if "returns" in fields:
+        return lambda: fields["returns"]
     name = fields.pop("class", None)
     return _class_named(name)(**fields) if isinstance(name, str) and name.isidentifier() else fields
 
@@ -33,8 +38,10 @@ def pydantic_ai(deltas):
         return an(event_kind="part_start", origin=None, index=0, previous_part_kind=None, part=part)
 
     call = an(tool_call_id="c", tool_name="search", args={"query": "lamp"}, outcome="success", content="lamp")
-    response = an(model_name="model", finish_reason="stop")
-    result = an(output="".join(deltas), usage=USAGE, response=response, conversation_id="session_1")
+    provider = {"provider_name": None, "provider_details": None, "model_name": "model"}
+    response = an(kind="response", state="complete", finish_reason="stop", tool_calls=[], **provider)
+    messages = {"returns": [response]}
+    result = an(output="".join(deltas), usage=USAGE, new_messages=messages, conversation_id="session_1")
     return [
         an(event_kind="function_tool_call", part=call),
         an(event_kind="function_tool_result", part=call),
@@ -57,8 +64,10 @@ def openai_agents(deltas):
     def item(name, /, **fields):
         return an("RunItemStreamEvent", type="run_item_stream_event", name=name, item=an(raw_item=fields))
 
-    agent = an(name="Shop", output_type=None)
+    agent = an(name="Shop", output_type=None, model_settings=an(max_tokens=None))
     ending = {"final_output": "".join(deltas), "interruptions": [], "last_agent": agent}
+    ending |= {"_max_turns_handled": False, "_current_agent_output_schema": None}
+    response = an(usage=USAGE, model="model", status="completed", output=[], incomplete_details=None)
     return [
         an("RunResultStreaming", context_wrapper=an(usage=USAGE), new_items=[], **ending),
         an("AgentUpdatedStreamEvent", type="agent_updated_stream_event", new_agent=agent),
@@ -66,7 +75,7 @@ def openai_agents(deltas):
         item("tool_output", call_id="c", output="lamp"),
         raw("response.created"),
         *(raw("response.output_text.delta", item_id="msg_1", delta=delta) for delta in deltas),
-        raw("response.completed", response=an(usage=USAGE, model="model", incomplete_details=None)),
+        raw("response.completed", response=response),
     ]
 
 

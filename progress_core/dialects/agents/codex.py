@@ -39,7 +39,7 @@ class Codex(TypedDialect):
         super().__init__(run)
         self.cwd = ""
         self._thread_id: object = None
-        self._has_turn = self._has_replied = False
+        self._has_turn = self._has_replied = self._has_error = False
         self._answer = ""  # the last message, unless a call came after it
         self._messages: list[object] = []  # the parts of the text since the last call
         self._failed_try: list[object] = []  # those of a request that was made again
@@ -75,7 +75,6 @@ class Codex(TypedDialect):
                 self.run.identify(session_id=event.get("thread_id"))
             case "turn.started":
                 self._has_turn = True
-                self.run.begin()
             case "item.started" | "item.updated" | "item.completed":
                 self._has_turn = True
                 self._item(event["item"], ended=event["type"] == "item.completed")
@@ -86,10 +85,15 @@ class Codex(TypedDialect):
                 self._fail(*message_and_code(event.get("error")))
             case "error":  # also sent for each retry, so it is no ending
                 message, _ = message_and_code(event)
+                self._has_error = True
                 if retry := _RETRY.match(str(message)):
                     retrying(self.run, retry[3], retry[1], retry[2])
                     self._request_failed()
                 self.run.stop("unknown", f"The turn did not end. The last error was: {message}", hold=True)
+
+    def input_ended(self) -> None:
+        if self._has_turn and not (self._has_replied or self._has_error):
+            self.run.stop("unknown", "The turn began, but the stream ended before any reply.", hold=True)
 
     def _count_turn(self, totals: Counter[str]) -> None:
         """A resumed thread's totals include its earlier turns, which are known only if they were read."""
