@@ -84,7 +84,8 @@ class _Remarks(Renderer):
         if self._at_once and not getattr(getattr(sys.stderr, "buffer", None), "is_full", False):
             self.finish(session)
             if (waiting := session.waiting) not in (None, self._waiting):
-                self._print(f"{waiting}. With --no-wait, it would be stopped.")
+                way_out = " With --no-wait, it would be stopped." if session.plan.settings.wait else ""
+                self._print(f"{one_line(waiting)}.{way_out}")
             self._waiting = waiting
 
     def finish(self, session: Session) -> None:

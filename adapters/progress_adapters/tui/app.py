@@ -274,8 +274,9 @@ class ProgressApp(App[None], Renderer):
         focus = "panes"
         if self._question.has_focus_within:
             focus = "field" if isinstance(self.focused, Input) else "buttons"
+        waiting = f"{one_line(words)}  " if (words := self.session.waiting) else ""
         keys = footer(
-            self.size.width - 2,
+            self.size.width - 2 - len(waiting),
             focus,
             subject=self._subject(run),
             live=self._following,
@@ -284,7 +285,7 @@ class ProgressApp(App[None], Renderer):
         )
         for bar, text in [
             (self._title, Text.assemble(name, (f"  {one_line(note)}", QUIET))),
-            (self._footer, self._message or keys),
+            (self._footer, self._message or Text.assemble((waiting, STRONG), keys)),
         ]:
             if bar.content != text:
                 bar.update(text, layout=False)

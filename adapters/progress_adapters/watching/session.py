@@ -118,7 +118,7 @@ class Session:
     @property
     def waiting(self) -> str | None:
         """Why the session goes on, although a source's runs have ended."""
-        names = [feed.source.name for feed in self.feeds if feed.is_lingering]
+        names = [feed.source.short_name for feed in self.feeds if feed.is_lingering]
         return f"Waiting for {', '.join(names)} to end" if names else None
 
     @property
