@@ -108,6 +108,13 @@ def test_a_cap_stops_what_runs_and_starts_no_more(folder, cap):
     assert (done.returncode, (folder / "started").exists()) == (5, False)
 
 
+def test_a_command_that_has_ended_its_run_may_finish_but_begin_no_other(folder):
+    jobs = {"a": "cat ok; sleep 0.5; touch finished; cat step; exec sleep 100"}
+    done = batch(folder, jobs, "--max-cost", 0.1, "-f", "json")
+    assert statuses(done) == {"a": "succeeded", "a (2)": "cancelled"}
+    assert (folder / "finished").exists()
+
+
 def test_jobs_that_never_start_share_a_line_and_bury_no_failure(folder):
     jobs = {"first": "cat bad"} | {f"j{n}": "cat ok" for n in range(150)}
     log = batch(folder, jobs, "--parallel", 1, "--max-cost", 0.1).stdout.decode().splitlines()
@@ -184,6 +191,7 @@ def test_a_kept_batch_is_listed_reported_and_stopped_by_its_prefix(folder):
     assert report.stdout.decode().startswith("## ✘ Failed · 4 runs: 1 failed, 2 cancelled, 1 succeeded")
     table = command("runs", "runs.db", cwd=folder).stdout.decode()
     assert re.search(r"night-a .* \$0.2500 +claude-code +opus +s1\n", table)
-    assert table.endswith("$0.7500\n")
+    assert "$0.7500" in table.splitlines()[-1]
+    assert b"Total of 4 runs" in command("runs", store, "--limit", 1, cwd=folder).stdout
     nothing = command("watch", "runs.db?run=day-*", "-f", "markdown", cwd=folder)
     assert (nothing.returncode, b"no run that matches" in nothing.stdout) == (3, True)

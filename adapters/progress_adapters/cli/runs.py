@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from progress_adapters.stores.base import Store
     from progress_adapters.stores.summary import RunSummary
 
-_MOST_STOPPED = 1_000_000
+_ALL = 1_000_000  # as a limit on a list
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
 
@@ -109,7 +109,11 @@ def runs(
             selection = Selection(labels=labels, status=status, waiting=waiting or None, search=search)
             secrets = secrets_in_environment()
             found = [control.masked(run, secrets) for run in store.summaries(selection, limit, before)]
-            output = escaped(dump(to_jsonable_python(found))) if form == "json" else _table(found)
+            if form == "json":
+                output = escaped(dump(to_jsonable_python(found)))
+            else:  # a prefix stands for a batch, whose total is of all its runs
+                is_part = store.address.prefix and len(found) == limit
+                output = _table(found) + _total(store.summaries(selection, _ALL) if is_part else found)
     with output_errors():
         click.echo(output)
 
@@ -225,7 +229,7 @@ def _stop_all(store: "Store") -> int:
         raise KeyError(store.address.run)
     asked: set[str] = set()
     for selection in Selection(status="idle"), Selection(status="running"), Selection(waiting=True):
-        for run in store.summaries(selection, _MOST_STOPPED):
+        for run in store.summaries(selection, _ALL):
             with suppress(KeyError):  # it was deleted meanwhile
                 if run.run_id not in asked and control.stop(store, run.run_id):
                     asked.add(run.run_id)
@@ -264,10 +268,12 @@ def _table(summaries: list["RunSummary"]) -> str:
         [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         for row in rows
     ]
-    lines = ["  ".join(row).rstrip() for row in padded]
-    if len(summaries) > 1 and (total := totals(run.usage for run in summaries)):
-        lines.append(f"Total of these {len(summaries):,} runs: {total}")
-    return "\n".join(lines)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def _total(summaries: list["RunSummary"]) -> str:
+    total = totals(run.usage for run in summaries) if len(summaries) > 1 else None
+    return f"\nTotal of {len(summaries):,} runs: {total}" if total else ""
 
 
 def _row(run: "RunSummary") -> tuple[str, ...]:

@@ -28,6 +28,7 @@ class Plain(StreamRenderer):
         self._in_github = github.is_job_log(out)
         self._in_group = False
         self._unfolded = 0
+        self._is_batch = False  # then a job's log shows only the verdicts unfolded
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run.ended:
@@ -59,11 +60,11 @@ class Plain(StreamRenderer):
     def _log(self, session: Session, run: WatchedRun) -> RunLog:
         if not self._begun and session.plan.note:
             self.write(session.plan.note + "\n")
-        self._begun = True
+        self._begun, self._is_batch = True, session.plan.has_queue
         if run not in self._logs:
             self._logs[run] = RunLog(run)
             job, number = run.position
-            if session.plan.has_queue and number == 0:
+            if self._is_batch and number == 0:
                 self._write_lines([f"Started, job {job + 1:,} of {len(session.feeds):,}"], run.name)
         return self._logs[run]
 
@@ -77,7 +78,8 @@ class Plain(StreamRenderer):
                 self._write_lines(lines, run.name)
                 lines.clear()
                 self._start_group(line.title)
-            if self._in_github and not self._in_group and self._unfolded > _UNFOLDED_LINES:
+            is_long = self._is_batch or self._unfolded > _UNFOLDED_LINES
+            if self._in_github and not self._in_group and is_long:
                 self._write_lines(lines, run.name)
                 lines.clear()
                 self._start_group("More progress")
@@ -88,7 +90,8 @@ class Plain(StreamRenderer):
     def _write_ending(self, run: WatchedRun, log: RunLog) -> None:
         view, name = run.view, run.name or run.source.name
         result = log.result_lines(even_if_shown=self._in_group)
-        self._start_group(f"Result of {name}" if len(result) > _UNFOLDED_RESULT_LINES else None)
+        is_long = len(result) > (0 if self._is_batch else _UNFOLDED_RESULT_LINES)
+        self._start_group(f"Result of {name}" if is_long else None)
         self._write_lines(result, run.name)
         self._start_group(None)
         self._write_lines(log.summary_lines(), run.name)

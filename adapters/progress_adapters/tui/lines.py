@@ -75,7 +75,8 @@ def rule(title: Line, width: int, stroke: str = "─") -> Line:
 def tally(counts: Mapping[RunStatus, int] | Mapping[StageStatus, int]) -> Line:
     """`2 failed · 1 running`. What went wrong comes first, so that it is the last to be clipped."""
     line: Line = []
-    for status, count in sorted(counts.items(), key=lambda item: (item[0] != "failed", item[0] != "running")):
+    ranks = {"failed": 0, "running": 1, "incomplete": 2, "succeeded": 4}
+    for status, count in sorted(counts.items(), key=lambda item: ranks.get(item[0], 3)):
         if count:
             words = Segment(f"{count:,} {status.replace('_', ' ')}", BAD if status == "failed" else QUIET)
             line += [Segment(" · " if line else "  ", QUIET), words]

@@ -42,7 +42,8 @@ def _summary(session: Session, width: int) -> Iterator[Line]:
     started = [run for run in runs if not run.is_queued]
     worst_first = sorted(started, key=lambda run: (WORST_FIRST.index(run.view.status), not run.view.warnings))
     is_batch = len(runs) > _MOST_IN_FULL
-    in_full = [run for run in worst_first if run.view.error][:_MOST_IN_FULL] if is_batch else started
+    went_wrong = [run for run in worst_first if run.view.error and not run.cancelled_here]
+    in_full = went_wrong[:_MOST_IN_FULL] if is_batch else started
     for run in in_full:
         yield from ([], rule([Segment(one_line(run.name or run.source.name), STRONG)], width, "━"))
         yield from _run(run, width)

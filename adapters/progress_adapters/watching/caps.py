@@ -33,7 +33,7 @@ class Cap(Renderer):
         self._open: dict[WatchedRun, float] = {}
         self._known: set[str | None] = set()  # the dialects that have been looked at
         self._warned: set[str | None] = set()
-        self._reason: str | None = None
+        self._is_passed = False
 
     def paint(self, session: Session) -> None:
         if not self._known:  # before anything has started, as far as the commands name their agents
@@ -49,15 +49,13 @@ class Cap(Renderer):
             if isinstance(usage := outcome.event.data, Usage) and outcome.effect == "applied":
                 if (amount := self._amount(usage)) is not None:
                     self._open[run] = amount
-                is_missing |= dialect not in _REPORTED_LAST[self._measure]
+                is_missing |= bool(usage.input_tokens) and dialect not in _REPORTED_LAST[self._measure]
         if is_missing and run not in self._open:
             self._warn(session, dialect, run.name or run.source.name)
         if run.ended:
             self._ended_total += self._open.pop(run, 0)
-        if not self._reason:
+        if not self._is_passed:
             self._check(session)
-        elif not run.ended:  # a command that had ended its run has begun another
-            session.stop_source(run.source, f"Stopped: {self._reason}")
 
     def _amount(self, usage: Usage) -> float | None:
         if self._measure == "cost":
@@ -70,12 +68,9 @@ class Cap(Renderer):
         if total <= self._most:
             return
         spent = f"cost of ${total:,.6g}" if self._measure == "cost" else f"total of {total:,.0f} tokens"
-        self._reason = f"the {spent} passed {self._option} {self._most:.12g}."
-        session.notices.append(f"Nothing more will run: {self._reason}")
-        for feed in session.feeds:
-            if not feed.settled:
-                verb = "Not started" if feed.is_queued else "Stopped"
-                session.stop_source(feed.source, f"{verb}: {self._reason}")
+        self._is_passed, reason = True, f"the {spent} passed {self._option} {self._most:.12g}."
+        session.notices.append(f"Nothing more will start: {reason}")
+        session.stop_open_runs(reason)
 
     def _consider(self, session: Session, dialect: str | None) -> None:
         if dialect in self._known:

@@ -105,6 +105,7 @@ class Session:
         self._senders = [each for each in timed if each.sends_later]
         self._keeps_ended_runs = any(each.needs_ended_runs for each in timed)
         self._stops: dict[Source, str | None] = {}
+        self._stop_for_open_runs: str | None = None
         self.feeds = [
             Feed(source, settings, name, number) for number, (source, name) in enumerate(named(plan.sources))
         ]
@@ -147,6 +148,10 @@ class Session:
     def stop_source(self, source: Source, reason: str | None = None) -> None:
         """Ask the loop to stop one source, or never to start it. Its open runs are cancelled for `reason`."""
         self._stops.setdefault(source, reason)
+
+    def stop_open_runs(self, reason: str) -> None:
+        """Stop each source that has an open run, or opens one later. One whose runs have ended may finish."""
+        self._stop_for_open_runs = self._stop_for_open_runs or reason
 
     def run(self) -> None:
         """Watch until every source has ended."""
@@ -199,6 +204,9 @@ class Session:
         self._tell(self._renderers, lambda renderer: renderer.source_ended(feed))
 
     def _obey(self, feed: Feed) -> None:
+        if self._stop_for_open_runs and not feed.settled:
+            verb = "Not started" if feed.is_queued else "Stopped"
+            self.stop_source(feed.source, f"{verb}: {self._stop_for_open_runs}")
         if (self.cancelled or feed.source in self._stops) and not feed.finished:
             reason = self._stops.get(feed.source) or (_NOT_STARTED if feed.is_queued else None)
             self._show(feed, feed.stop(reason))
