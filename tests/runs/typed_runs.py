@@ -27,4 +27,4 @@ async def uses(runs: Runs) -> None:
     runs.start(work, "lamp")  # type: ignore[arg-type]
     await runs.start_async(work, 2, "lamp")  # type: ignore[arg-type]
     runs.list("done")  # type: ignore[arg-type]
-    runs.app()  # type: ignore[call-arg]
+    runs.app(labels="ann")  # type: ignore
