@@ -12,6 +12,7 @@ import click
 from pydantic_core import to_jsonable_python
 
 from progress_adapters.cli.errors import CallError
+from progress_adapters.cli.options import labels_in
 from progress_adapters.cli.showing import output_errors
 from progress_adapters.credentials import secrets_in_environment
 from progress_adapters.literal import one_line
@@ -26,21 +27,6 @@ if TYPE_CHECKING:
 
 _ALL = 1_000_000  # as a limit on a list
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
-
-
-def labels_in(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    """The callback of `--label`."""
-    if not given:
-        return {}
-    from progress_adapters.stores.summary import checked_labels
-
-    labels = dict(pair.partition("=")[::2] for pair in given)
-    if len(labels) < len(given) or not all("=" in pair for pair in given):
-        raise CallError("--label takes NAME=VALUE, such as user=u1, and each name once.")
-    try:
-        return checked_labels(labels)
-    except ValueError as error:
-        raise CallError(one_line(f"--label: {error}")) from None
 
 
 @click.command(short_help="List the runs in a store, or remove old ones.")
