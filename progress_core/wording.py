@@ -94,7 +94,7 @@ def cell(value: Any) -> str:
 
 
 def cause(view: RunView) -> str | None:
-    return view.error and error_words(view.error)
+    return error_words(view.error) if view.error else None
 
 
 def error_words(error: RunError) -> str:

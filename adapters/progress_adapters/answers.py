@@ -171,6 +171,7 @@ def _kind(schema: Schema) -> Kind:
 
 
 def _choices(schema: Schema) -> list[tuple[str, Any]]:
+    values: Any
     if "const" in schema:
         values, names = [schema["const"]], [schema.get("title")]
     else:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from progress_adapters import Emitter
 from progress_adapters.emitter.errors import StoppedError
+from progress_adapters.stores.errors import NotOpenError
 from progress_adapters.tui import question_box
 from progress_adapters.tui.run_display import RunDisplay
 from tests.support import COMMAND, wait_until
@@ -92,6 +93,15 @@ async def test_a_refused_answer_says_why_and_may_be_given_again(watching):
         await ui.press("n")
         await ui.loses("not fit")
         assert ui.source.requests == [("r1", "q", False)]
+
+
+async def test_an_answer_that_came_second_is_told_so_even_after_the_view_has_closed(watching):
+    async with watching(Stored(NotOpenError("It has been answered.")), run_id="r1") as ui:
+        ui.source.send(asks(YES_OR_NO))
+        await ui.sees("Yes", "enter answer")
+        await ui.press("n")
+        await ui.sees("Your answer was not used.")
+        assert ui.app.printed[1].getvalue() == "Your answer was not used. It has been answered.\n"
 
 
 async def test_questions_are_put_one_after_another(watching):

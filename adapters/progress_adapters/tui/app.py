@@ -124,8 +124,10 @@ class ProgressApp(App[None], Renderer):
             screen.set_focus(question.default_control or self._main_pane())
         self._paint_bars(run)
 
-    def notify(self, message: str, *, timeout: float | None = None, **_: Any) -> None:
+    def notify(self, message: str, *, timeout: float | None = None, severity: str = "", **_: Any) -> None:
         """Show a message in the footer, since a toast would cover the verdict."""
+        if severity == "warning":  # it must outlast a view that closes at once
+            print(message, file=self.printed[1])
         self._message = shown = Text(message)
         self.paint(self.session)
         self.set_timer(timeout or 2, lambda: self._withdraw(shown))

@@ -17,6 +17,7 @@ from textual.widgets import Button, Input, Label
 
 from progress_adapters.answers import HINTS, Field, TypedAnswerError, fields_of, read_answer
 from progress_adapters.literal import one_line
+from progress_adapters.stores.errors import NotOpenError
 from progress_adapters.tui.control import REFUSALS, Answerable, refusal
 from progress_adapters.watching.feed import WatchedRun
 from progress_core import Stage
@@ -196,8 +197,9 @@ class QuestionBox(Container):
                 await prompt.source.answer(prompt.run.view.run_id or "", prompt.stage.key, value)
             except REFUSALS as error:
                 prompt.is_sent, prompt.problem = False, refusal(error)
-                if prompt is not self._prompt:  # closed meanwhile, most likely by another's answer
-                    self.app.notify(f"Your answer was not used. {prompt.problem}", markup=False, timeout=15)
+                if isinstance(error, NotOpenError) or prompt is not self._prompt:  # the box is about to go
+                    words = f"Your answer was not used. {prompt.problem}"
+                    self.app.notify(words, severity="warning", markup=False, timeout=15)
                 self.post_message(self.Changed())
 
         if prompt is self._prompt and not prompt.is_sent and self._held_since >= prompt.shown_at:

@@ -12,6 +12,7 @@ import { drawText } from "./text.js";
 import { say } from "./words.js";
 
 const FRAME_MS = 100;
+const CALM_MS = 1000;
 const SLOW_MS = 1500;
 const HIDDEN_MS = 20000;
 const RELIST_MS = 30000; // a worker's death changes nothing in its store, so no request is woken by it
@@ -86,8 +87,8 @@ async function awaitChanges(run, signal) {
     const hasLiveRows = !list.listing.whole && list.listing.runs.some(({ status }) => status === "running");
     list.isDue ||= changed.list || (hasLiveRows && performance.now() - list.fetchedAt > RELIST_MS);
     run.isDue ||= changed.run || run.isUnknown;
-    // Servers that share the load each have their own editions, so a change may be none.
-    await pause((changed.run && !run.wasNoChange ? FRAME_MS : SLOW_MS / 3) - (performance.now() - askedAt), signal);
+    // A busy list changes all the time. And servers that share the load have their own editions of a run.
+    await pause((changed.run && !run.wasNoChange ? FRAME_MS : CALM_MS) - (performance.now() - askedAt), signal);
   } catch {
     if (signal.aborted) return;
     list.isDue = run.isDue = true; // they will say what is wrong
