@@ -5,6 +5,7 @@ HTML, entities and addresses stay as they were sent. The terminal and the page e
 
 import re
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from progress_adapters.renderers.text_log import shared_length
@@ -15,8 +16,11 @@ if TYPE_CHECKING:
 
 LONGEST = 4000  # characters in a piece
 _SHORTEST = 400
+_MOST_GAPS_TRIED = 8
 _DEEPEST = 20  # the parser drops whatever is nested further
-_NEW_BLOCK = re.compile(r"\n\n(?=[^\s\d*+-]|\*\*)")  # outside code, this ends all that was open
+# Outside code, a block or an item at the margin ends all that was open, and no parser is needed to see that.
+_NEW_BLOCK = re.compile(r"\n\n(?=[^\s\d*+-]|\*\*)|\n(?=([-*+] |\d{1,9}[.)] ))")
+_CLOSED_FENCE = re.compile(r"^```[^`\n]*\n(?:(?!.*```).*\n)*```\n", re.MULTILINE)
 _MARGIN = re.compile(r"(?:[ \t>]|(?:[-*+]|\d{1,9}[.)])(?=\s))*")
 _LEAVES = ("paragraph_open", "heading_open", "table_open", "fence", "code_block", "hr")
 _BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
@@ -79,8 +83,8 @@ class Pieces:
         next_lead = lead
         if in_long_line and "\n" in window:
             length = window.index("\n") + 1
-        elif (gap := _NEW_BLOCK.search(window, _SHORTEST)) and not _has_fence(lead + window[: gap.end()]):
-            length, next_lead = gap.end(), ""
+        elif gap := _plain_gap(lead, window):
+            length, next_lead = gap.end(), f"{gap[1]}#\n" if gap[1] else ""
         elif not is_full:
             return None
         elif "\n" in window:
@@ -92,8 +96,12 @@ class Pieces:
         return self.settled[-1]
 
 
-def _has_fence(text: str) -> bool:
-    return "```" in text or "~~~" in text
+def _plain_gap(lead: str, window: str) -> re.Match[str] | None:
+    for gap in islice(_NEW_BLOCK.finditer(window, _SHORTEST), _MOST_GAPS_TRIED):
+        before = _CLOSED_FENCE.sub("", lead + window[: gap.end()])
+        if "```" not in before and "~~~" not in before:
+            return gap
+    return None
 
 
 def _cut(lead: str, whole_lines: str) -> tuple[int, str]:
