@@ -1,5 +1,6 @@
 """Where a question is answered: with buttons for a choice, and otherwise in a field for each part."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 
 from rich.cells import cell_len
 from textual import on
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
@@ -64,8 +66,12 @@ class QuestionBox(Container):
     QuestionBox Input { width: 1fr; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,up,h,k", "step(-1)", show=False),
-        Binding("right,down,l,j", "step(1)", show=False),
+        Binding("left,h,k", "step(-1)", show=False),
+        Binding("right,l,j", "step(1)", show=False),
+        # These move the focus before the next key is passed on, so that fast typing lands in the next field.
+        Binding("up", "step(-1, 'up')", show=False, priority=True),
+        Binding("down", "step(1, 'down')", show=False, priority=True),
+        Binding("enter", "next_field", show=False, priority=True),
         Binding("y", "yes_or_no(True)", show=False),
         Binding("n", "yes_or_no(False)", show=False),
     ]
@@ -147,7 +153,16 @@ class QuestionBox(Container):
             label = name + " " * max(column - cell_len(name), 0) + "  " * bool(name)
             yield Horizontal(Label(Content(label)), entry)
 
-    def action_step(self, step: int) -> None:
+    def action_next_field(self) -> None:
+        if not isinstance(self.screen.focused, Input) or self.screen.focused is next(
+            reversed(self._controls)
+        ):
+            raise SkipAction
+        self.action_step(1, "enter")
+
+    def action_step(self, step: int, key: str | None = None) -> None:
+        if key:  # a binding with priority keeps its key from the panel
+            self.note_press(key, time.monotonic())
         controls = list(self._controls)
         if (focused := self.screen.focused) and focused in controls:
             self.screen.set_focus(controls[(controls.index(focused) + step) % len(controls)])
@@ -166,16 +181,15 @@ class QuestionBox(Container):
     @on(Input.Changed)
     @on(Input.Submitted)
     @on(Input.Blurred)
-    def _typed(self, event: Input.Changed | Input.Submitted | Input.Blurred) -> None:
+    async def _typed(self, event: Input.Changed | Input.Submitted | Input.Blurred) -> None:
         event.stop()
         if isinstance(event, Input.Changed) and event.value:
             self.note_press("typing", event.time)
         if not (isinstance(event, Input.Submitted) and (prompt := self._controls.get(event.input))):
             return
         entries = {entry.name or "": entry for entry in self._controls if isinstance(entry, Input)}
-        if event.input is not next(reversed(entries.values())):
-            self.action_step(1)
-            return
+        while any(entry.message_queue_size for entry in entries.values()):  # keys that they have yet to take
+            await asyncio.sleep(0.01)
         try:
             self._send(
                 prompt, read_answer({name: entry.value for name, entry in entries.items()}, prompt.schema)
