@@ -3,12 +3,13 @@
 import json
 import math
 import re
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
 
-MAX_DEPTH = 128
+MAX_DEPTH = 96 if sys.platform == "win32" else 128  # there, pydantic writes no more than 99 levels
 _LONGEST_SECRET = 2000
 _WORD = re.compile("[!-~]+")
 _TOKEN = re.compile(r"[\w+/=.~-]+", re.ASCII)

@@ -177,7 +177,7 @@ def test_plain_shows_a_stream_literally():
 
 def test_plain_survives_a_terminal_that_cannot_show_chinese():
     done = command("watch", FIXTURES / "normal.sse", env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert done.stdout.endswith(b"Succeeded: result validated as JSON\n")
+    assert done.stdout.rstrip().endswith(b"Succeeded: result validated as JSON")
 
 
 def test_events_keep_a_run_that_had_none():

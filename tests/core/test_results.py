@@ -6,6 +6,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from progress_core import RunState, Tracker
+from progress_core.json_values import MAX_DEPTH
 from tests.support import sse, view_of
 
 
@@ -36,7 +37,7 @@ def test_the_result_is_an_instance_of_its_type_under_its_own_config():
     assert pushed(SENT, result_type=Product).validated_by == "Product"
 
 
-@pytest.mark.parametrize("result", [0, False, "", [], {}, nested(128)], ids=range(6))
+@pytest.mark.parametrize("result", [0, False, "", [], {}, nested(MAX_DEPTH)], ids=range(6))
 def test_an_empty_or_deep_result_is_a_result(result):
     view = pushed(result)
     assert view.status == "succeeded"
@@ -55,7 +56,7 @@ def crash(value):
         ({"a": {1}}, None, "a: this set"),
         ({1: 2}, None, "not JSON"),
         (10**5000, None, "too long"),
-        (nested(129), None, "over 128"),
+        (nested(MAX_DEPTH + 1), None, f"over {MAX_DEPTH}"),
         (1, Annotated[int, AfterValidator(crash)], "KeyError"),
         (1, Annotated[int, AfterValidator(lambda value: None)], "None"),
         (json.dumps(SENT), Product, "object"),

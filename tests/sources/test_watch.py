@@ -99,7 +99,7 @@ def test_a_program_may_exit_in_the_middle_of_a_watch(serve):
     url = serve(lambda call: (call.begin(), call.send(sse(("text", {"delta": "a"}))), call.hold())).url
     program = f"from progress_adapters import watch; views = watch({url!r}); print(next(views).text)"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=25)
-    assert (done.stdout, done.stderr) == (b"a\n", b"")
+    assert (done.stdout.split(), done.stderr) == ([b"a"], b"")
 
 
 def test_a_wrong_argument_raises_at_the_call():
