@@ -55,7 +55,7 @@ def test_what_is_permitted_is_allowed_once_and_the_rest_needs_input():
 
 
 def test_a_piped_prompt_a_flood_on_standard_error_and_outputs_without_the_command():
-    outputs = [f"--output={name}={name}" for name in ("events", "ndjson", "plain", "markdown")]
+    outputs = [f"--output={name}={name}" for name in ("events", "ndjson", "plain", "markdown", "html")]
     view, done = acp("-", "--permit", "all", "--strict", *outputs, stdin=b"flood execute")
     assert (done.returncode, view["result"], done.stderr) == (0, "Finished.", b"")
     assert [path.name for path in Path().iterdir() if "WHOLE" in path.read_text("utf-8")] == []

@@ -187,6 +187,8 @@ class _KeptRun:
         if run_id := self.sink.run_id:
             url = f"{self._address.printable}?run={quote(run_id, safe='/:')}"
             self._tell("id", f"Keeping {self._name} as {run_id}: agent-progress watch {_quoted(url)}")
+            if self._run.source.takes_answers:
+                self._tell("answers", f"To answer its questions: agent-progress answer {_quoted(url)} CHOICE")
         if self.is_to_stop and self._run.view.status == "cancelled" and not self._run.is_queued:
             self._tell("stop", f"The run {run_id} was stopped through the store.")
         if not is_sending:
