@@ -53,7 +53,7 @@ def test_pages_that_ask_together_share_one_listing(server, http):
 
 def test_viewers_share_one_reader_which_stops_after_the_last(server, http):
     def readers():
-        return sum(client["cmd"] in ("xread", "hgetall") for client in server.client.client_list())
+        return sum(client["cmd"] == "xread" for client in server.client.client_list())
 
     with RelayServer(server.url, "--limit", "open_runs=1") as relay:
         with ExitStack() as viewers:
