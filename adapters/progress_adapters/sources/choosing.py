@@ -67,4 +67,4 @@ def source_at(location: str, request: Request | None = None) -> Source:
         from progress_adapters.sources.http import Http
 
         return Http(location, request or Request())
-    raise ValueError(f"Cannot read a {scheme}:// URL. Give an http(s) URL, a redis or sqlite URL, or a path.")
+    raise ValueError(f"Cannot read a {scheme}:// URL. Give an http(s) URL, a store's URL, or a path.")

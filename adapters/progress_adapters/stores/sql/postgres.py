@@ -31,6 +31,7 @@ _LOCK_SPACE = int.from_bytes(b"AgPr")
 _EVENTS, _REQUESTS = "agent_progress_events", "agent_progress_requests"  # channels
 _REFUSED = re.compile(
     "authentication failed|no password|does not exist|pg_hba|certificate|no such (user|database)"
+    "|SSL was required|invalid "
 )
 
 _pools: "weakref.WeakValueDictionary[tuple[int, str], _Pool]" = weakref.WeakValueDictionary()
