@@ -261,3 +261,17 @@ def test_cursors_tools():
     assert [warning.code for warning in view.warnings] == ["permission_denied", "plan_unfinished"]
     assert (view.text, changed_files(view.stages)) == ("Done.", ["b.py"])
     assert "SECRET" not in view.model_dump_json()
+
+
+@pytest.mark.parametrize("words", ["Prompt is too long", "The input exceeds the maximum number of tokens"])
+def test_a_full_context_is_a_limit_whichever_agent_tells_of_it(words):
+    streams = [
+        [say.oc_error({"name": "APIError", "data": {"message": words}})],
+        [*say.cp_request(cp("session.error", errorType="query", message=words)), say.cp_result(1)],
+        [PI_HEADER, *say.pi_try(*say.pi_reply(reason="error", errorMessage=f"400 {words}"))],
+        [CU_INIT, say.cu_result(words, is_error=True)],
+        [{"type": "turn.failed", "error": {"message": words}}],
+        [{"type": "result", "status": "error", "stats": {}, "error": {"message": words}}],
+    ]
+    errors = [run(*lines).error for lines in streams]
+    assert {(error.code, error.message) for error in errors} == {("truncated", words)}

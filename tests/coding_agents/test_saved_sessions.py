@@ -72,6 +72,10 @@ TURNS = {
     "reasoning alone": ([prompt(), reply({"type": "thinking", "thinking": "secret"})], ["no_result"]),
     "an open question": ([prompt(), claude_call("c", "AskUserQuestion")[0]], ["needs_input"]),
     "no reasons": ([prompt(), reply("A", None), prompt(), reply("B", None)], ["A", "no_result"]),
+    "no word of sidechains": (
+        [{key: line[key] for key in ("type", "sessionId", "message")} for line in (prompt(), reply("A"))],
+        ["A"],
+    ),
     "no reason, but a closing line": ([prompt(), reply("A", None), IDLE], ["A"]),
     "codex, cut": ([CODEX_META, STARTED, said("A"), counted(1), STARTED, said("B")], ["no_result"] * 2),
     "codex, only commentary": ([CODEX_META, STARTED, said("A", phase="commentary"), COMPLETE], [""]),

@@ -9,9 +9,7 @@ from typing import Any, Self
 
 from progress_core.dialects.agents.acp_answer import CLAUDE, OPENCODE, Answer
 from progress_core.dialects.agents.acp_calls import ToolCall, permission_stage
-from progress_core.dialects.agents.claude_code import TOKEN_LIMITS
-from progress_core.dialects.agents.codex import LIMIT
-from progress_core.dialects.agents.setbacks import end_retry, warn_of_abandoned, warn_of_denials
+from progress_core.dialects.agents.setbacks import end_in_error, end_retry, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, message_and_code
 from progress_core.dialects.reasons import conclude
 from progress_core.dialects.transcript import Transcript
@@ -351,14 +349,7 @@ class Acp(JsonDialect):
 
     def _end_failed(self, message: object, code: object) -> None:
         end_retry(self.run, "failed")
-        if (
-            code in TOKEN_LIMITS
-            or LIMIT.search(str(message))
-            or str(message).startswith("Prompt is too long")
-        ):
-            self.run.stop("truncated", str(message))
-        else:
-            self.run.fail(message, code)
+        end_in_error(self.run, message, code)
 
 
 def _model_in(session: Json) -> object:

@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from difflib import unified_diff
 from typing import Any
 
-from progress_core.dialects.agents.tools import host_in, output_tail, short_path, start_tool
+from progress_core.dialects.agents.tools import (
+    files_subject,
+    host_in,
+    output_tail,
+    short_path,
+    show_files,
+    start_tool,
+)
 from progress_core.dialects.json_dialect import Json, fields
 from progress_core.dialects.transcript import Transcript
 from progress_core.events import MAX_NAME
@@ -96,17 +103,15 @@ class ToolCall:
         if self.kind == "fetch":
             subject = host_in(f"{self.arguments.get('url')} {title}")
         elif self.kind in _FILE_KINDS and (paths := self.paths):
-            subject = paths[0] if len(paths) == 1 else f"{len(paths)} files"
+            subject = files_subject(paths)
         self.subject = subject or self.subject
         run.start(self.id, self.label, parent=self.parent, details=title, kind="tool", subject=subject)
 
     def finish(self, run: Transcript, *, failed: bool) -> None:
         exit_code = self._exit_code
         failed = failed or bool(exit_code)
-        if self.kind in ("edit", "delete", "move") and len(paths := self.paths) > 1:
-            for path in paths:
-                run.start(part := f"{self.id}/{path}", self.label, parent=self.id, kind="tool", subject=path)
-                run.finish(part, status="failed" if failed else "done")
+        if self.kind in ("edit", "delete", "move"):
+            show_files(run, self.id, self.label, self.paths, failed=failed)
         output = output_tail("\n".join(self._texts), exit_code) if failed or self.kind == "execute" else None
         run.finish(self.id, status="failed" if failed else "done", details=output)
 

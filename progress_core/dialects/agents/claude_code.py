@@ -5,7 +5,14 @@ from collections.abc import Hashable
 from typing import Self
 
 from progress_core.dialects.agents.claude_conversation import SYNTHETIC, Conversation
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
+from progress_core.dialects.agents.setbacks import (
+    TOKEN_LIMITS,
+    end_in_error,
+    end_retry,
+    retrying,
+    warn_of_abandoned,
+    warn_of_denials,
+)
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code
 from progress_core.dialects.reasons import Reasons, conclude, outcome_of, overruled
 from progress_core.dialects.transcript import Transcript
@@ -22,8 +29,6 @@ _STOPS: Reasons = {
     "budget_exhausted": "truncated",
 }
 _HOOK_STOPS = "hook_stopped", "stop_hook_prevented"
-# These come as errors of the API, whose message says what to do about them.
-TOKEN_LIMITS = "max_output_tokens", "prompt_too_long", "blocking_limit", "rapid_refill_breaker"
 # The CLI runs the tools itself, so a run that stops for one has broken off.
 _REASONS: Reasons = {None: "success", "tool_use": "unknown"}
 _LOCAL_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>\s*", re.DOTALL)
@@ -184,11 +189,9 @@ class ClaudeCode(TypedDialect):
             reason = cause if cause in _STOPS else subtype
             conclude(self.run, reason, _STOPS, message=_STOPS[reason] == "truncated" and errors)
         elif event.get("is_error") or subtype.startswith("error") or api_code:
-            message = errors or event.get("result") or api_message
-            if cause in TOKEN_LIMITS or api_code in TOKEN_LIMITS:
-                self.run.stop("truncated", message)
-            else:
-                self.run.fail(message, cause if subtype == "success" else subtype)
+            limit = next((code for code in (cause, api_code) if code in TOKEN_LIMITS), None)
+            code = limit or (cause if subtype == "success" else subtype)
+            end_in_error(self.run, errors or event.get("result") or api_message, code)
         elif conversation.blocked or cause in _HOOK_STOPS or event.get("prompt_ending"):
             self.run.fail(conversation.blocked or "A hook stopped the run.", "blocked_by_hook")
         elif subtype != "success" or cause not in (None, "completed"):
@@ -221,7 +224,7 @@ class ClaudeCode(TypedDialect):
             conclude(self.run, reason, _REASONS)
         elif error := _qwen_error(text if isinstance(text, str) else answer):
             conversation.retract_last_line(error)
-            self.run.fail(error, "api_error")
+            end_in_error(self.run, error, "api_error")
         elif structured is not None:
             self._succeed(event, structured)
         elif isinstance(text, str) and text in answer and (not text or text.strip() != answer.strip()):

@@ -7,9 +7,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Self
 
-from progress_core.dialects.agents.claude_code import TOKEN_LIMITS
 from progress_core.dialects.agents.claude_conversation import SYNTHETIC, Conversation
-from progress_core.dialects.agents.setbacks import retrying, warn_of_denials
+from progress_core.dialects.agents.setbacks import end_in_error, retrying, warn_of_denials
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, text_of
 from progress_core.dialects.reasons import conclude, limit_reached, outcome_of
 from progress_core.dialects.transcript import Transcript
@@ -61,6 +60,9 @@ class ClaudeSession(TypedDialect):
 
     @staticmethod
     def matches(event: Json) -> bool:
+        match event:
+            case {"type": "user" | "assistant", "sessionId": _, "uuid": _, "message": {"content": _}}:
+                return True
         return {"type", "sessionId", "isSidechain"} <= event.keys()
 
     def begins_run(self, frame: Frame) -> bool:
@@ -222,10 +224,7 @@ class ClaudeSession(TypedDialect):
         reason, call = conversation.stop_reason, conversation.unanswered
         if conversation.api_error:
             code, message = conversation.api_error
-            if code in TOKEN_LIMITS or message.startswith("Prompt is too long"):
-                self.run.stop("truncated", message)
-            else:
-                self.run.fail(message, code)
+            end_in_error(self.run, message, code)
         elif conversation.blocked:
             self.run.fail(conversation.blocked, "blocked_by_hook")
         elif call and call.tool in _QUESTION_TOOLS:
@@ -236,6 +235,8 @@ class ClaudeSession(TypedDialect):
             conclude(self.run, reason)
         elif conversation.answer and (outcome_of(reason) == "success" or (not reason and self._is_closed)):
             self.run.succeed(conversation.answer, assembled=True)
+        elif conversation.answer and not reason:
+            self.run.stop("unknown", "The last reply has no finish reason, so more may have been due.")
         else:
             self.run.stop("unknown", "The session file does not show that this turn was finished.")
 

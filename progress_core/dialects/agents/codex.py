@@ -5,9 +5,22 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Self
 
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
+from progress_core.dialects.agents.setbacks import (
+    end_in_error,
+    end_retry,
+    retrying,
+    warn_of_abandoned,
+    warn_of_denials,
+)
 from progress_core.dialects.agents.shell import programs_of, without_shell
-from progress_core.dialects.agents.tools import host_in, listed, output_tail, short_path
+from progress_core.dialects.agents.tools import (
+    files_subject,
+    host_in,
+    listed,
+    output_tail,
+    short_path,
+    show_files,
+)
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code
 from progress_core.dialects.transcript import Transcript
 from progress_core.dialects.usage import counts_in, report_usage
@@ -23,9 +36,6 @@ _LABELS = {
 }
 # Codex tells of these only in the words of an error.
 _RETRY = re.compile(r"Reconnecting\.\.\.(?: (\d+)/(\d+))?(?:.*?\bstatus:? (\d{3})\b)?")
-LIMIT = re.compile(
-    r"reason: max_output_tokens|ran out of room in the model's context|session budget exceeded"
-)
 _MCP_REFUSAL = re.compile(
     r"user (cancelled|rejected) MCP tool call|MCP tool call (requires approval|cancelled)"
 )
@@ -113,10 +123,7 @@ class Codex(TypedDialect):
     def _fail(self, message: object, code: object) -> None:
         end_retry(self.run, "failed")
         self._warn_of_denials()
-        if LIMIT.search(str(message)) or code == "context_length_exceeded":
-            self.run.stop("truncated", str(message))
-        else:
-            self.run.fail(message, code)
+        end_in_error(self.run, message, code)
 
     def _warn_of_denials(self) -> None:
         warn_of_denials(self.run, self._denied + [_LABELS["file_change"]] * bool(self._refused_files))
@@ -174,9 +181,7 @@ class Codex(TypedDialect):
         del self._working[call_id]
         self._follow_agents(item)
         failed = item.get("status") in ("failed", "declined", "invalid")
-        for path in paths if len(paths) > 1 else ():
-            self.run.start(f"{call_id}/{path}", label, parent=call_id, kind=kind, subject=path)
-            self.run.finish(f"{call_id}/{path}", status="failed" if failed else "done")
+        show_files(self.run, call_id, label, paths, failed=failed)
         self.run.finish(call_id, status="failed" if failed else "done", details=failed and _why(item))
         if _was_denied(item):
             self._denied.append(label)
@@ -199,7 +204,7 @@ def _subject_and_details(item: Json, paths: list[str]) -> tuple[str | None, obje
         case {"type": "command_execution", "command": str(command)}:
             return programs_of(command), without_shell(command)
         case {"type": "file_change"} if paths:
-            return paths[0] if len(paths) == 1 else f"{len(paths)} files", ", ".join(paths)
+            return files_subject(paths), ", ".join(paths)
         case {"type": "web_search"}:
             return host_in(str(fields(item.get("action")).get("url"))), item.get("query")
         case {"type": "mcp_tool_call"}:

@@ -5,7 +5,13 @@ from typing import Any
 
 from progress_core.dialects.agents.copilot_todos import Todos
 from progress_core.dialects.agents.replies import Reply, Spending
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_abandoned, warn_of_denials
+from progress_core.dialects.agents.setbacks import (
+    end_in_error,
+    end_retry,
+    retrying,
+    warn_of_abandoned,
+    warn_of_denials,
+)
 from progress_core.dialects.agents.tools import output_tail, show_patched_files, start_tool
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields
 from progress_core.dialects.reasons import conclude, limit_reached
@@ -163,9 +169,10 @@ class Copilot(TypedDialect):
         """The last line has only an exit code, which is 0 even after some of these."""
         match kind, data:
             case "session.error", {"errorType": "context_limit"}:
-                self.run.stop("truncated", data.get("message"), hold=True)
+                end_in_error(self.run, data.get("message"), data["errorType"], hold=True)
             case "session.error", _:
-                self.run.fail(data.get("message"), data.get("errorCode") or data.get("errorType"), hold=True)
+                code = data.get("errorCode") or data.get("errorType")
+                end_in_error(self.run, data.get("message"), code, hold=True)
             case "abort", _:
                 conclude(self.run, "aborted", hold=True)
             case "session.task_complete", {"outcome": "blocked"}:

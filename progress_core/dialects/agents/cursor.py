@@ -1,7 +1,7 @@
 """Cursor: `cursor-agent -p … --output-format stream-json`. It looks like Claude Code, but for its tools."""
 
 from progress_core.dialects.agents.replies import Reply, Spending
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_denials
+from progress_core.dialects.agents.setbacks import end_in_error, end_retry, retrying, warn_of_denials
 from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code, text_of
 from progress_core.dialects.reasons import conclude
@@ -60,7 +60,7 @@ class Cursor(TypedDialect):
                 self._reply.correct(self._reply.draft.removesuffix(self._deltas[-1]))  # it was their repeat
                 self._deltas.clear()
             case "error", _:
-                self.run.fail(*message_and_code(event))
+                end_in_error(self.run, *message_and_code(event))
             case "result", _:
                 self._end(event)
 
@@ -119,7 +119,7 @@ class Cursor(TypedDialect):
         subtype = event.get("subtype") or "unknown"
         if event.get("is_error") or subtype.startswith("error"):
             end_retry(self.run, "failed")
-            self.run.fail(*message_and_code(event.get("error") or said))
+            end_in_error(self.run, *message_and_code(event.get("error") or said))
             return
         end_retry(self.run)
         answer = self._reply.text.strip()

@@ -3,7 +3,13 @@
 import re
 from typing import Literal
 
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_denials
+from progress_core.dialects.agents.setbacks import (
+    end_in_error,
+    end_retry,
+    hold_last_error,
+    retrying,
+    warn_of_denials,
+)
 from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code
 from progress_core.dialects.reasons import Reasons, conclude
@@ -31,28 +37,33 @@ class _Reply:
     The one sign is that after a pause the text begins again as it first did.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, run: Transcript) -> None:
         self.opening = ""
+        self._run = run
         self._last_delta = ""
         self._awaited = ""  # the part of the opening that `_again` has to repeat
         self._again = ""
 
-    def add(self, delta: str, *, after_pause: bool) -> str | None:
-        """The text of the new try, once there plainly is one."""
-        if after_pause and not self._awaited and re.search(r"[^\W\d_]", self.opening) and self.opening[2:]:
+    def paused(self) -> None:
+        if not self._awaited and self.opening[2:] and re.search(r"[^\W\d_]", self.opening):
             length = _OPENING if self._last_delta.endswith("\n") else _OPENING_IN_MID_LINE
             self._awaited, self._again = self.opening[:length], ""
+
+    def add(self, delta: str) -> None:
+        self._last_delta = delta
         if len(self.opening) < _OPENING:
             self.opening = (self.opening + delta)[:_OPENING]
-        self._last_delta = delta
         if self._awaited:
             self._again += delta
             if self._again.startswith(self._awaited):
                 self.opening, self._awaited = self._again[:_OPENING], ""
-                return self._again
+                retrying(self._run, None, None, None)
+                end_retry(self._run)
+                self._run.text(self._again, replace=True)
+                return
             if not self._awaited.startswith(self._again):
                 self._awaited = ""
-        return None
+        self._run.text(delta)
 
 
 class GeminiCli(TypedDialect):
@@ -62,8 +73,7 @@ class GeminiCli(TypedDialect):
         super().__init__(run)
         self._calls: dict[str, Json] = {}  # the `tool_use` of each open call
         self._denied: list[str] = []
-        self._reply = _Reply()
-        self._said_at = 0.0
+        self._reply = _Reply(self.run)
         self._has_called = False
         self._error: str | None = None
         self._hook: str | None = None  # why a hook stopped the work, or rejected the last reply
@@ -95,47 +105,45 @@ class GeminiCli(TypedDialect):
 
     def take(self, event: Json) -> None:
         if "timestamp" in event:
+            before = self.run.time or 0
             self.run.at(event["timestamp"])
+            if (self.run.time or 0) - before >= _RETRY_PAUSE:
+                self._reply.paused()
         match event["type"]:
+            case "message" if event["role"] == "assistant" and not self._hook_speaks:
+                text = event["content"]
+                if not event.get("delta"):
+                    self.run.new_message()
+                    self._reply = _Reply(self.run)
+                self._reply.add(text)
+                self._hook = None
             case "init":
                 self.run.identify(model=event.get("model"), session_id=event.get("session_id"))
                 self._picks_model = str(event.get("model")).startswith("auto")
                 if self.run.time:
                     self.run.begin()
-            case "message" if event["role"] == "assistant" and not self._hook_speaks:
-                text = event["content"]
-                if not event.get("delta"):
-                    self.run.new_message()
-                    self._reply = _Reply()
-                self._say(text)
             case "tool_use":
                 start_tool(self.run, event["tool_id"], event["tool_name"], event.get("parameters"))
                 self._calls[event["tool_id"]] = event
-                self._reply, self._has_called, self._hook, self._hook_speaks = _Reply(), True, None, False
+                self._reply, self._has_called, self._hook, self._hook_speaks = (
+                    _Reply(self.run),
+                    True,
+                    None,
+                    False,
+                )
             case "tool_result":
                 self._tool_result(event)
             case "error" if event.get("severity") == "warning":
                 self._warning(event["message"])
             case "error":
                 self._error = message_and_code(event)[0]
-                self.run.stop("unknown", f"No result came. The last error was: {self._error}", hold=True)
+                hold_last_error(self.run, self._error)
             case "result":
                 stats = fields(event.get("stats"))
                 report_usage(self.run, stats)
                 models = fields(stats.get("models"))
                 self._name_busiest({name: fields(used).get("total_tokens") for name, used in models.items()})
                 self._end(event["status"], fields(event.get("error")))
-
-    def _say(self, delta: str) -> None:
-        now = self.run.time or 0.0
-        again = self._reply.add(delta, after_pause=now - self._said_at >= _RETRY_PAUSE)
-        self._said_at, self._hook = now, None
-        if again is None:
-            self.run.text(delta)
-        else:
-            retrying(self.run, None, None, None)
-            end_retry(self.run)
-            self.run.text(again, replace=True)
 
     def _warning(self, message: str) -> None:
         if _LIMIT.search(message):
@@ -145,7 +153,7 @@ class GeminiCli(TypedDialect):
         elif message.startswith(_BLOCKED):  # a reply that it rejects is followed by a better one
             self._hook, self._hook_speaks = message, not self._reply.opening
             self.run.text("", replace=True)
-            self._reply = _Reply()
+            self._reply = _Reply(self.run)
         else:
             self.run.warn("server_warning", message)
 
@@ -154,7 +162,7 @@ class GeminiCli(TypedDialect):
         call = self._calls.pop(call_id, {})
         tool = call.get("tool_name")
         self.run.new_message()
-        self._reply = _Reply()
+        self._reply = _Reply(self.run)
         if error.get("type") == "stop_execution":
             self._hook = error.get("message") or "A hook stopped the run."
         if event["status"] != "success":
@@ -181,7 +189,7 @@ class GeminiCli(TypedDialect):
             self.run, *({"input_tokens": read, "output_tokens": written} for read, written in counts)
         )
         self._name_busiest({name: used.get("total") for name, used in tokens.items()})
-        self._say(output.get("response") or "")
+        self._reply.add(output.get("response") or "")
         for warning in output.get("warnings") or ():
             self._warning(warning)  # a rejected reply is joined to the next, so neither can be shown
         self._end("error" if output.get("error") else "success", fields(output.get("error")))
@@ -198,7 +206,7 @@ class GeminiCli(TypedDialect):
         elif error.get("type") in (None, "INVALID_STREAM") and _LIMIT.search(str(message)):
             self.run.stop("truncated", message)
         elif status == "error" or self._error:
-            self.run.fail(message, code)
+            end_in_error(self.run, message, code)
         elif self._hook:
             self.run.fail(self._hook, "blocked_by_hook")
         elif status != "success" or self._reply.opening:

@@ -4,20 +4,20 @@ import re
 from collections.abc import Hashable
 
 from progress_core.dialects.agents.replies import Reply, Spending
-from progress_core.dialects.agents.setbacks import end_retry, retrying, warn_of_denials
+from progress_core.dialects.agents.setbacks import (
+    end_in_error,
+    end_retry,
+    hold_last_error,
+    retrying,
+    warn_of_denials,
+)
 from progress_core.dialects.agents.tools import output_tail, show_patched_files, start_tool
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code
-from progress_core.dialects.reasons import Reasons, asks_for_a_tool, conclude, outcome_of
+from progress_core.dialects.reasons import asks_for_a_tool, conclude, outcome_of
 from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
 _PARTS = "step_start", "step_finish", "text", "reasoning", "tool_use"
-_ERRORS: Reasons = {
-    "MessageAbortedError": "cancelled",
-    "aborted": "cancelled",
-    "MessageOutputLengthError": "truncated",
-    "ContextOverflowError": "truncated",
-}
 # Only the wording of a call's error tells that it was not allowed.
 _DENIAL = re.compile(
     "The user rejected permission|The user has specified a rule which prevents"
@@ -75,8 +75,7 @@ class Opencode(TypedDialect):
                 error = fields(event.get("error"))
                 retrying(self.run, error.get("status") or error.get("type"), event.get("attempt"), None)
                 self.run.withdraw_ending()
-                message = f"No answer came. The last error was: {message_and_code(error)[0]}"
-                self.run.stop("unknown", message, hold=True)
+                hold_last_error(self.run, message_and_code(error)[0])
                 self._step, self._error = None, None
             case "error":
                 self._fail(event.get("error"))
@@ -151,7 +150,7 @@ class Opencode(TypedDialect):
         code = name or code
         self._error = message if isinstance(message, str) else str(code or "An error without a message.")
         end_retry(self.run, "failed")
-        if code in _ERRORS:
-            conclude(self.run, code, _ERRORS, message=self._error, hold=True)
+        if code in ("MessageAbortedError", "aborted"):
+            self.run.stop("cancelled", self._error, hold=True)
         else:
-            self.run.fail(self._error, code, hold=True)
+            end_in_error(self.run, self._error, code, hold=True)

@@ -4,7 +4,7 @@ import re
 from typing import Self
 
 from progress_core.dialects.agents.replies import Reply, Spending
-from progress_core.dialects.agents.setbacks import end_retry, retrying
+from progress_core.dialects.agents.setbacks import end_in_error, end_retry, hold_last_error, retrying
 from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code, text_of
 from progress_core.dialects.reasons import conclude, overruled
@@ -12,7 +12,6 @@ from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
 _HTTP_ERROR = re.compile(r"(?:(\d{3}):? )?(.*)", re.DOTALL)  # the status, and then the reply's body
-_CONTEXT_FULL = re.compile(r"prompt is too long|exceeds the context window|maximum context length", re.I)
 
 
 class Pi(TypedDialect):
@@ -88,10 +87,7 @@ class Pi(TypedDialect):
             self.run.at(self._now)
 
     def _message_began(self, message: Json) -> None:
-        if message["role"] in (
-            "assistant",
-            "toolResult",
-        ):  # a queued prompt has the time at which it was typed
+        if message["role"] in ("assistant", "toolResult"):  # a queued prompt's time is when it was typed
             self._tell_time(message.get("timestamp"), 0)
         if message["role"] == "assistant":
             self._go_on()
@@ -126,7 +122,7 @@ class Pi(TypedDialect):
         self._reply.correct("")
         self.run.withdraw_ending()
         retrying(self.run, status, event.get("attempt"), event.get("maxAttempts"))
-        self.run.stop("unknown", f"No answer came. The last error was: {message}", hold=True)
+        hold_last_error(self.run, message)
 
     def _end(self, *, hold: bool) -> None:
         reply = self._last or {}
@@ -135,10 +131,7 @@ class Pi(TypedDialect):
             end_retry(self.run, "failed")
         if reason == "error":
             status, message = _status_and_message(reply.get("errorMessage"))
-            if _CONTEXT_FULL.search(message):
-                self.run.stop("truncated", message, hold=hold)
-            else:
-                self.run.fail(message, reply.get("rawStopReason") or status, hold=hold)
+            end_in_error(self.run, message, reply.get("rawStopReason") or status, hold=hold)
         elif not reply:
             self.run.stop("unknown", "The agent ended without a reply from the model.", hold=hold)
         elif reason == "toolUse" or (reason == "stop" and _has_call(reply)):
@@ -155,4 +148,4 @@ def _has_call(reply: Json) -> bool:
 def _status_and_message(error: str | None) -> tuple[str | None, str]:
     parts = _HTTP_ERROR.match(error or "")
     assert parts
-    return parts[1], " ".join(filter(None, (parts[1], str(message_and_code(parts[2])[0]))))
+    return parts[1], str(message_and_code(parts[2])[0])

@@ -60,7 +60,7 @@ def start_tool(
     describe, cwd = _DESCRIBERS.get(name, _any_tool), cwd or run.directory
     subject: str | None
     if name in _PATCH_TOOLS and (paths := patched_files(arguments, cwd)):
-        subject, details = paths[0] if len(paths) == 1 else f"{len(paths)} files", ", ".join(paths)
+        subject, details = files_subject(paths), ", ".join(paths)
     elif isinstance(arguments, dict):
         if name in _DESCRIBERS:
             arguments = {_ALIASES.get(key, key): value for key, value in arguments.items()}
@@ -73,11 +73,19 @@ def start_tool(
 
 
 def show_patched_files(run: Transcript, call_id: str, name: str, arguments: Any) -> None:
-    """Give a patch that has changed several files a stage for each."""
-    if name in _PATCH_TOOLS and len(paths := patched_files(arguments, run.directory)) > 1:
-        for path in paths:
-            run.start(f"{call_id}/{path}", name, parent=call_id, kind="tool", subject=path)
-            run.finish(f"{call_id}/{path}")
+    if name in _PATCH_TOOLS:
+        show_files(run, call_id, name, patched_files(arguments, run.directory))
+
+
+def show_files(run: Transcript, call_id: str, label: str, paths: list[str], *, failed: bool = False) -> None:
+    """Give a change to several files a stage for each."""
+    for path in paths if len(paths) > 1 else ():
+        run.start(f"{call_id}/{path}", label, parent=call_id, kind="tool", subject=path)
+        run.finish(f"{call_id}/{path}", status="failed" if failed else "done")
+
+
+def files_subject(paths: list[str]) -> str:
+    return paths[0] if len(paths) == 1 else f"{len(paths)} files"
 
 
 def patched_files(arguments: Any, cwd: str = "") -> list[str]:
