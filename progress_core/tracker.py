@@ -106,7 +106,11 @@ def mask(tracker: Tracker[Any], secrets: Secrets | None) -> None:
 
 
 def applied(outcomes: list[Outcome]) -> list[Event]:
-    return [event for event, effect, _, _ in outcomes if effect == "applied"]
+    events = []
+    for event, effect, _, _ in outcomes:  # before Python 3.12, a comprehension costs a call for each frame
+        if effect == "applied":
+            events.append(event)
+    return events
 
 
 def error_of(tracker: Tracker[Any]) -> RunError | None:

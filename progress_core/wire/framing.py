@@ -82,6 +82,11 @@ class Framer:
         if self._layouts:
             for layout in self._layouts.values():
                 chunk = layout.take(chunk)
+        if not self._buffer and chunk.find(ENDED) < 0:  # whole frames need not pass through the buffer
+            if self.framing == "sse" and chunk.endswith(b"\n\n"):
+                return self._sse_frames(chunk)
+            if self.framing == "lines" and chunk.endswith(b"\n"):
+                return self._lines(chunk[:-1])
         return self._cut(chunk)
 
     def close(self) -> tuple[list[Frame], Frame | None]:
