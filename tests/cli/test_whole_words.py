@@ -30,6 +30,12 @@ def test_shortening_keeps_a_word_whole_or_drops_it(cut, filler):
     assert {SECRET in each for each in shown} == {True, False}
 
 
+@pytest.mark.parametrize("word", ["$19.", "src/calc.py:", "`run_tests`", "v1.2.3.", "(OK)", "README.md!"])
+def test_a_log_prints_the_end_of_a_sentence_before_the_next_stage(word):
+    log = TextLog()
+    assert [*log.add(Text(delta=f"It is {word}")), *log.interrupt()] == [f"| It is {word}"]
+
+
 def test_text_without_spaces_is_still_shown():
     assert shorten_between_words('{"a":1,' * 100, 50).startswith('{"a":1,' * 6)
     assert shorten_between_words("茶" * 100, 50) == "茶" * 49 + "…"

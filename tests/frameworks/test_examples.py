@@ -30,8 +30,7 @@ def test_an_example_on_a_fake_model(name, package):
     require_module(package)
     output = output_of(name)
     assert "search" in output
-    assert "The brass lamp costs" in output
-    assert "$19." in output  # a log holds back a last word that may be the start of a secret
+    assert "The brass lamp costs $19." in output
 
 
 def test_the_gemini_example():

@@ -11,6 +11,8 @@ from progress_core.json_values import cut_before, fix_surrogates
 _LONGEST_HELD_LINE = 2000
 _OPEN_WORD = re.compile(r"[!-~]{1,2000}|[\ud800-\udbff]")  # or half an emoji; matched from the end
 _ORDINARY_WORD = re.compile(r"[(\"'`*]*(?:[A-Za-z]?[a-z']{0,15}|\d{1,4})[)\"'`*]*([.,:;!?]*)")
+# Such as `$19.` or `src/a.py:`, but not a key that has dots in it.
+_CLOSED_WORD = re.compile(r"(?!.*(?:(?=[A-Za-z]*\d)[A-Za-z\d]{9}|[A-Za-z]{20})).{1,200}[.,:;!?)`*\"']")
 _MOST_REPEATED = 200  # characters before a correction, to show where it goes on
 
 
@@ -65,6 +67,8 @@ class TextLog:
             last = shown[-word.end() :]
             if ordinary := _ORDINARY_WORD.fullmatch(last):
                 self._shown_part = "" if ordinary[1] else last
+            elif _CLOSED_WORD.fullmatch(last):
+                self._shown_part = last
             else:
                 shown, self._held = shown.removesuffix(last), last
         return quoted(shown) if shown else []
