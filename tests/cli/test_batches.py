@@ -76,7 +76,7 @@ def test_a_bad_job_is_named_before_any_starts(folder, line, words):
 
 
 def test_two_hundred_jobs_four_at_a_time(folder):
-    streams = {150: "bad", 20: "denied"}
+    streams = {150: "bad", 20: "denied", 199: "denied"}
     jobs = {f"j{n}": f"echo + >> log; cat {streams.get(n, 'ok')}; echo - >> log" for n in range(200)}
     done = batch(folder, jobs, "--parallel", 4, "-o", "markdown=report.md", "-o", "html=report.html")
     running = most = 0
@@ -87,7 +87,7 @@ def test_two_hundred_jobs_four_at_a_time(folder):
     assert done.stdout.decode().splitlines()[-3:] == [
         "200 runs: 1 failed, 199 succeeded",
         "[j150] Failed: No credit",
-        "[j20] Warning: permission_denied: The agent was denied permission to use Bash.",
+        "[j20, j199] Warning: permission_denied: The agent was denied permission to use Bash.",
     ]
     rows = re.findall(r"^\| `(j\d+)` .*\|(.*)\|$", (folder / "report.md").read_text("utf-8"), re.MULTILINE)
     assert (len(rows), rows[0][0], rows[1]) == (200, "j150", ("j20", " `permission_denied` "))
@@ -138,6 +138,11 @@ def test_a_cap_that_cannot_hold_is_said_at_once(folder, script, who):
         said = watcher.stderr.readline().decode()
         watcher.terminate()
     assert said == f"--max-cost cannot hold {who}, which reports no cost.\n"
+
+
+def test_agents_that_a_cap_cannot_hold_share_one_notice(folder):
+    done = batch(folder, {"a": "true || copilot -p", "b": "true || codex exec"}, "--max-cost", 1)
+    assert done.stderr.startswith(b"--max-cost cannot hold codex or copilot, which reports no cost.\n")
 
 
 def test_each_job_has_the_whole_timeout(folder):

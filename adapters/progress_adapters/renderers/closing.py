@@ -16,7 +16,7 @@ _MOST_NAMES = 5
 
 @dataclass
 class _Line:
-    """What is said of one run, or of all that never started for the same reason."""
+    """What is said of one run, or of all that have the same warning or never started for the same reason."""
 
     position: tuple[int, int]
     names: list[str] = field(default_factory=list)
@@ -33,9 +33,9 @@ class Closing:
         view = run.view
         self._tally.add(view)
         if view.error:
-            self._note(WORST_FIRST.index(view.status), verdict_lines(view)[0], run)
+            self._note(WORST_FIRST.index(view.status), verdict_lines(view)[0], run, shared=run.is_queued)
         for warning in wording.warnings(view):
-            self._note(len(WORST_FIRST), f"Warning: {one_line(warning)}", run)
+            self._note(len(WORST_FIRST), f"Warning: {one_line(warning)}", run, shared=True)
 
     def lines(self) -> Iterator[str]:
         if self._tally.statuses.total() < 2:
@@ -49,8 +49,8 @@ class Closing:
         if self._left_out:
             yield f"and {self._left_out:,} more verdicts and warnings, which are in the log above"
 
-    def _note(self, rank: int, words: str, run: WatchedRun) -> None:
-        lines, key = self._lines[rank], (words, None if run.is_queued else run.position)
+    def _note(self, rank: int, words: str, run: WatchedRun, *, shared: bool) -> None:
+        lines, key = self._lines[rank], (words, None if shared else run.position)
         if key in lines or len(lines) < _MOST_LINES:
             lines.setdefault(key, _Line(run.position)).names.append(one_line(run.name or run.source.name))
         else:

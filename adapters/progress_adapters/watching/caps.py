@@ -37,8 +37,7 @@ class Cap(Renderer):
 
     def paint(self, session: Session) -> None:
         if not self._known:  # before anything has started, as far as the commands name their agents
-            for source in session.plan.sources:
-                self._consider(session, source.agent)
+            self._consider(session, *(source.agent for source in session.plan.sources))
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         feed = session.feeds[run.position[0]]
@@ -51,7 +50,7 @@ class Cap(Renderer):
                     self._open[run] = amount
                 is_missing |= bool(usage.input_tokens) and dialect not in _REPORTED_LAST[self._measure]
         if is_missing and run not in self._open:
-            self._warn(session, dialect, run.name or run.source.name)
+            self._warn(session, run.name or run.source.name, dialect)
         if run.ended:
             self._ended_total += self._open.pop(run, 0)
         if not self._is_passed:
@@ -72,22 +71,22 @@ class Cap(Renderer):
         session.notices.append(f"Nothing more will start: {reason}")
         session.stop_open_runs(reason)
 
-    def _consider(self, session: Session, dialect: str | None) -> None:
-        if dialect in self._known:
-            return
-        self._known.add(dialect)
-        if dialect in _UNREPORTED[self._measure]:
-            self._warn(session, dialect, dialect)
-        elif dialect in _REPORTED_LAST[self._measure]:
+    def _consider(self, session: Session, *dialects: str | None) -> None:
+        """The gravest notice comes last, since the terminal view has room for the latest alone."""
+        new = set(dialects) - self._known
+        self._known |= new
+        if late := [dialect for dialect in _REPORTED_LAST[self._measure] if dialect in new]:
             session.notices.append(
-                f"{self._option} cannot stop a run of {dialect} by its own {self._measure}, "
+                f"{self._option} cannot stop a run of {' or '.join(late)} by its own {self._measure}, "
                 "which it reports only at the end."
             )
-        elif dialect == "acp":
+        elif "acp" in new:
             session.notices.append(f"{self._option} may not bind: most ACP agents report it last, or never.")
+        if silent := [dialect for dialect in _UNREPORTED[self._measure] if dialect in new]:
+            self._warn(session, " or ".join(silent), *silent)
 
-    def _warn(self, session: Session, dialect: str | None, who: object) -> None:
-        if dialect not in self._warned:
-            self._warned.add(dialect)
+    def _warn(self, session: Session, who: str, *dialects: str | None) -> None:
+        if not self._warned.issuperset(dialects):
+            self._warned.update(dialects)
             what = "no cost" if self._measure == "cost" else "no full count of tokens"
             session.notices.append(f"{self._option} cannot hold {who}, which reports {what}.")
