@@ -20,6 +20,7 @@ _ABORT_CODES = "abort", "aborted", "AbortError", "cancelled", "canceled"
 _ERROR_REPLY_KEYS = {
     *("error", "error_type", "message", "detail", "title", "type", "object", "code", "param"),
     *("status", "statusCode", "request_id", "timestamp", "path", "instance", "success"),
+    *("error_description", "requestId", "user_id"),
 }
 
 

@@ -35,7 +35,7 @@ def report_usage(run: Transcript, *usages: Any) -> None:
 
 def counts_in(usage: Any, *names: str) -> Counter[str]:
     """These counts of a usage object, for a dialect that has to add or subtract them."""
-    sent = {name: _amount(usage.get(name)) for name in names} if isinstance(usage, dict) else {}
+    sent = {name: amount_of(usage.get(name)) for name in names} if isinstance(usage, dict) else {}
     return Counter({name: int(count) for name, count in sent.items() if count is not None})
 
 
@@ -45,14 +45,14 @@ def _total(usages: list[dict[str, Any]], spellings: tuple[tuple[str, ...], ...])
     for usage in usages:
         found = []
         for names in spellings:
-            if amounts := [amount for name in names if (amount := _amount(usage.get(name))) is not None]:
+            if amounts := [amount for name in names if (amount := amount_of(usage.get(name))) is not None]:
                 found.append(sum(amounts))
         if found:
             totals.append(next(filter(None, found), found[0]))
     return sum(totals) if totals else None
 
 
-def _amount(sent: Any) -> float | None:
+def amount_of(sent: Any) -> float | None:
     if sent is None:
         return None
     if isinstance(sent, dict):  # broken down

@@ -22,10 +22,13 @@ from tests.acp.messages import (
     stop,
     update,
 )
-from tests.dialects.streams import as_lines
+from tests.dialects.streams import as_lines, views_of
 from tests.support import command, view_of
 
 CANCEL = request("session/cancel", sessionId="s")
+GOOSES_ERROR = (
+    "Ran into this error: Busy.\n\nPlease retry if you think this is a transient or recoverable error."
+)
 SYSTEM_ERROR = update("session_info_update", _meta={"codex": {"threadStatus": {"type": "systemError"}}})
 
 
@@ -202,9 +205,13 @@ def test_a_refusal_is_a_warning_if_the_agent_still_answers():
             "Unknown",
         ),
         (CLAUDE, [call(), ended(), cost(1), stop()], "no_result", "Command (touch)"),
+        (GEMINI, [call(), ended(), stop()], "no_result", "Command (touch)"),
         (CODEX, [SYSTEM_ERROR, say("Overloaded\n\n"), stop()], "remote_error", "Overloaded"),
         (CODEX, [SYSTEM_ERROR, say("Incomplete, reason: max_output_tokens"), stop()], "truncated", "max_"),
         (COPILOT, [say("Info: Retrying"), say("Error: 400 Bad"), stop()], "remote_error", "400 Bad"),
+        ("any", [say("\n\nError: RetriableError: Closed"), stop()], "remote_error", "Closed"),
+        ("any", [say("\n\nUpgrade your plan to continue"), stop()], "remote_error", "Upgrade"),
+        ("any", [say(GOOSES_ERROR), stop()], "remote_error", "Busy"),
         (COPILOT, [say("Info: Operation cancelled by user"), stop()], "cancelled", ""),
     ],
 )
@@ -232,6 +239,17 @@ def test_a_bad_ending_is_told_and_its_stand_in_is_no_text(agent, messages, code,
 def test_notices_and_the_clients_own_errors_leave_the_answer_alone(agent, messages):
     view = turn(*messages, say("Error: is what it printed."), stop(), agent=agent)
     assert view.result == view.text == "Error: is what it printed."
+
+
+def test_a_turn_without_a_word_is_no_success_unless_it_is_a_command():
+    assert turn(stop()).error.code == "no_result"
+    command = request("session/prompt", 2, sessionId="s", prompt=[{"type": "text", "text": "/compact"}])
+    assert views_of(as_lines([command, stop()]))[0].status == "succeeded"
+
+
+def test_a_turn_that_was_cut_is_not_ended_by_the_next_conversation():
+    views = views_of(as_lines([*opening(), say("Half"), *opening(), say("Whole."), stop()]))
+    assert [(view.status, view.text) for view in views] == [("incomplete", "Half"), ("succeeded", "Whole.")]
 
 
 def test_a_call_that_was_cancelled_is_not_done():

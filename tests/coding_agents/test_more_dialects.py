@@ -7,7 +7,7 @@ import pytest
 from progress_core.dialects.agents.tools import changed_files
 from tests.coding_agents import lines as say
 from tests.coding_agents.lines import CU_INIT, NOW, PI_HEADER, PI_SETTLED, cp, cu, oc
-from tests.dialects.streams import as_lines
+from tests.dialects.streams import as_lines, views_of
 from tests.support import command, view_of
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n-SECRET\n*** Add File: b.py\n+b\n*** End Patch"
@@ -268,10 +268,39 @@ def test_a_full_context_is_a_limit_whichever_agent_tells_of_it(words):
     streams = [
         [say.oc_error({"name": "APIError", "data": {"message": words}})],
         [*say.cp_request(cp("session.error", errorType="query", message=words)), say.cp_result(1)],
-        [PI_HEADER, *say.pi_try(*say.pi_reply(reason="error", errorMessage=f"400 {words}"))],
+        [PI_HEADER, *say.pi_try(*say.pi_reply(reason="error", errorMessage=words))],
         [CU_INIT, say.cu_result(words, is_error=True)],
         [{"type": "turn.failed", "error": {"message": words}}],
         [{"type": "result", "status": "error", "stats": {}, "error": {"message": words}}],
     ]
     errors = [run(*lines).error for lines in streams]
     assert {(error.code, error.message) for error in errors} == {("truncated", words)}
+
+
+def test_counts_that_are_written_as_text_count():
+    usage = run(CU_INIT, cu("result", "success", result="A", usage={"inputTokens": "12"})).usage
+    assert usage.input_tokens == 12
+
+
+def test_cursors_narration_is_no_answer():
+    started, ended = say.cu_call("shell", {"command": "make"})
+    opening, result = [CU_INIT, say.cu_say("I will run it."), started], say.cu_result("I will run it.")
+    assert run(*opening, result).error.code == "no_result"
+    view = run(*opening, ended, result)
+    assert (view.result, [warning.code for warning in view.warnings]) == ("", ["empty_result"])
+
+
+def test_opencodes_failure_is_not_hidden_by_resuming_its_session():
+    error = say.oc_error({"name": "APIError", "data": {"message": "Revoked"}})
+    views = views_of(as_lines([oc("step_start"), error, *say.opencode(["Whole."])]))
+    assert [view.status for view in views] == ["failed", "succeeded"]
+
+
+def test_a_description_that_quotes_its_command_is_no_subject():
+    call = say.oc_call("bash", {"command": "mysql -pSECRET", "description": "Run mysql -pSECRET"})
+    assert rows(run(call)) == [("bash", "mysql", "done")]
+
+
+def test_opencode_warns_of_a_reply_that_broke_off_and_was_followed_up():
+    view = run(*say.oc_step(reason="unknown"), HALF, *say.opencode([" an answer."]))
+    assert (view.status, [warning.code for warning in view.warnings]) == ("succeeded", ["server_warning"])

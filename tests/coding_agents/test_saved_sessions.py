@@ -76,6 +76,14 @@ TURNS = {
         [{key: line[key] for key in ("type", "sessionId", "message")} for line in (prompt(), reply("A"))],
         ["A"],
     ),
+    "an error that only its words mark": (
+        [
+            *(prompt(), reply("A", None)),
+            claude("assistant", message={"model": "<synthetic>", "content": "API Error: Aborted"}),
+            *(prompt(), reply("B")),
+        ],
+        ["remote_error", "B"],
+    ),
     "no reason, but a closing line": ([prompt(), reply("A", None), IDLE], ["A"]),
     "codex, cut": ([CODEX_META, STARTED, said("A"), counted(1), STARTED, said("B")], ["no_result"] * 2),
     "codex, only commentary": ([CODEX_META, STARTED, said("A", phase="commentary"), COMPLETE], [""]),

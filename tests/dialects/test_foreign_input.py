@@ -15,6 +15,7 @@ ERROR_REPLIES = [
     {"object": "error", "message": "Full", "type": "BadRequestError", "code": 400},
     {"statusCode": 503, "message": "Full", "error": "Service Unavailable"},
     {"detail": "Full"},
+    {"error": {"message": "Full", "code": 429}, "user_id": "user_1"},
     {"type": "about:blank", "title": "Service Unavailable", "status": 503, "detail": "Full"},
 ]
 ESCAPES = ["\x1b]0;secret\x07", "\x1b]2;secret\x1b\\", "\x1b[?25l\x1b[0m"]

@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from progress_core.dialects.agents.acp_answer import CLAUDE, OPENCODE, Answer
+from progress_core.dialects.agents.acp_answer import CLAUDE, GEMINI, OPENCODE, Answer
 from progress_core.dialects.agents.acp_calls import ToolCall, permission_stage
 from progress_core.dialects.agents.setbacks import end_in_error, end_retry, warn_of_abandoned, warn_of_denials
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, message_and_code
@@ -71,7 +71,7 @@ class Acp(JsonDialect):
 
     def begins_run(self, frame: Frame) -> bool:
         if not self.run.has_ended:
-            return False
+            return self._prompt is not None and frame.data.get("method") == "initialize"  # the agent died
         match frame.data:
             case {"method": "initialize" | "session/prompt"}:
                 return True
@@ -306,17 +306,28 @@ class Acp(JsonDialect):
             conclude(self.run, result["stopReason"], message=self._answer.api_error())
         elif (call := self._last_call) and (fate := self._loose_end(call)):
             self.run.stop("unknown", f"The agent ended without an answer: {call.in_words} {fate}.")
+        elif not (call or self._answer.last_message or self._is_command):
+            self.run.stop("unknown", "The agent ended its turn without a word, as some do after an error.")
         else:
             end_retry(self.run)
             warn_of_abandoned(self.run, [call.in_words for call in self._calls.values()])
             self.run.succeed("" if call else self._answer.last_message, assembled=True)
+
+    @property
+    def _is_command(self) -> bool:
+        """A slash command may have nothing to say."""
+        match self._prompt:
+            case {"params": {"prompt": [{"text": str(text)}, *_]}}:
+                return text.startswith("/")
+        return False
 
     def _loose_end(self, call: ToolCall) -> str | None:
         if call.id in self._refused:
             return "was refused"
         if call.id in self._calls:
             return "never finished"
-        is_broken_off = self._awaits_model and self._conversation.agent == CLAUDE  # as by a hook
+        agent = self._conversation.agent  # a hook stops Claude Code so, and a refusal Gemini CLI
+        is_broken_off = agent == GEMINI or (agent == CLAUDE and self._awaits_model)
         return "was the last thing that it did" if is_broken_off else None
 
     def _count_tokens(self, usage: Json, quota: Json) -> None:

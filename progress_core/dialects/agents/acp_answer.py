@@ -1,5 +1,7 @@
 """The text of an ACP turn, without the notices and errors that agents send as if the model had said them."""
 
+import re
+
 from progress_core.dialects.agents.claude_code import COMPLAINT
 from progress_core.dialects.agents.setbacks import end_retry, retrying
 from progress_core.dialects.json_dialect import Json, fields
@@ -16,6 +18,12 @@ _NOTICES = {
     CODEX: ("Warning: ", "Config warning: ", "*Context compacted"),
     GEMINI: ("[MODE_UPDATE] ",),
 }
+# The last chunks in which Cursor and goose tell of an error. Neither is sure to name itself.
+_STAND_IN = re.compile(
+    r"\n\n(Error: (\w+Error: |\w: |\[\w+\] ).*"
+    r"|(Please sign in|Upgrade your plan|Add a payment method|Check your settings) to continue)\s*"
+    r"|Ran into this error: (?s:.*)\n\nPlease retry if you think this is a transient or recoverable error\."
+)
 _ENDED = "\0"  # in place of a message's id, so that the next chunk begins another
 
 
@@ -67,9 +75,9 @@ class Answer:
     def failure(self, agent: str | None, *, asked_a_model: bool) -> str | None:
         """The error behind an `end_turn`, if there is one. It leaves the text."""
         last = self._last_chunk.text if self._last_chunk else ""
-        if (agent == COPILOT and last.startswith("Error: ")) or (not asked_a_model and COMPLAINT.match(last)):
-            self.take_back(last)
-            return last.removeprefix("Error: ")
+        is_error = (agent == COPILOT and last.startswith("Error: ")) or _STAND_IN.fullmatch(last)
+        if is_error or (not asked_a_model and COMPLAINT.match(last)):
+            return self.take_back(last).lstrip().removeprefix("Error: ")
         return self._failure
 
     def api_error(self) -> str | None:

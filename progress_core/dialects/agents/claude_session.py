@@ -254,7 +254,8 @@ def _tool_results(line: Json) -> list[Json]:
 
 
 def _is_error(line: Json) -> bool:
-    return bool(line.get("isApiErrorMessage") or line.get("error"))
+    text = text_of(line["message"]["content"])
+    return bool(line.get("isApiErrorMessage") or line.get("error")) or text.startswith("API Error")
 
 
 def _task(notification: str) -> dict[str, str]:

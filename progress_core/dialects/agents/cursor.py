@@ -1,7 +1,13 @@
 """Cursor: `cursor-agent -p … --output-format stream-json`. It looks like Claude Code, but for its tools."""
 
 from progress_core.dialects.agents.replies import Reply, Spending
-from progress_core.dialects.agents.setbacks import end_in_error, end_retry, retrying, warn_of_denials
+from progress_core.dialects.agents.setbacks import (
+    end_in_error,
+    end_retry,
+    retrying,
+    warn_of_abandoned,
+    warn_of_denials,
+)
 from progress_core.dialects.agents.tools import output_tail, start_tool
 from progress_core.dialects.json_dialect import Json, TypedDialect, fields, message_and_code, text_of
 from progress_core.dialects.reasons import conclude
@@ -23,6 +29,7 @@ class Cursor(TypedDialect):
         self._denied: list[str] = []
         self._cwd = ""
         self._has_spoken = False
+        self._narration = ""  # the last text that a call followed
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -83,6 +90,7 @@ class Cursor(TypedDialect):
         if not self.run.is_open(call_id):
             start_tool(self.run, call_id, name, body.get("args"), parent=parent, cwd=self._cwd)
             if not parent:
+                self._narration = self._reply.text.strip() or self._narration
                 self._reply.begin_next()
         if not ended:
             return
@@ -122,13 +130,17 @@ class Cursor(TypedDialect):
             end_in_error(self.run, *message_and_code(event.get("error") or said))
             return
         end_retry(self.run)
-        answer = self._reply.text.strip()
-        if answer and (not said or said.rstrip().endswith(answer)):  # `result` joins narration and answer
-            conclude(self.run, subtype, result=answer, assembled=answer != said)
+        if said and not self._has_spoken:
+            self._reply.add(said)
+        answer, open_calls = self._reply.text.strip(), self.run.open_calls.values()
+        last_words = answer or self._narration  # `result` joins narration and answer
+        if said and not (last_words and said.rstrip().endswith(last_words)):
+            answer = said
+        if open_calls and not answer:
+            self.run.stop("unknown", "The agent stopped at a tool call, before the model had answered.")
         else:
-            if said and not self._has_spoken:
-                self._reply.add(said)
-            conclude(self.run, subtype, result=said or "")
+            warn_of_abandoned(self.run, open_calls)
+            conclude(self.run, subtype, result=answer, assembled=answer != said)
 
 
 def _name_and_body(call: Json) -> tuple[str, Json]:

@@ -125,12 +125,8 @@ class GeminiCli(TypedDialect):
             case "tool_use":
                 start_tool(self.run, event["tool_id"], event["tool_name"], event.get("parameters"))
                 self._calls[event["tool_id"]] = event
-                self._reply, self._has_called, self._hook, self._hook_speaks = (
-                    _Reply(self.run),
-                    True,
-                    None,
-                    False,
-                )
+                self._reply, self._has_called = _Reply(self.run), True
+                self._hook, self._hook_speaks = None, False
             case "tool_result":
                 self._tool_result(event)
             case "error" if event.get("severity") == "warning":

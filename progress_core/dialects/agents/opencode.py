@@ -18,6 +18,7 @@ from progress_core.dialects.transcript import Transcript
 from progress_core.frame import Frame
 
 _PARTS = "step_start", "step_finish", "text", "reasoning", "tool_use"
+_FINAL_ERRORS = "APIError", "ProviderAuthError", "MessageAbortedError"
 # Only the wording of a call's error tells that it was not allowed.
 _DENIAL = re.compile(
     "The user rejected permission|The user has specified a rule which prevents"
@@ -36,6 +37,7 @@ class Opencode(TypedDialect):
         self._awaits_model = False  # the latest step ended on a call
         self._denied: list[str] = []  # in the latest step
         self._error: str | None = None  # since the latest step began
+        self._has_given_up = False
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -44,6 +46,8 @@ class Opencode(TypedDialect):
         return event["type"] in ("error", "retry") and {"sessionID", "timestamp", "error"} <= event.keys()
 
     def begins_run(self, frame: Frame) -> bool:
+        if self._has_given_up and frame.data["type"] == "step_start":  # so the session was resumed
+            return True
         return self._session is not None and frame.data.get("sessionID", self._session) != self._session
 
     def event_id(self, frame: Frame) -> Hashable | None:
@@ -97,6 +101,8 @@ class Opencode(TypedDialect):
             self.run.warn("server_warning", self._error)
         if self._step is None:  # the try before this one failed
             self._reply.correct("")
+        elif self._reply.text and self._step.get("reason") == "unknown":
+            self.run.warn("server_warning", "A reply broke off. The next may repeat it, or only finish it.")
         self.run.withdraw_ending()
         self.run.begin()
         self._reply.begin_next()
@@ -147,7 +153,7 @@ class Opencode(TypedDialect):
         """Held, since version 2 may try again."""
         name = fields(error).get("name")
         message, code = message_and_code(fields(error).get("data") or error)
-        code = name or code
+        code, self._has_given_up = name or code, name in _FINAL_ERRORS
         self._error = message if isinstance(message, str) else str(code or "An error without a message.")
         end_retry(self.run, "failed")
         if code in ("MessageAbortedError", "aborted"):

@@ -148,4 +148,4 @@ def _has_call(reply: Json) -> bool:
 def _status_and_message(error: str | None) -> tuple[str | None, str]:
     parts = _HTTP_ERROR.match(error or "")
     assert parts
-    return parts[1], str(message_and_code(parts[2])[0])
+    return parts[1], " ".join(filter(None, (parts[1], str(message_and_code(parts[2])[0]))))

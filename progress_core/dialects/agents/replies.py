@@ -1,6 +1,7 @@
 """For agents that tell of their model reply by reply: the text of the current one, and what all have cost."""
 
 from progress_core.dialects.transcript import Transcript
+from progress_core.dialects.usage import amount_of
 
 
 class Reply:
@@ -53,7 +54,7 @@ class Spending:
             ("output_tokens", outputs),
             ("cost_usd", [cost or None]),
         ):
-            for amount in amounts:
-                if isinstance(amount, int | float) and 0 <= amount < 2**63:
+            for amount in map(amount_of, amounts):
+                if amount is not None:
                     self._totals[name] = round(self._totals.get(name, 0) + amount, 12)
         self._run.usage(**self._totals)  # type: ignore[arg-type]

@@ -62,10 +62,11 @@ def programs_of(command: str) -> str | None:
 
 
 def gives_away(description: str, command: str) -> bool:
-    """Whether a description is just the command, or repeats what may be a secret in it."""
+    """Whether a description quotes the command, or repeats what may be a secret in it."""
     command = without_shell(command)
     secrets = (found[1] or found[2] for found in _LIKELY_SECRET.finditer(command))
-    return command.startswith(description.strip()) or any(secret in description for secret in secrets)
+    is_quoted = command.startswith(description.strip()) or (" " in command and command in description)
+    return is_quoted or any(secret in description for secret in secrets)
 
 
 def _unquoted(quoted: re.Match[str]) -> str:
