@@ -91,6 +91,7 @@ def test_two_hundred_jobs_four_at_a_time(folder):
     ]
     rows = re.findall(r"^\| `(j\d+)` .*\|(.*)\|$", (folder / "report.md").read_text("utf-8"), re.MULTILINE)
     assert (len(rows), rows[0][0], rows[1]) == (200, "j150", ("j20", " `permission_denied` "))
+    assert re.search(r'"runs": ?\[\{"id": ?"(\w+)"', (folder / "report.html").read_text("utf-8"))[1] == "j150"
 
 
 @pytest.mark.parametrize("cap", [["--max-cost", 0.6], ["--max-tokens", 2000]], ids=["cost", "tokens"])
