@@ -208,7 +208,7 @@ def test_a_refusal_is_a_warning_if_the_agent_still_answers():
         (GEMINI, [call(), ended(), stop()], "no_result", "Command (touch)"),
         (CODEX, [SYSTEM_ERROR, say("Overloaded\n\n"), stop()], "remote_error", "Overloaded"),
         (CODEX, [SYSTEM_ERROR, say("Incomplete, reason: max_output_tokens"), stop()], "truncated", "max_"),
-        (COPILOT, [say("Info: Retrying"), say("Error: 400 Bad"), stop()], "remote_error", "400 Bad"),
+        (COPILOT, [say("Info: Waiting"), say("Error: 400 Bad"), stop()], "remote_error", "400 Bad"),
         ("any", [say("\n\nError: RetriableError: Closed"), stop()], "remote_error", "Closed"),
         ("any", [say("\n\nUpgrade your plan to continue"), stop()], "remote_error", "Upgrade"),
         ("any", [say(GOOSES_ERROR), stop()], "remote_error", "Busy"),
@@ -250,6 +250,16 @@ def test_a_turn_without_a_word_is_no_success_unless_it_is_a_command():
 def test_a_turn_that_was_cut_is_not_ended_by_the_next_conversation():
     views = views_of(as_lines([*opening(), say("Half"), *opening(), say("Whole."), stop()]))
     assert [(view.status, view.text) for view in views] == [("incomplete", "Half"), ("succeeded", "Whole.")]
+
+
+def test_claude_codes_answer_in_pieces_is_whole():
+    first, *pieces = (say(text, messageId=text) for text in ("Looking.", "One.", "Tw", "o."))
+    assert turn(first, call(), ended(), *pieces, stop(), agent=CLAUDE).result == "One.\n\nTwo."
+
+
+def test_copilots_failed_try_leaves_no_text():
+    notice = say("Info: Response was interrupted due to a server error. Retrying...")
+    assert turn(say("Half"), notice, say("Whole."), stop(), agent=COPILOT).text == "Whole."
 
 
 def test_a_call_that_was_cancelled_is_not_done():

@@ -306,12 +306,12 @@ class Acp(JsonDialect):
             conclude(self.run, result["stopReason"], message=self._answer.api_error())
         elif (call := self._last_call) and (fate := self._loose_end(call)):
             self.run.stop("unknown", f"The agent ended without an answer: {call.in_words} {fate}.")
-        elif not (call or self._answer.last_message or self._is_command):
+        elif not (call or self._answer.result or self._is_command):
             self.run.stop("unknown", "The agent ended its turn without a word, as some do after an error.")
         else:
             end_retry(self.run)
             warn_of_abandoned(self.run, [call.in_words for call in self._calls.values()])
-            self.run.succeed("" if call else self._answer.last_message, assembled=True)
+            self.run.succeed("" if call else self._answer.result, assembled=True)
 
     @property
     def _is_command(self) -> bool:

@@ -33,12 +33,13 @@ class Answer:
         self._run = run
         self._text = RetractableText(run)
         self._message_id: object = None
+        self._earlier = ""  # the messages before the current one that are part of the same answer
         self._last_chunk: Piece | None = None  # unless the agent has gone on to something else
         self._failure: str | None = None
 
     @property
-    def last_message(self) -> str:
-        return self._text.current_message
+    def result(self) -> str:
+        return self._earlier + self._text.current_message
 
     def add(self, chunk: Json, agent: str | None) -> bool:
         """Says whether the chunk was the model's."""
@@ -50,15 +51,24 @@ class Answer:
             self.is_called_off |= text.startswith("Info: Operation cancelled by user")
             if "UserPromptSubmit operation blocked by hook" in text:  # the rest quotes the prompt
                 self._failure = "A hook stopped the run."
+            elif text.rstrip(". ").endswith("Retrying"):
+                self._retry()
             self._message_id = _ENDED
         elif text:
             end_retry(self._run)
             if message_id != self._message_id:
-                self._text.new_message()
+                self._begin_message(goes_on=agent == CLAUDE and self._last_chunk is not None)
             self._message_id, self._last_chunk = message_id, self._text.new_piece()
             self._text.add(self._last_chunk, text)
             return True
         return False
+
+    def _begin_message(self, *, goes_on: bool) -> None:
+        """With no call between, Claude Code goes on with an answer that was cut off, even inside a word."""
+        before = self.result if goes_on else ""
+        if not before or before.endswith((".", "!", "?")):
+            self._earlier = before and f"{before}\n\n"
+            self._text.new_message()
 
     def end_message(self) -> None:
         self._message_id, self._last_chunk = _ENDED, None
@@ -68,9 +78,12 @@ class Answer:
         if fields(status.get("threadStatus")).get("type") == "systemError":
             self._failure = self._failure or ""
         elif fields(status.get("error")).get("willRetry"):
-            if self._last_chunk:  # the next try says it again
-                self._text.retract(self._last_chunk.message.pieces)
-            retrying(self._run, None, None, None)
+            self._retry()
+
+    def _retry(self) -> None:
+        if self._last_chunk:  # the next try says it again
+            self._text.retract(self._last_chunk.message.pieces)
+        retrying(self._run, None, None, None)
 
     def failure(self, agent: str | None, *, asked_a_model: bool) -> str | None:
         """The error behind an `end_turn`, if there is one. It leaves the text."""
