@@ -1,15 +1,20 @@
 """An answer that was accepted is used, once: by a worker that waits, or by the run that follows a pause."""
 
 import asyncio
+import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 
 import pytest
 from pydantic import BaseModel, field_validator
 
 from progress_adapters import Emitter, Runs
+from progress_adapters.stores.errors import StoreError
+from progress_adapters.stores.sql.sqlite import SqliteStore
 from tests.redis_streams.processes import RedisServer
 from tests.runs.killing import kill_around_answers
 from tests.runs.works import asks, asks_async, ended, question
@@ -141,6 +146,61 @@ def test_on_answer_never_gets_what_the_models_validator_refuses(runs, url):
     runs.shutdown(grace=None)
     [again] = runs.list(waiting=True)
     assert ended(runs, runs.answer(again.run_id, None, {"count": 4})).result[1] == {"card": "hunter2"}
+
+
+def test_a_validator_that_crashes_holds_up_no_other_answer(runs, url, monkeypatch):
+    crashing, sound = paused(url, Order), paused(url)
+    runs.answer(crashing, None, {"count": 4})
+    next_run = runs.answer(sound, None, True)
+    monkeypatch.setattr("progress_adapters.runs.resuming.as_type", lambda *given: 1 / 0)
+    runs.on_answer = lambda emit, answer, state: "Bought"
+    runs.shutdown(grace=None)
+    assert (runs.view(next_run).result, len(runs.list(waiting=True))) == ("Bought", 1)
+
+
+def test_a_shutdown_lets_the_work_finish_that_an_answer_has_just_started(runs, url):
+    begun = threading.Event()
+    runs.on_answer = lambda emit, answer, state: begun.set() or time.sleep(0.2) or "Bought"
+    next_run = runs.answer(paused(url), None, True)
+    assert begun.wait(30)
+    runs.shutdown()
+    assert runs.view(next_run).result == "Bought"
+
+
+def test_an_answer_during_a_shutdown_is_left_for_another_process(runs, url):
+    def answers_late(emit, run_id):
+        wait_until(lambda: runs._resumer._is_stopped)
+        next_run = runs.answer(run_id, None, True)
+        time.sleep(0.3)
+        return next_run
+
+    runs.on_answer = lambda emit, answer, state: "Bought"
+    run_id = runs.start(answers_late, paused(url))
+    runs.shutdown(grace=30)
+    assert runs.view(runs.view(run_id).result).status == "idle"
+
+
+@pytest.mark.parametrize("lost_reply", [1, 2])
+def test_a_start_whose_reply_was_lost_does_the_work_once_wherever_it_is_repeated(
+    url, monkeypatch, lost_reply
+):
+    apply, writes, calls = SqliteStore._apply, count(1), []
+
+    def losing_a_reply(*arguments):
+        outcome = apply(*arguments)
+        if next(writes) == lost_reply:
+            time.sleep(0.2)
+            raise StoreError("No reply.", may_pass=True)
+        return outcome
+
+    monkeypatch.setattr(SqliteStore, "_apply", losing_a_reply)
+    first, elsewhere = Runs(f"{url}?wait=0.1"), Runs(url.replace("runs.db", "link.db"))
+    os.symlink("runs.db", url.removeprefix("sqlite:///").replace("runs.db", "link.db"))
+    for runs in first, elsewhere:
+        with suppress(ConnectionError):
+            runs.start(lambda emit: calls.append(1) or "done", run_id="a")
+        runs.shutdown(grace=None)
+    assert (calls, elsewhere.view("a").result) == ([1], "done")
 
 
 @pytest.mark.slow

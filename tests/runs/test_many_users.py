@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from functools import partial
 
 import pytest
 
@@ -36,6 +37,31 @@ def test_a_list_has_the_runs_that_meet_every_condition(shop):
     assert ids(shop.list(search="no_stock")) == ids(shop.list(status="failed")) == ["b"]
     assert ids(shop.list(before="c", limit=1)) == ["b"]
     assert (shop.summary("a").title, shop.summary("b").error.message) == ("Find a Lamp", "Sold out")
+
+
+@pytest.mark.parametrize("run_id", ["c", "unknown", "a\0", "\udc00"])
+def test_a_users_list_cannot_tell_anothers_run_from_none(shop, run_id):
+    with pytest.raises(KeyError):
+        shop.list(labels={"user": "ann"}, before=run_id)
+
+
+@pytest.mark.parametrize("run_id", ["a\0", "\udc00", 5])
+def test_an_id_that_some_store_cannot_hold_is_refused_by_all(any_runs, any_url, run_id):
+    for call in any_runs.queue, partial(any_runs.start, pytest.fail), partial(Emitter, any_url):
+        with pytest.raises(ValueError, match="run_id must be"):
+            call(run_id=run_id)
+    with pytest.raises(KeyError):
+        any_runs.view(run_id)
+
+
+def test_a_queued_run_never_changes_hands(any_runs, any_url):
+    any_runs.queue("a", labels={"user": "ann"})
+    any_runs.start(pytest.fail, run_id="a", labels={"user": "bob"})
+    with pytest.raises(DeliveryError, match="labels"), Emitter(any_url, run_id="a", labels={"user": "bob"}):
+        pytest.fail("one user's work went into another's run")
+    with Emitter(any_url, run_id="a", labels={"user": "ann", "worker": "7"}) as emit:
+        emit.result(1)
+    assert any_runs.summary("a").labels == {"user": "ann", "worker": "7"}
 
 
 def test_only_a_run_that_has_ended_can_be_deleted(shop):

@@ -6,7 +6,7 @@ from itertools import islice
 import pytest
 from fastapi import BackgroundTasks, FastAPI
 
-from progress_adapters import Runs, watch
+from progress_adapters import Emitter, Runs, watch
 from tests.emitter.serving import served
 from tests.redis_streams.processes import RedisServer
 from tests.runs.works import asks, ended, question
@@ -167,17 +167,20 @@ def test_a_paused_run_named_dots_tells_its_question_and_its_next_run(runs, url):
         assert client.get("/progress/runs/~../questions").json()["next_run"] == first.json()["run_id"]
 
 
-def test_a_deleted_run_is_not_served_to_the_next_owner_of_its_id(runs, url):
-    with serving(url, None, labels=labels_of) as client:
-        for user in "ada", "bob":
-            ended(runs, runs.start(lambda emit, user: user, user, run_id="a", labels={"user": user}))
-            client.headers["x-user"] = user
-            view = wait_until(lambda: (reply := client.get("/progress/runs/a/view")).is_success and reply)
-            assert view.json()["result"] == user
+@pytest.mark.parametrize("timings", [True, False])
+def test_an_id_that_is_used_again_shows_each_user_only_their_own_run(runs, url, timings):
+    with serving(url, labels=lambda request: {"user": request.query_params["user"]}) as client:
+
+        def seen_by(user):
+            return client.get(f"/progress/runs/a/view?user={user}").json().get("result")
+
+        for user, other in ("ann", "bob"), ("bob", "ann"), ("ann", "bob"):
+            with Emitter(url, run_id="a", labels={"user": user}, timings=timings) as emit:
+                emit.result(user)
+            assert (seen_by(other), seen_by(user), seen_by(user)) == (None, user, user)
             runs.delete("a")
 
 
-@pytest.mark.slow
 def test_a_viewer_never_learns_where_the_store_is(url, tmp_path):
     def everything(client, run_id):
         paths = [f"runs/{run_id}/view", f"runs/{run_id}/questions", f"page/runs/{run_id}/screen", "page/runs"]

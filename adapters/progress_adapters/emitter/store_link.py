@@ -145,9 +145,7 @@ class StoreLink:
         writers = self._confirmed()
         try:
             self.store.beat(set(writers.values()))
-        except (
-            Exception
-        ):  # each finds out by a write of its own whether its run is affected, and for how long
+        except Exception:  # each finds out by a write of its own whether its run is affected
             for writer in writers:
                 self.wake(writer)
 

@@ -6,7 +6,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from progress_adapters.emitter.errors import RunRefusedError, StoppedError
@@ -18,7 +20,7 @@ from progress_adapters.stores.control import Checking
 from progress_adapters.stores.errors import StoreError, with_retries
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.state import CLOSING, Answer, Asked, Batch, Receipt, State
-from progress_adapters.stores.summary import RunSummary, Summariser, checked_labels, checked_title
+from progress_adapters.stores.summary import RunSummary, Summariser, checked_id, checked_labels, checked_title
 from progress_core import Event, Question, RunStatus
 from progress_core.events import ENDINGS, Note, Progress
 from progress_core.json_values import dump
@@ -26,17 +28,13 @@ from progress_core.lifecycle import STAGE_ENDINGS
 from progress_core.view import DEADLINE
 
 _BATCH_BYTES = 256 * 1024
-_MOST_UNCONFIRMED = 10_000
 _REFUSALS = {
     "taken": "the run {} has another owner. Give each attempt a new id, or join the run with part=",
     "ended": "the run {} has ended already",
     "stopped": "the run {} was stopped",
     "lost": "the store has lost events of the run {} that it had confirmed",
+    "relabelled": "the run {} was queued with other values for these labels",
 }
-
-# The writer's name in each claim whose reply never came, by store and run. The store may have taken it,
-# so the next try has to bear the same name.
-_unconfirmed: dict[tuple[str, str], str] = {}
 
 _Questions = tuple[tuple[str, Asked | None], ...]  # by stage: opened, or closed
 
@@ -52,7 +50,7 @@ def store_sink(
     address = address_of(url)
     if not (run := address.run or run_id) or run.endswith("*") or run_id not in (None, run):
         raise ValueError("To emit to a store, name one run: with run_id=, or with ?run=ID in the URL.")
-    return StoreSink(address, run, is_part=is_part, title=title, labels=labels)
+    return StoreSink(address, checked_id(run), is_part=is_part, title=title, labels=labels)
 
 
 class _Held(NamedTuple):
@@ -128,47 +126,55 @@ class StoreSink(Sink):
     def is_open(self) -> bool:
         return self._is_open
 
-    def open(self, patience: float | None = None) -> None:
-        """Raises `RunRefusedError`, `StoppedError`, or after `patience` seconds `StoreError`."""
+    def open(self) -> None:
+        """Raises `RunRefusedError`, `StoppedError`, or `StoreError` if the store stays away."""
         if not self._is_open:
-            self._begin(RunSummary(self._claim.run_id), patience)
-            self._is_open = True
+            with self._finishing_if_raising():
+                self._begin("running", self._address.wait)
 
-    def reserve(self, patience: float) -> None:
-        """Claim the run as `open` does, but leave it `idle` until that is called."""
-        self._begin(RunSummary(self._claim.run_id, "idle"), patience)
+    def claim(self, status: RunStatus, patience: float, *, may_be_repeated: bool) -> None:
+        """`open`, for a caller who cannot wait long. With `idle`, the work begins only at `open`.
 
-    def _begin(self, summary: RunSummary, patience: float | None) -> None:
+        If the call `may_be_repeated`, a `StoreError` has to leave the run free for any process. So only a
+        first, harmless write may raise one: a claim whose reply is lost may have been taken, and is kept up.
+        """
+        with self._finishing_if_raising():
+            if may_be_repeated:
+                with_retries(partial(self._link.store.announce, self._claim), patience)
+            try:
+                self._begin(status, patience)
+            except StoreError as error:
+                if not (may_be_repeated and error.may_pass):
+                    raise
+                self._link.wake(self)
+
+    @contextmanager
+    def _finishing_if_raising(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._finish(error if isinstance(error, Exception) else None)
+            raise
+
+    def _begin(self, status: RunStatus, patience: float) -> None:
         if self._failure:
             raise self._failure
         store, run_id = self._link.store, self._claim.run_id
-        key = self._address.location, run_id
-        if self._claim.is_owner and not self.confirmed_id:
-            self._claim = replace(self._claim, writer=_unconfirmed.pop(key, self._claim.writer))
 
         def attempt() -> Receipt:
             joined = None if self._claim.is_owner else store.states([run_id]).get(run_id)
             if joined and (joined.stop_requested or joined.is_closed):
                 return "stopped" if joined.stop_requested else "ended"
-            return store.append(replace(self._claim, summary=summary))
+            return store.append(replace(self._claim, summary=RunSummary(run_id, status)))
 
-        try:
-            receipt = with_retries(attempt, self._address.wait if patience is None else patience)
-            if receipt == "stopped" and self.confirmed_id:  # while reserved, so the ending is ours to write
-                self._tell_of_stop()
-            elif receipt == "stopped":
-                raise StoppedError("The run was stopped before it began.")
-            elif receipt != "ok":
-                raise self._refusal(receipt)
-        except BaseException as error:
-            if (
-                isinstance(error, StoreError)
-                and self._claim.is_owner
-                and len(_unconfirmed) < _MOST_UNCONFIRMED
-            ):
-                _unconfirmed[key] = self._claim.writer
-            self._finish(error if isinstance(error, Exception) else None)
-            raise
+        receipt = with_retries(attempt, patience)
+        if receipt == "stopped" and self.confirmed_id:  # while it waited its turn, so the ending is ours
+            self._tell_of_stop()
+        elif receipt == "stopped":
+            raise StoppedError("The run was stopped before it began.")
+        elif receipt != "ok":
+            raise self._refusal(receipt)
+        self._is_open = status == "running"
         self._confirm()
 
     def _confirm(self) -> None:

@@ -27,12 +27,21 @@ _busy: set["Jobs"] = set()  # those with unfinished work. This also keeps its ta
 
 
 class Job:
-    """One run's work, until its ending is in the store. It is a task of `loop`, or else has a thread."""
+    """One run's work, until its ending is in the store. It is a task of `loop`, or else has a thread.
+
+    A shutdown spares it for its first `grace` seconds.
+    """
 
     def __init__(
-        self, run_id: str, work: Work, sink: StoreSink, loop: asyncio.AbstractEventLoop | None
+        self,
+        run_id: str,
+        work: Work,
+        sink: StoreSink,
+        loop: asyncio.AbstractEventLoop | None,
+        grace: float = 0,
     ) -> None:
         self.run_id = run_id
+        self.spared_until = time.monotonic() + grace if grace else 0
         self.sink = sink
         self.finished: futures.Future[None] = futures.Future()
         self._work = work
@@ -187,8 +196,9 @@ class Jobs:
 
     def cancel(self) -> None:
         """End every unfinished run as `cancelled`, and wait a little for the store to have that."""
-        jobs = self._unfinished()
+        jobs = sorted(self._unfinished(), key=lambda job: job.spared_until)
         for job in jobs:
+            futures.wait([job.finished], max(0, job.spared_until - time.monotonic()))
             if job.cancel():
                 logger.warning("The run %r was cancelled, because its process is shutting down.", job.run_id)
         deadline = time.monotonic() + _WIND_DOWN_SECONDS

@@ -65,9 +65,7 @@ class Resumer:
         return waiting
 
     def _watch(self) -> None:
-        with suppress(
-            Exception
-        ):  # this waits for an import in progress, and so for the names that it defines
+        with suppress(Exception):  # waits for an import in progress, and so for the names that it defines
             import_module(self.on_answer.__module__)
         self._has_news.wait(_FIRST_LOOK_SECONDS)
         with self._store.listening(None, self.wake):
@@ -90,7 +88,9 @@ def _work_for(resumption: Resumption, on_answer: OnAnswer) -> Work:
     if answer_class := class_named(pause["answer_class"]):
         try:
             as_type(resumption.answer, answer_class)
-        except InvalidAnswerError:  # it was given where the class and its validators are unknown
+        except Exception as error:  # it was given where the class and its validators are unknown
+            if not isinstance(error, InvalidAnswerError):
+                logger.exception("A validator raised on the answer for the run %r.", resumption.run_id)
             return Work(_ask_again, (pause, answer_class), None)
     return Work(on_answer, (json.loads(resumption.answer), pause["state"]), None)
 

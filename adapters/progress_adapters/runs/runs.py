@@ -21,9 +21,8 @@ from progress_adapters.sources.threads import in_thread
 from progress_adapters.stores import control
 from progress_adapters.stores.opening import open_store
 from progress_adapters.stores.reader import stored_so_far
-from progress_adapters.stores.summary import RunSummary, Selection, checked_labels
+from progress_adapters.stores.summary import RunSummary, Selection, checked_id, checked_labels
 from progress_core import Event, Question, RunStatus, RunView, Tracker
-from progress_core.events import MAX_NAME
 
 if TYPE_CHECKING:
     from starlette.responses import Response
@@ -35,6 +34,8 @@ if TYPE_CHECKING:
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 Labels = Mapping[str, str]
+
+_ANSWER_GRACE_SECONDS = 5  # or a program that answers and then exits would use up the answer for nothing
 
 
 class Runs:
@@ -61,6 +62,7 @@ class Runs:
             url = f"sqlite:///{quote(address.location)}?{url.partition('?')[2]}"
         self._url = url
         self._loop: asyncio.AbstractEventLoop | None = None  # the program's, for an async `on_answer`
+        self._is_shutting_down = False
         self._resumer = Resumer(self._store, self._resume)
         self._jobs = Jobs(max_running, self._resumer.wake)
         self.on_answer = on_answer
@@ -79,7 +81,8 @@ class Runs:
 
     def _note_use(self) -> None:
         self._loop = running_loop() or self._loop
-        self._resumer.begin()
+        if not self._is_shutting_down:
+            self._resumer.begin()
 
     async def _in_thread(self, method: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
         self._loop = asyncio.get_running_loop()
@@ -127,16 +130,16 @@ class Runs:
     ) -> str:
         """Takes the id and starts the work in one call, so that no cancellation can come between them."""
         self._note_use()
-        run_id = _checked_id(run_id)
+        is_named, run_id = run_id is not None, _checked_id(run_id)
         sink = StoreSink(self._store.address, run_id, title=title, labels=labels)
         job, patience = Job(run_id, work, sink, loop), control.patience(self._store)
         with suppress(RunRefusedError, StoppedError):
             if not self._jobs.take_place(job):
-                sink.reserve(patience)
+                sink.claim("idle", patience, may_be_repeated=is_named)
                 self._jobs.enqueue(job)
                 return run_id
             try:
-                sink.open(patience)
+                sink.claim("running", patience, may_be_repeated=is_named)
             except BaseException:
                 self._jobs.release(job)
                 raise
@@ -148,7 +151,7 @@ class Runs:
         if run_id in self._jobs:
             return True
         loop = self._loop if work.is_async and self._loop and self._loop.is_running() else None
-        job = Job(run_id, work, StoreSink(self._store.address, run_id), loop)
+        job = Job(run_id, work, StoreSink(self._store.address, run_id), loop, _ANSWER_GRACE_SECONDS)
         if has_place := self._jobs.take_place(job):
             self._jobs.start(job)
         return has_place
@@ -346,9 +349,13 @@ class Runs:
             while (waiting := self._resumer.take_up()) and waiting != tried:
                 self._jobs.wait(None)
                 tried = waiting
-        self._resumer.stop()
-        self._jobs.wait(grace)
-        self._jobs.cancel()
+        self._is_shutting_down = True
+        try:
+            self._resumer.stop()
+            self._jobs.wait(grace)
+            self._jobs.cancel()
+        finally:
+            self._is_shutting_down = False
 
     async def shutdown_async(self, grace: float | None = 0) -> None:
         """`shutdown`, for async code, such as an app's lifespan."""
@@ -356,8 +363,4 @@ class Runs:
 
 
 def _checked_id(run_id: str | None) -> str:
-    if run_id is None:
-        return secrets.token_hex(12)
-    if not (isinstance(run_id, str) and 0 < len(run_id) <= MAX_NAME) or run_id.endswith("*"):
-        raise ValueError(f"run_id must be a string of 1 to {MAX_NAME} characters, not ending in *.")
-    return run_id
+    return secrets.token_hex(12) if run_id is None else checked_id(run_id)

@@ -13,7 +13,13 @@ from progress_adapters.stores.address import Address
 from progress_adapters.stores.indexes import ANSWERED, counters_for, indexes_for
 from progress_adapters.stores.notifications import Callback, subscribed
 from progress_adapters.stores.state import Answer, Batch, Receipt, Resumption, State
-from progress_adapters.stores.summary import RunSummary, Selection, checked_labels, checked_title
+from progress_adapters.stores.summary import (
+    RunSummary,
+    Selection,
+    can_be_stored,
+    checked_labels,
+    checked_title,
+)
 from progress_core import RunStatus
 from progress_core.json_values import dump
 
@@ -53,6 +59,11 @@ class Store(ABC):
         """Add an `idle` run, which waits for an owner for however long. False if the id is taken."""
         run = RunSummary(run_id, title=checked_title(title), labels=checked_labels(labels))
         return self._apply(run_id, rules.queue(run, self.address.keep))[1].receipt == "ok"
+
+    def announce(self, claim: Batch) -> None:
+        """Add a run that is about to be claimed, unless it is there. It counts as dead if no claim comes."""
+        run = RunSummary(claim.run_id, title=claim.title, labels=claim.labels)
+        self._apply(claim.run_id, rules.announce(run, self.address))
 
     def append(self, batch: Batch) -> Receipt:
         """Number and store a batch: wholly or not at all, and once however often it is sent.
@@ -137,8 +148,12 @@ class Store(ABC):
     ) -> list[RunSummary]:
         """The selected runs that the address covers, newest first, from the one after `before`.
 
-        Raises `KeyError` if the store has no run `before`.
+        Raises `KeyError` unless `before` is a run with the selected labels: no user is to learn of another's.
         """
+        if before is not None:
+            last = self.states([before]).get(before) if can_be_stored(before) else None
+            if not (last and Selection(labels=selection.labels).matches(last.summary)):
+                raise KeyError(before)
         listed = (
             state.listed for state in self._selected(selection, before, max(1, min(limit, PAGE_ENTRIES)))
         )

@@ -12,7 +12,7 @@ from progress_adapters.stores.base import Store
 from progress_adapters.stores.errors import InvalidAnswerError, NotOpenError, StoreError, with_retries
 from progress_adapters.stores.fitting import as_type, checked_answer, class_named
 from progress_adapters.stores.state import Answer, Asked, State
-from progress_adapters.stores.summary import RunSummary
+from progress_adapters.stores.summary import RunSummary, can_be_stored
 from progress_core import Question
 from progress_core.events import Note
 from progress_core.json_values import dump, quote
@@ -48,7 +48,7 @@ def with_short_retries(store: Store, call: Callable[[], T]) -> T:
 
 def state_of(store: Store, run_id: str) -> State:
     """Raises `KeyError` for a run that the store does not have, or that its address does not cover."""
-    if not store.address.covers(run_id):
+    if not (can_be_stored(run_id) and store.address.covers(run_id)):
         raise KeyError(run_id)
     return with_short_retries(store, lambda: store.states([run_id]))[run_id]
 

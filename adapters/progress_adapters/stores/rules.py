@@ -55,6 +55,15 @@ def queue(run: RunSummary, keep: float | None, resumption: str | None = None) ->
     return rule
 
 
+def announce(run: RunSummary, address: Address) -> Rule:
+    def rule(state: State | None, now: float) -> Change:
+        idle = replace(run, status="idle")
+        announced = State(summary=idle, owner="", silence=address.silence, keep=address.keep, now=now)
+        return Change(None if state else announced)
+
+    return rule
+
+
 def append(batch: Batch, address: Address) -> Rule:
     def rule(state: State | None, now: float) -> Change:
         state = state or State(summary=RunSummary(batch.run_id), now=now)
@@ -81,6 +90,10 @@ def _refusal(state: State, batch: Batch) -> Receipt | None:
     is_claim = batch.is_owner and state.owner != batch.writer
     if is_claim and (state.owner or state.is_closed):
         return "stopped" if state.stop_requested else "taken" if state.is_live else "ended"
+    if is_claim and any(
+        batch.labels.get(name, value) != value for name, value in state.summary.labels.items()
+    ):
+        return "relabelled"
     if state.is_closed:
         return "lost" if state.closed == "lost" else "ended" if batch.events else "ok"
     begins_work = is_claim or (
@@ -91,7 +104,7 @@ def _refusal(state: State, batch: Batch) -> Receipt | None:
 
 def _with_batch(state: State, batch: Batch, address: Address) -> State:
     """Most batches hold only events, and give the same object back."""
-    if batch.is_owner and state.owner is None:
+    if batch.is_owner and not state.owner:
         old = state.summary
         named = replace(
             old, status="running", title=batch.title or old.title, labels={**old.labels, **batch.labels}

@@ -17,8 +17,9 @@ LOST = RunError(
 )
 
 # "taken": the run has another owner, who lives. "ended": it is over, or its owner is dead. "stopped": it was
-# stopped before its work began. "lost": events that were confirmed are gone.
-Receipt = Literal["ok", "taken", "ended", "stopped", "lost"]
+# stopped before its work began. "lost": events that were confirmed are gone. "relabelled": the claim would
+# change a label, and so show one user's work to another.
+Receipt = Literal["ok", "taken", "ended", "stopped", "lost", "relabelled"]
 
 
 class Asked(NamedTuple):
@@ -70,7 +71,7 @@ class Record:
     """What changes only now and then. It is stored as one JSON document, and so is a stored format."""
 
     summary: RunSummary  # as its writers left it
-    owner: str | None = None
+    owner: str | None = None  # "" while a claim is announced, and anyone may yet make it
     closed: Literal["whole", "lost"] | None = None
     silence: float = 0  # that its writers are allowed
     keep: float | None = None

@@ -78,6 +78,20 @@ class Selection:
         )
 
 
+def can_be_stored(run_id: object) -> bool:
+    """PostgreSQL takes no NUL, and no store half a surrogate pair."""
+    return isinstance(run_id, str) and "\0" not in run_id and run_id == fix_surrogates(run_id)
+
+
+def checked_id(run_id: str) -> str:
+    """Raises `ValueError`."""
+    if not (can_be_stored(run_id) and 0 < len(run_id) <= MAX_NAME) or run_id.endswith("*"):
+        raise ValueError(
+            f"run_id must be text of 1 to {MAX_NAME} characters, with no NUL and no * at its end."
+        )
+    return run_id
+
+
 def checked_title(title: str | None) -> str | None:
     """On one line, and shortened if need be: a title is often what a user typed. Raises `ValueError`."""
     if not isinstance(title, str | None):

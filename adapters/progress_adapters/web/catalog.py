@@ -33,6 +33,7 @@ class Standing:
     questions: Mapping[str, Question] = field(default_factory=dict)  # by stage: those that are open
     answered: frozenset[str] = frozenset()  # the stages whose answer the worker has yet to take
     events: int = 0
+    owner: str | None = None  # its worker's random name, which tells it from an earlier run with its id
 
 
 class Catalog(ABC):

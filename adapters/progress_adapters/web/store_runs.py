@@ -63,6 +63,7 @@ class StoreRuns(Catalog):
         self._reader = SharedReader(self._address)
         self._readers = Background()
         self._recent, self._listings = _Recent(_SHARED_SECONDS), _Recent(_LISTING_SECONDS)
+        self._standings = _Recent(0)  # they decide who may open a run, so only a read under way is shared
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -99,7 +100,7 @@ class StoreRuns(Catalog):
 
     async def standing(self, run_id: str) -> Standing | None:
         with store_refusals():
-            return await self._recent.get(run_id, partial(self._standing, run_id))
+            return await self._standings.get(run_id, partial(self._standing, run_id))
 
     def _standing(self, run_id: str) -> Standing | None:
         try:
@@ -115,6 +116,7 @@ class StoreRuns(Catalog):
             questions,
             frozenset(state.answers),
             state.count,
+            state.owner,
         )
 
     def _retried(self, call: Callable[..., T], *arguments: Any) -> T:
@@ -131,11 +133,11 @@ class StoreRuns(Catalog):
             return await in_thread(action, self._store, *arguments)
         finally:
             self._recent.clear()
+            self._standings.clear()
 
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
-        await self._forget_if_deleted(run_id)
-        shared = self._shared.get(run_id) or self._start(run_id)
+        shared = await self._shared_for(run_id)
         shared.viewers += 1
         try:
             await shared.source.caught_up.wait()  # or a view would be asked for before the run had been read
@@ -144,26 +146,30 @@ class StoreRuns(Catalog):
             shared.viewers -= 1
             shared.left_at = asyncio.get_running_loop().time()
 
-    async def _forget_if_deleted(self, run_id: str) -> None:
+    async def _shared_for(self, run_id: str) -> "_Shared":
         """An ended run lingers here, while the store may lose it or give its id to another's run."""
-        shared = self._shared.get(run_id)
+        shared, owner = self._shared.get(run_id), None
         if shared and (view := shared.feed.first.view).ended and view.counts.applied:
             standing = await self.standing(run_id)
+            owner = standing.owner if standing else None
             is_same = standing and standing.summary.started_at == view.started_at
+            if view.started_at is None:  # a run without times is read once more, with its owner known
+                is_same = is_same and owner == shared.owner
             if not is_same and self._shared.get(run_id) is shared:
                 del self._shared[run_id]
+        return self._shared.get(run_id) or self._start(run_id, owner)
 
     async def retry(self, run_id: str) -> str:
         if (shared := self._shared.get(run_id)) and shared.feed.first.ended:
             del self._shared[run_id]
         return run_id
 
-    def _start(self, run_id: str) -> "_Shared":
+    def _start(self, run_id: str, owner: str | None) -> "_Shared":
         if run_id.endswith("*") or not self._address.covers(run_id):
             raise unknown_run()
         if len(self._readers.tasks) >= (self._settings.options.get("limits") or Limits()).open_runs:
             raise RefusalError(503, "too_many_runs", "The server follows as many runs as it may (open_runs).")
-        shared = self._shared[run_id] = _Shared(self._reader.source(run_id), run_id, self._settings)
+        shared = self._shared[run_id] = _Shared(self._reader.source(run_id), run_id, self._settings, owner)
         self._readers.start(self._keep(run_id, shared))
         return shared
 
@@ -191,8 +197,9 @@ def _masked(question: Question, secrets: Secrets) -> Question:
 
 
 class _Shared:
-    def __init__(self, source: StoreSource, run_id: str, settings: Settings) -> None:
+    def __init__(self, source: StoreSource, run_id: str, settings: Settings, owner: str | None) -> None:
         self.source = source
+        self.owner = owner
         self.feed = LiveFeed(self.source, settings, run_id)
         self.viewers = 0
         self.left_at = 0.0
