@@ -41,6 +41,6 @@ def rows():
             f"{KILLS} rounds of killing the process around `answer`",
             "each accepted answer starts one run",
             f"{kills.accepted} accepted, {kills.started} runs, {kills.repeated} repeated; "
-            f"{kills.cut_off} killed between the claim and `on_answer`",
-            kills.started == kills.accepted and not (kills.lost or kills.repeated),
+            f"{kills.cut_off} `incomplete` before `on_answer` was called",
+            kills.started == kills.accepted and not (kills.lost or kills.repeated or kills.cut_off),
         )

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 from progress_adapters import Emitter, Runs
@@ -42,12 +43,17 @@ def kill_around_answers(url, folder, rounds):
     )
 
 
+@cache
+def _opened(log):
+    return os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+
+
 def _note(log, *words):
-    with open(log, "a") as file:
-        print(*words, file=file)
+    os.write(_opened(log), f"{' '.join(map(str, words))}\n".encode())
 
 
 def _runs(url, log):
+    _opened(log)  # now, so that a call of on_answer is noted by its first system call
     return Runs(url, on_answer=lambda emit, answer, run_id: _note(log, "called", run_id) or "done")
 
 
