@@ -45,11 +45,12 @@ def test_the_page_takes_an_answer(visit, tmp_path):  # noqa: F811
 
 @pytest.mark.slow
 def test_a_demo_takes_one_answer_that_fits():
-    def answer(run_id, value):
-        return client.post(f"/page/runs/{run_id}/answer", json={"value": value}).status_code
+    def answer(run_id, typed):
+        form = {"stage": asked["stage"], "mark": asked["mark"], "typed": {"": typed}}
+        return client.post(f"/page/runs/{run_id}/answer", json=form).status_code
 
     with demo_server() as url, client_of(url) as client:
         asking, other = (client.post(f"/page/demos/{name}").json()["id"] for name in ("question", "normal"))
-        wait_until(lambda: QUESTION in client.get(f"/runs/{asking}/view").text)
-        assert [answer(asking, value) for value in ("yes", False, True)] == [422, 204, 409]
-        assert [answer(run_id, True) for run_id in (other, "absent")] == [409, 404]
+        [asked] = wait_until(lambda: client.get(f"/page/runs/{asking}/screen").json()["questions"])
+        assert [answer(asking, typed) for typed in ("perhaps", "no", "yes")] == [422, 200, 409]
+        assert [answer(run_id, "yes") for run_id in (other, "absent")] == [409, 404]

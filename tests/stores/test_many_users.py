@@ -11,6 +11,7 @@ import pytest
 
 from progress_adapters import watch
 from progress_adapters.stores.opening import open_store
+from progress_adapters.stores.rules import summary_of_log
 from progress_adapters.stores.state import Answer, Asked, Batch, Resumption
 from progress_adapters.stores.summary import RunSummary, Selection
 from tests.stores.runs import (
@@ -336,3 +337,8 @@ def test_a_preview_is_shown_only_while_its_question_is_open(url, store):
     assert present_view(store, "a").stages[0].question.schema == schema
     store.withdraw("a", "q", "1")
     assert "rm -r" not in repr([present_view(store, "a"), store.states(["a"])])
+
+
+def test_a_summary_made_from_a_log_starts_at_its_first_time():
+    log = [b'{"event":"text","data":{"delta":"a"}}', b'{"event":"text","data":{"delta":"b"},"at":7}']
+    assert summary_of_log("a", [*log, b'{"event":"result","data":1,"at":9}']).started_at == 7

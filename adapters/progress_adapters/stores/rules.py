@@ -12,7 +12,10 @@ from progress_core.events import Note, Stop
 from progress_core.json_values import dump, load
 
 _REMEMBERED_ANSWERS = 8
-_WITHOUT_BEARING = (b'{"event":"text"', b'{"event":"progress"')  # on a summary, unless they come first
+_WITHOUT_BEARING = (
+    b'{"event":"text"',
+    b'{"event":"progress"',
+)  # on a summary, once it has a start
 _STOPPED_IN_THE_QUEUE = Stop(reason="cancelled", message="The run was stopped before it began.")
 
 
@@ -233,7 +236,8 @@ def delete(state: State | None, now: float) -> Change:
 def summary_of_log(run_id: str, events: Iterable[bytes]) -> RunSummary:
     """For a run whose writers stored none, or too little."""
     summariser = Summariser(run_id)
-    for number, event in enumerate(events):
-        if event != CLOSING and not (number and event.startswith(_WITHOUT_BEARING)):
+    for event in events:
+        has_begun = summariser.summary.started_at is not None
+        if event != CLOSING and not (has_begun and event.startswith(_WITHOUT_BEARING)):
             summariser.take(parse_event(load(event)))
     return summariser.summary
