@@ -1,7 +1,7 @@
 """`Runs.response` and `Runs.app`, in a FastAPI app on a socket."""
 
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import islice, product
 
 import pytest
 from fastapi import BackgroundTasks, FastAPI
@@ -88,14 +88,15 @@ def test_authorize_guards_every_route(runs, url, authorize):
         runs.start(asks, run_id=run_id)
     answer = {"stage": question(runs, "ada-1"), "value": True}
     reads = ["runs/ada-1/view", "runs/ada-1/views", "runs/ada-1/events", "page/runs/ada-1/screen"]
-    writes = ["runs/ada-1/stop", "runs/ada-1/answer", "page/runs/ada-1/retry"]
+    writes = [f"{page}runs/ada-1/{action}" for page in ("", "page/") for action in ("stop", "answer")]
+    writes.append("page/runs/ada-1/retry")
     with serving(url, authorize) as client:
         for path in "", "runs", "page/runs":
             assert client.get(f"/progress/{path}").status_code == 403
         client.headers["x-user"] = "bob"
         assert {client.get(f"/progress/{path}").status_code for path in reads} == {403}
         assert {client.post(f"/progress/{path}", json=answer).status_code for path in writes} == {403}
-        for path in "page/runs/ada-1/stop", "page/runs/ada-1/answer", "page/demos/normal", "stream":
+        for path in "page/demos/normal", "stream":
             assert client.post(f"/progress/{path}", json=answer).status_code == 404
         for path in "runs", "page/runs":
             assert [run["id"] for run in client.get(f"/progress/{path}").json()["runs"]] == ["bob-1"]
@@ -130,8 +131,8 @@ def test_labels_scope_the_list_and_every_route(any_runs, any_url):
         for path in "view", "views", "events", "questions":
             assert client.get(f"/progress/runs/ada-1/{path}").status_code == 404
         assert client.get("/progress/page/runs/ada-1/screen").status_code == 404
-        for path in "stop", "answer":
-            assert client.post(f"/progress/runs/ada-1/{path}", json=answer).status_code == 404
+        for page, action in product(("", "page/"), ("stop", "answer")):
+            assert client.post(f"/progress/{page}runs/ada-1/{action}", json=answer).status_code == 404
         first = client.get("/progress/runs?limit=2").json()
         rest = client.get("/progress/runs?limit=2&before=bob-1").json()
         assert [run["id"] for run in first["runs"] + rest["runs"]] == ["bob-2", "bob-1", "bob-0"]
