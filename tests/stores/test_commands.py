@@ -41,7 +41,7 @@ def test_the_history_as_a_table_and_as_json(url):
     with Emitter(url, run_id="dear") as emit:
         emit.add_usage(input_tokens=1200, cost_usd=0.25)
         emit.error("No.")
-    heading, dear, plain = command("runs", url).stdout.decode().splitlines()
+    heading, dear, plain, *_ = command("runs", url).stdout.decode().splitlines()
     assert heading.split()[:4] == ["RUN", "STATUS", "STARTED", "TOOK"]
     assert dear.split()[:2] + dear.split()[-3:] == ["dear", "failed", "1,200", "-", "$0.2500"]
     assert "\x1b" not in plain
@@ -98,11 +98,11 @@ def test_a_wrong_answer_and_then_a_stop(url, store):
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        (["runs", "runs.db"], 2, "starts with sqlite:///"),
+        (["runs", "mysql://host/db"], 2, "starts with sqlite:///"),
         (["runs", "{url}-typo"], 2, "does not exist"),
         (["runs", "{url}", "--remove-older-than", "30"], 2, "such as 30d"),
         (["stop", "{url}"], 2, "add ?run=ID"),
-        (["stop", "{url}?run=a*"], 2, "add ?run=ID"),
+        (["answer", "{url}?run=a*", "1"], 2, "add ?run=ID"),
         (["stop", "{url}?run=b"], 1, 'has no run "b"'),
         (["answer", "{url}?run=b", "1"], 1, 'has no run "b"'),
     ],

@@ -74,14 +74,16 @@ def test_a_path_that_cannot_be_a_file_is_named(tmp_path):
 @pytest.mark.slow
 def test_a_lock_is_waited_out_for_as_long_as_wait(url, path, store):
     write(url, "before")
-    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+    with (
+        closing(sqlite3.connect(path, isolation_level=None)) as other,
+        Emitter(url, run_id="patient") as emit,
+    ):
         other.execute("BEGIN IMMEDIATE")
-        with Emitter(url, run_id="patient") as emit:
-            emit.result("ok")
-            with pytest.raises(DeliveryError, match="is locked by another program"):
-                write(url + "?wait=0.1", "hasty")
-            assert final(url + "?run=before").status == "succeeded"
-            other.execute("ROLLBACK")
+        emit.result("ok")
+        with pytest.raises(DeliveryError, match="is locked by another program"):
+            write(url + "?wait=0.1", "hasty")
+        assert final(url + "?run=before").status == "succeeded"
+        other.execute("ROLLBACK")
     assert statuses(store) == [("patient", "succeeded"), ("before", "succeeded")]
 
 

@@ -29,6 +29,7 @@ _PROBLEMS = {
 
 _lock = threading.Lock()
 _files: "weakref.WeakValueDictionary[str, SqliteFile]" = weakref.WeakValueDictionary()
+_connections: list["_Connection"] = []  # until they are closed, which may be after their file has gone
 _held_for_fork: list["_Connection"] = []
 
 
@@ -55,6 +56,7 @@ class _Connection:
     def close_if_idle(self) -> None:
         if self.lock.acquire(blocking=False):
             self.close()
+            _connections.remove(self)
             self.lock.release()
 
 
@@ -62,10 +64,11 @@ class SqliteFile:
     """Its connections close when its last user lets go of it. Whatever fails is raised as a `StoreError`."""
 
     def __init__(self, path: str) -> None:
-        self.connections = self._writer, self._reader = _Connection(), _Connection()
+        self._writer, self._reader = _Connection(), _Connection()
         self.path = os.path.realpath(path)  # SQLite puts its other files beside the real one
         self._name = path
-        for connection in self.connections:
+        for connection in self._reader, self._writer:  # in the order in which a migration locks them
+            _connections.append(connection)
             weakref.finalize(self, connection.close_if_idle)
 
     def query(self, sql: str, *arguments: object) -> list[Row]:
@@ -263,11 +266,10 @@ def _code(error: sqlite3.Error) -> int:
 def _before_fork() -> None:
     """A child would inherit SQLite's record of its locks without the locks, and could damage the file."""
     _lock.acquire()
-    for file in list(_files.values()):
-        for connection in reversed(file.connections):  # a reader may be waiting to migrate
-            connection.lock.acquire()
-            _held_for_fork.append(connection)
-            connection.close()
+    for connection in _connections.copy():
+        connection.lock.acquire()
+        _held_for_fork.append(connection)
+        connection.close()
 
 
 def _after_fork() -> None:
