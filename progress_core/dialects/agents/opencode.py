@@ -51,12 +51,10 @@ class Opencode(TypedDialect):
         return self._session is not None and frame.data.get("sessionID", self._session) != self._session
 
     def event_id(self, frame: Frame) -> Hashable | None:
-        part = fields(frame.data.get("part"))
-        return (
-            (frame.data["type"], part["id"], part.get("messageID"), part.get("text"))
-            if "id" in part
-            else None
-        )
+        part = frame.data.get("part") or {}
+        if "id" not in part:
+            return None
+        return frame.data["type"], part["id"], part.get("messageID"), part.get("text")
 
     def take(self, event: Json) -> None:
         self.run.at(event.get("timestamp"))
@@ -64,10 +62,10 @@ class Opencode(TypedDialect):
             self._session = event.get("sessionID")
             self.run.identify(session_id=self._session)
         match event["type"]:
-            case "step_start":
-                self._begin_step()
             case "text":
                 self._text(event["part"])
+            case "step_start":
+                self._begin_step()
             case "tool_use":
                 self._call(event["part"])
             case "step_finish":
@@ -109,7 +107,7 @@ class Opencode(TypedDialect):
         self._step, self._error, self._awaits_model, self._denied = None, None, False, []
 
     def _text(self, part: Json) -> None:
-        if fields(part.get("metadata")).get("compaction_continue"):  # the step before was the summariser's
+        if "compaction_continue" in (part.get("metadata") or ()):  # the step before was the summariser's
             self._reply.correct("")
             self._step = None
         elif not (part.get("synthetic") or part.get("ignored")):
