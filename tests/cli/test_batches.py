@@ -55,6 +55,8 @@ def test_a_jobs_file_is_read_as_editors_save_it(folder, encoding):
     ("line", "words"),
     [
         (b"claude -p 'x=SECRET'", "line 2 is not NAME=COMMAND"),
+        (b"cat SECRET --fast=true", "line 2 is not NAME=COMMAND"),
+        (b"b=timeout 5m no-such-agent", "cannot start no-such-agent"),
         (b"a=true", "line 2: two jobs are named a"),
         (b"b=no-such-agent SECRET", "line 2 (b): cannot start no-such-agent"),
         (b"b=cd . && KEY=SECRET no-such-agent", "cannot start no-such-agent"),
@@ -144,6 +146,12 @@ def test_a_cap_that_cannot_hold_is_said_at_once(folder, script, who):
 def test_agents_that_a_cap_cannot_hold_share_one_notice(folder):
     done = batch(folder, {"a": "true || copilot -p", "b": "true || codex exec"}, "--max-cost", 1)
     assert done.stderr.startswith(b"--max-cost cannot hold codex or copilot, which reports no cost.\n")
+
+
+def test_a_job_is_kept_under_its_whole_name(folder):
+    batch(folder, {"web/api": "cat ok ok", "py3.11": "cat ok"}, "--keep", "runs.db?run=n-*")
+    listed = command("runs", "runs.db", cwd=folder).stdout.decode()
+    assert sorted(re.findall(r"^n-\S+", listed, re.MULTILINE)) == ["n-py3.11", "n-web-api", "n-web-api-2"]
 
 
 def test_each_job_has_the_whole_timeout(folder):

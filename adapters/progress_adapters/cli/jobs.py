@@ -14,12 +14,13 @@ import click
 from progress_adapters.cli.errors import CallError
 from progress_adapters.literal import one_line
 
-_NAME = re.compile(r"\w[\w ./:+-]{0,59}")
+_NAME = re.compile(r"(?!.* --?\w)\w[\w ./:+-]{0,59}")  # in `agent --fast=true`, the `=` is an option's
 _KEYS_NAME = re.compile(r"[A-Z\d_]*(KEY|TOKEN|SECRET|PASSWORD)[A-Z\d_]*")
 _QUOTED = r"'[^']*'" r'|"(?:[^"\\]|\\.)*"'
 _WORD = rf"""(?:[^\s'";&|<>()`]|{_QUOTED})+"""
 # What may stand before a command's first program. Any later one may be installed by the command itself.
-_LEAD = re.compile(rf"(?:cd\s+{_WORD}\s*(?:&&|;)\s*|(?:(?!PATH=)\w+=(?:{_WORD})?|exec|env)\s+)*")
+_WRAPPER = r"exec|env|nice|nohup|timeout\s+\d\w*(?=\s+\w)"
+_LEAD = re.compile(rf"(?:cd\s+{_WORD}\s*(?:&&|;)\s*|(?:(?!PATH=)\w+=(?:{_WORD})?|{_WRAPPER})\s+)*")
 _PROGRAM = re.compile(rf"{_WORD}(?=$|[\s;&|])")
 _CMD_BUILT_INS = "call cd chdir copy del dir echo exit for if md mkdir move pushd rem set start type"
 

@@ -231,7 +231,8 @@ def _run_ids(address: Address, run: WatchedRun, *, takes_the_urls_id: bool) -> I
     """The ids to try, the best first. The run is looked at now, since the sink's thread draws them."""
     own_id = run.key if isinstance(run.key, str) else run.view.run_id if run.view.run_id != run.name else None
     number = f"-{run.key}" if isinstance(run.key, int) and PurePath(run.name or "").suffix else ""
-    name = own_id or re.sub(r"[^\w.]+", "-", PurePath(run.name or "").stem + number).strip("-.") or "run"
+    title = str(run.name) if run.source.names_its_run else PurePath(run.name or "").stem + number
+    name = own_id or re.sub(r"[^\w.]+", "-", title).strip("-.") or "run"
     if address.is_pattern:
         wanted = address.prefix + name
     else:
