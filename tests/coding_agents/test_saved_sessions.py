@@ -86,6 +86,10 @@ TURNS = {
     ),
     "no reason, but a closing line": ([prompt(), reply("A", None), IDLE], ["A"]),
     "codex, cut": ([CODEX_META, STARTED, said("A"), counted(1), STARTED, said("B")], ["no_result"] * 2),
+    "codex, the prompt first": (
+        [CODEX_META, ASKED, STARTED, said("A"), COMPLETE, ASKED, STARTED, said("B"), COMPLETE],
+        ["A", "B"],
+    ),
     "codex, only commentary": ([CODEX_META, STARTED, said("A", phase="commentary"), COMPLETE], [""]),
     "codex, an error of its own line": (
         [STARTED, event("error", message="Busy"), COMPLETE],

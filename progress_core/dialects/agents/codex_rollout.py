@@ -67,14 +67,17 @@ class CodexRollout(Codex):
         return None
 
     def begins_run(self, frame: Frame) -> bool:
-        return self._has_begun and self._opens_turn(frame.data["payload"])
+        payload = frame.data["payload"]
+        if payload.get("type") in _TURN_STARTS and not (self._session.marks_turns or self._has_replied):
+            return False  # it follows the prompt with which this turn began
+        return self._has_begun and self._opens_turn(payload)
 
     def resume(self, earlier: Self) -> None:
         self._session = earlier._session
 
     def take(self, line: Json) -> None:
         payload, session = fields(line.get("payload")), self._session
-        if not self._has_begun and self._opens_turn(payload):
+        if self._opens_turn(payload):
             self._has_begun, self._turn_id = True, payload.get("turn_id")
             session.marks_turns |= payload["type"] in _TURN_STARTS
             self.run.at(line.get("timestamp"))
