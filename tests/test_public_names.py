@@ -26,12 +26,13 @@ MODULES = {
 MEMBERS = {
     "progress_core.Board": "cancel close fail feed finished push view views",
     "progress_core.Counts": "applied duplicate rejected stale",
-    "progress_core.Dialect": "event_id hides_thinking name read recognises run source_raised source_returned",
+    "progress_core.Dialect": "begins_run event_id hides_thinking input_ended name read recognises "
+    "resume run source_raised source_returned",
     "progress_core.EndOfInput": "at code message",
     "progress_core.Event": "at data envelope id name run size",
     "progress_core.Frame": "at data id name number raw size text",
     "progress_core.Limits": "bad_frames depth events frame_bytes open_runs run_bytes stages",
-    "progress_core.Question": "message schema",
+    "progress_core.Question": "message preview schema without_preview",
     "progress_core.RunError": "code message remote_code",
     "progress_core.RunState": "ended view",
     "progress_core.RunView": "counts dialect ended ended_at error model result run_id session_id stages "
@@ -40,8 +41,10 @@ MEMBERS = {
     "progress_core.Stage": "attempt completed depth detail ended_at key kind label parent question "
     "started_at status subject total",
     "progress_core.Tracker": "cancel close ended fail feed push reconnect source_raised source_returned view",
-    "progress_core.Transcript": "add_details fail finish identify is_open lose new_message open_calls plan "
-    "progress replace_text set_plan start stop succeed text usage warn",
+    "progress_core.Transcript": "add_details at backdate begin directory fail finish has_ended identify "
+    "is_open lose new_message open_calls plan progress release_ending "
+    "replace_text report set_plan start stop succeed text text_from time "
+    "tool_details usage warn withdraw_ending",
     "progress_core.events.Error": "code message stage",
     "progress_core.events.Progress": "completed detail kind label parent question stage status subject total",
     "progress_core.events.Result": "value",
