@@ -163,6 +163,11 @@ def test_the_summary_the_job_log_and_the_store_tell_of_that_failure(tmp_path):
     assert command("watch", "sqlite:///runs.db?run=ci-sh-2", cwd=tmp_path).returncode == 1
 
 
+def test_a_result_without_a_line_end_is_not_said_to_be_missing():
+    done = shell(f"{prints(codex().rstrip())}; exit 4")
+    assert done.stdout.endswith(b"[sh (2)] Failed: sh exited with code 4.\n")
+
+
 def test_the_exit_code_of_a_run_that_did_not_succeed_is_its_own():
     done = shell(f"{prints(claude(result(subtype='error_max_turns')))}; exit 1")
     assert (done.returncode, done.stderr) == (3, b"")

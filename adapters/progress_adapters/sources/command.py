@@ -110,8 +110,10 @@ class Command(Source):
             after_the_run = takewhile(_is_not_a_frame, reversed(_last_lines(self._output_tail)))
             self._remarks += reversed([line for line in after_the_run if line])
         words = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
-        when = "after its run had ended" if settled else "before a result arrived"
-        message = f"{self.name} {words} {when}." + (f" {lack}" if lack else "")
+        when = " after its run had ended" if settled else " before a result arrived"
+        if self._output_tail.endswith(b"}"):  # a line with no end, which may yet be read as the result
+            when = ""
+        message = f"{self.name} {words}{when}." + (f" {lack}" if lack else "")
         if errors:
             message += "\n".join([" Its last lines on standard error:", *errors])
         return EndOfInput(message, code="local_error" if code else None)
