@@ -251,7 +251,7 @@ def test_jobs_run_at_once_in_any_dialects_with_totals(tmp_path):
     done = command("run", *(f"--job={job}" for job in jobs), cwd=tmp_path)
     log = done.stdout.decode().splitlines()
     assert {"[lint] Succeeded", "[fix] Succeeded"} <= set(log)
-    assert "(in all: tokens 1,500 in, 55 out · $0.2500 for the 1 of 2 runs with a known cost)" in log
+    assert "(in all: tokens 1,500 in, 55 out · $0.2500 for the 1 of 3 runs with a known cost)" in log
     assert (done.returncode, log[-1]) == (
         1,
         "[fix (2)] Failed: fix exited with code 2 after its run had ended.",

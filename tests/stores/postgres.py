@@ -16,7 +16,9 @@ from tests.redis_streams.processes import Process
 from tests.support import free_port, require, wait_until
 
 PASSWORD = "hunter2"
-_NOT_ROOT = {"user": "nobody"} if os.getuid() == 0 else {}  # both refuse to run as root
+_NOT_ROOT = (
+    {"user": "nobody"} if os.name == "posix" and os.getuid() == 0 else {}
+)  # both refuse to run as root
 _databases = count()
 
 
