@@ -63,9 +63,10 @@ class Secrets:
     def masked(self, message: str) -> str:
         """Any text but an answer. Where it was shortened inside a secret, what is left of that goes too."""
         finder = self._in_messages
-        if not finder.search(message):
+        if "…" not in message and not finder.search(message):
             return message
-        *cut_pieces, last = message.split("…")
+        first, *later = message.split("…")
+        *cut_pieces, last = first, *map(finder.mask_start, later)
         end = finder.mask_cut(last, _SHORTEST_PIECE) if len(message) == MAX_DETAIL else finder.mask(last)
         return "…".join([*(finder.mask_cut(piece, _SHORTEST_PIECE) for piece in cut_pieces), end])
 
@@ -122,6 +123,17 @@ class _Finder:
     def mask_cut(self, text: str, shortest: int) -> str:
         shown, held = self.scan(text, goes_on=True)
         return shown + (MASK if len(held) >= shortest else self.mask(held))
+
+    def mask_start(self, text: str) -> str:
+        """For text whose start was cut off, perhaps inside a secret."""
+        head, length = text[:_SHORTEST_PIECE], 0
+        for form in self.forms if len(head) == _SHORTEST_PIECE else ():
+            cut = 0
+            while (cut := form.find(head, cut + 1)) > 0:
+                if text.startswith(form[cut:]):
+                    length = max(length, len(form) - cut)
+                    break
+        return MASK + text[length:] if length else text
 
     def scan(self, text: str, *, goes_on: bool) -> tuple[str, str]:
         shown, copied, searched, end = [], 0, 0, len(text)

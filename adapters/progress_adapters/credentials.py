@@ -2,18 +2,27 @@
 
 import os
 import re
+import sys
 from base64 import b64encode
 from collections.abc import Iterable
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from progress_core.masking import MASK, SHORTEST_CREDENTIAL, Secrets
 
-_SECRET_VARIABLE = re.compile("key|token|secret|passw", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile("key(?!board|cloak|map|ring|word)|token(?!iz)|secret|passw", re.IGNORECASE)
 _SECRET_NAME = re.compile(
     rf"{_SECRET_VARIABLE.pattern}|auth(?!or\b)|cookie|credential|jwt|pwd|sig", re.IGNORECASE
 )
+# A name and its value, in a command line: an option, a variable, or a parameter of a URL.
 _SETTING = re.compile(
-    r"""(?<![\w-])(?=(--[\w-]++[ =]|[A-Z][A-Z\d_]*+=)('[^']*+'|"[^"]*+"|[^\s;&|'"-][^\s;&|'"]*+))"""
+    r"(?<![\w-])(?=(--[\w-]++[ =]|[A-Z][A-Z\d_]*+=|(?<=[?&])[\w-]++=)"
+    r"""('[^']*+'|"[^"]*+"|[^\s;&|'"-][^\s;&|'"]*+))"""
+)
+# What is a credential by where it stands: in a header, in a field of JSON, or in a URL's login.
+_CREDENTIAL = re.compile(
+    r"""(?:authorization: *\w+ +|(?:api[-_]?key|[-_]token|[-_]secret|"password)"?: *"?)([^\s;&|'"]{8,})"""
+    r"|://([^\s:/@]*+):(?!\2@)([^\s/@]{8,})@",  # a password that is the user's name hides nothing
+    re.IGNORECASE,
 )
 _SECRET_PARAMETER = re.compile(
     r"([?&][^=&]*(?:key|token|secret|sig|pass|pwd|auth|credential|code|jwt|session)[^=&]*=)([^&#]+)",
@@ -53,21 +62,20 @@ def secrets_in(url: str, headers: Iterable[tuple[str, str]] = ()) -> Secrets:
     return Secrets(credentials, suspects)
 
 
-def secrets_in_environment() -> Secrets:
-    return _named_secrets(os.environ.items())
+def secrets_of_this_process() -> Secrets:
+    return secrets_in_command(sys.argv[1:])
 
 
 def secrets_in_command(arguments: Iterable[str]) -> Secrets:
-    """Those of its environment, and any that it is given as `API_KEY=…` or `--token …`, in a script too."""
-    settings = (found.groups() for found in _SETTING.finditer(" ".join(arguments)))
-    return secrets_in_environment() | _named_secrets((name, value.strip("'\"")) for name, value in settings)
-
-
-def _named_secrets(settings: Iterable[tuple[str, str]]) -> Secrets:
-    return Secrets(
+    """Those of its environment and its arguments, such as `API_KEY=…` or `--token …`, in a script too."""
+    line = " ".join(arguments)
+    settings = [*os.environ.items(), *((name, value.strip("'\"")) for name, value in _SETTING.findall(line))]
+    named = [
         value
         for name, value in settings
         if _SECRET_VARIABLE.search(name)
         and len(value.strip()) >= SHORTEST_CREDENTIAL
         and not ("tokens" in name.lower() and value.isdigit())  # a count
-    )
+    ]
+    placed = [token or password for token, _, password in _CREDENTIAL.findall(line)]
+    return Secrets([*named, *placed, *map(unquote, placed)])

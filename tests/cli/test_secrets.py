@@ -37,7 +37,7 @@ def test_a_key_from_the_environment_goes_nowhere_but_the_recording(tmp_path, out
 
 
 def test_only_a_long_value_under_a_telling_name_is_a_secret():
-    env = os.environ | {"MAX_TOKENS": "4096", "SHOP_NAME": "Lamps and more"}
+    env = os.environ | {"MAX_TOKENS": "4096", "SHOP_NAME": "Lamps and more", "KEYWORDS": "Lamps and"}
     done = command("watch", "-", "-f", "json", stdin=sse(("result", "4096 Lamps and more")), env=env)
     assert json.loads(done.stdout)["result"] == "4096 Lamps and more"
 
@@ -49,6 +49,11 @@ def test_only_a_long_value_under_a_telling_name_is_a_secret():
         ["sh", "-c", f"export GH_TOKEN='{KEY}'; agent"],
         ["agent", "--json", "--api-key", KEY, "What is the key to --max-tokens 100?"],
         ["agent", f"--password={KEY}"],
+        ["curl", "-H", f"Authorization: Bearer {KEY}"],
+        ["sh", "-c", f"curl -H 'x-api-key: {KEY}'"],
+        ["curl", "-d", json.dumps({"api_key": KEY})],
+        ["curl", f"http://localhost/?alt=sse&key={KEY}"],
+        ["agent", "--db", f"redis://:{KEY}@localhost/0"],
     ],
 )
 def test_a_credential_among_a_commands_arguments_is_one(arguments):
@@ -61,3 +66,26 @@ def test_a_credential_that_a_server_echoes_is_masked_but_another_header_stays_in
     server = serve(lambda call: call.reply(stream))
     *_, view = watch(server.url, headers={"Authorization": f"Bearer {KEY}", "X-Tenant": "lamp-shop"})
     assert (view.stages[0].detail, view.result) == ("*** of ***", "*** of lamp-shop")
+
+
+def test_a_password_that_is_the_users_name_is_none():
+    assert secrets_in_command(["postgresql://postgres:postgres@localhost/a"]).masked("postgres") == "postgres"
+
+
+@pytest.mark.parametrize(
+    "call", [["run", "--", f"API_KEY={KEY}", "agent"], ["watch", f"localhost/?key={KEY}"]]
+)
+def test_a_wrong_call_quotes_no_secret(call):
+    done = command(*call)
+    assert done.returncode == 2
+    assert b"=***" in done.stderr
+
+
+def test_a_secret_in_a_runs_id_is_masked(tmp_path):
+    line = json.dumps({"run": f"job-{KEY}", "id": 1, "event": "result", "data": 1}).encode() + b"\n"
+    outputs = "--output=events=out.events", "--output=html=out.html", "--keep=out.db"
+    done = command("watch", "-", *outputs, stdin=line, cwd=tmp_path, env=os.environ | {"JOB_TOKEN": KEY})
+    assert done.returncode == 0
+    assert b"job-***" in done.stdout
+    for written in done.stdout, done.stderr, *(path.read_bytes() for path in tmp_path.glob("out.*")):
+        assert KEY.encode() not in written

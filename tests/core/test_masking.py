@@ -79,6 +79,11 @@ def test_a_secret_that_shortening_cut_is_masked(field, room):
     assert getattr(stage, field).lstrip("x").rstrip("…") == "***"
 
 
+@pytest.mark.parametrize("cut", [1, 5, len(KEY) - 4])
+def test_a_secret_whose_start_was_cut_off_is_masked(cut):
+    assert SECRETS.masked(f"Read …{KEY[cut:]}/a.py, …/b.py") == "Read …***/a.py, …/b.py"
+
+
 def test_an_answer_keeps_what_may_be_an_ordinary_word():
     view, _ = folded(
         ("progress", {"stage": "a", "status": "done", "detail": "acme"}), text("acme"), ("result", "acme")

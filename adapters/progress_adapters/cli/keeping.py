@@ -229,7 +229,7 @@ def _say(news: str) -> None:
 
 def _run_ids(address: Address, run: WatchedRun, *, takes_the_urls_id: bool) -> Iterator[str]:
     """The ids to try, the best first. The run is looked at now, since the sink's thread draws them."""
-    own_id = run.key if isinstance(run.key, str) else run.view.run_id if run.view.run_id != run.name else None
+    own_id = run.view.run_id if isinstance(run.key, str) or run.view.run_id != run.name else None
     number = f"-{run.key}" if isinstance(run.key, int) and PurePath(run.name or "").suffix else ""
     title = str(run.name) if run.source.names_its_run else PurePath(run.name or "").stem + number
     name = own_id or re.sub(r"[^\w.]+", "-", title).strip("-.") or "run"

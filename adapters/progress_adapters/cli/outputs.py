@@ -12,7 +12,7 @@ import click
 
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.settings import Given
-from progress_adapters.credentials import secrets_in_environment
+from progress_adapters.credentials import secrets_of_this_process
 from progress_adapters.renderers import FORMATS
 from progress_adapters.renderers.base import StreamRenderer
 from progress_adapters.renderers.outlet import Outlet
@@ -37,7 +37,7 @@ def outputs_from(given: Given, sources: Sequence[Source]) -> list[Output]:
     if (store := given.get("keep")) is not None:
         from progress_adapters.cli.keeping import keeping_output
 
-        masked = secrets_in_environment().masked
+        masked = secrets_of_this_process().masked
         labels = {name: masked(value) for name, value in given["labels"].items()}
         outputs.append(keeping_output(as_store_url(store), sources, masked(given["title"] or ""), labels))
     elif given.get("title") or given.get("labels"):

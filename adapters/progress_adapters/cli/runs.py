@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from progress_adapters.cli.errors import CallError
 from progress_adapters.cli.options import labels_in
 from progress_adapters.cli.showing import output_errors
-from progress_adapters.credentials import secrets_in_environment
+from progress_adapters.credentials import secrets_of_this_process
 from progress_adapters.literal import one_line
 from progress_adapters.stores import as_store_url
 from progress_core import RunStatus
@@ -93,7 +93,7 @@ def runs(
             output = dump({"removed": removed}) if form == "json" else said
         else:
             selection = Selection(labels=labels, status=status, waiting=waiting or None, search=search)
-            secrets = secrets_in_environment()
+            secrets = secrets_of_this_process()
             found = [control.masked(run, secrets) for run in store.summaries(selection, limit, before)]
             if form == "json":
                 output = escaped(dump(to_jsonable_python(found)))
@@ -166,7 +166,7 @@ def answer(url: str, value: str, stage: str | None) -> None:
         quoted = load(value.encode(errors="replace"))  # a script may send a string as JSON
         meant = quoted if isinstance(quoted, str) else read_answer(value, json.loads(question.schema))
         next_run = control.answer(store, run_id, stage, meant)
-    asked = secrets_in_environment().masked(question.message or stage)
+    asked = secrets_of_this_process().masked(question.message or stage)
     goes_on = f" It goes on as the run {dump(next_run)}." if next_run else ""
     click.echo(one_line(f"Answered the question {dump(asked)} of the run {dump(run_id)}.{goes_on}"))
 

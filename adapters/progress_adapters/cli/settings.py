@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from progress_adapters.cli import loading
 from progress_adapters.cli.errors import CallError
-from progress_adapters.credentials import secrets_in_environment
+from progress_adapters.credentials import secrets_of_this_process
 from progress_adapters.watching.feed import RunOptions, Settings
 from progress_core import Limits, RunState
 
@@ -66,7 +66,7 @@ def settings_from(given: Given) -> Settings:
             options["result_type"] = loading.result_model(name)
     return Settings(
         options=options,
-        secrets=secrets_in_environment(),
+        secrets=secrets_of_this_process(),
         timings=given.get("timings", False),
         timeout=given["timeout"],
         idle_timeout=given["idle_timeout"],

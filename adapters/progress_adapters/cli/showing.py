@@ -49,6 +49,8 @@ def show(
     output_format = chosen_format(given)
     if output_format == "raw":
         check_raw(sources)
+    for source in sources:  # for a command's standard error
+        source.secrets |= settings.secrets
     remarks = Output("standard error", partial(_Remarks, at_once=output_format != "tui"))
     outputs = [*outputs_from(given, sources), remarks, *more_outputs]
     plan = Plan(sources, settings, note, outputs, given.get("parallel"))

@@ -71,12 +71,11 @@ class WatchedRun:
 
     @property
     def view(self) -> RunView:
-        """The core's view, named after its source if need be."""
+        """The core's view, named after its source if need be, and with no secret in its id."""
         view = self._tracker.view
-        if view.run_id or not self.name:
-            return view
         if self._shown is None or self._shown[0] is not view:
-            self._shown = view, view.model_copy(update={"run_id": self.name})
+            run_id = self._feed.secrets.masked(view.run_id) if view.run_id else self.name or view.run_id
+            self._shown = view, view if run_id == view.run_id else view.model_copy(update={"run_id": run_id})
         return self._shown[1]
 
     @property
@@ -379,8 +378,10 @@ class Feed:
         run = self.runs[key] = WatchedRun(self, tracker, self._count) if self._count else self.first_run
         self._count += 1
         run.key = key
-        if key is not None:
-            run.name = key if isinstance(key, str) else f"{self.name or self.source.short_name} ({key})"
+        if isinstance(key, str):
+            run.name = self.secrets.masked(key)
+        elif key is not None:
+            run.name = f"{self.name or self.source.short_name} ({key})"
 
     def _note_ending(self, run: WatchedRun) -> None:
         worst = self._worst.view.status if self._worst else "succeeded"
