@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.catalog import Catalog
-from progress_adapters.web.live import LiveFeed
+from progress_adapters.web.served import ServedFeed
 from progress_core import EndOfInput
 from tests.support import sse, wait_until
 from tests.web.serving import DONE, RESULT, RUNNING, Tap, frames, serving, serving_runs
@@ -30,7 +30,7 @@ class OnDemand(Catalog):
     async def open(self, run_id):
         tap = Tap()
         tap.send(*self.deliveries)
-        feed = LiveFeed(tap, Settings())
+        feed = ServedFeed(tap, Settings())
         reader = asyncio.create_task(feed.follow())
         self.readers += 1
         try:
@@ -59,7 +59,7 @@ def test_a_fresh_reader_tells_a_client_that_has_it_all_to_stop():
 
 async def test_many_viewers_share_each_snapshot():
     tap, serialised = Tap(), []
-    feed = LiveFeed(tap, Settings())
+    feed = ServedFeed(tap, Settings())
 
     def serialise(run):
         serialised.append(run.view.counts.applied)

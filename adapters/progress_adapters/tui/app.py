@@ -160,7 +160,7 @@ class ProgressApp(App[None], Renderer):
                 self.notify("This run has ended. X stops all the others.")
             else:
                 self.session.stop_source(source)
-        elif run.ended or not (run_id := run.view.run_id):
+        elif run.ended or not (run_id := run.unmasked_id):
             self.notify("This run has ended" if run.ended else "This run has not started")
         else:
 
@@ -168,9 +168,8 @@ class ProgressApp(App[None], Renderer):
                 if yes:
                     self.run_worker(self._request_stop(run, source, run_id))
 
-            self.push_screen(
-                Confirm("Stop the run?", f"{one_line(run_id)} ends for everyone who watches it."), answered
-            )
+            warning = f"{one_line(run.view.run_id or '')} ends for everyone who watches it."
+            self.push_screen(Confirm("Stop the run?", warning), answered)
 
     def action_again(self) -> None:
         def answered(yes: bool | None) -> None:

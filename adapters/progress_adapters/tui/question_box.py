@@ -208,7 +208,7 @@ class QuestionBox(Container):
     def _send(self, prompt: _Prompt, value: Any) -> None:
         async def send() -> None:
             try:
-                await prompt.source.answer(prompt.run.view.run_id or "", prompt.stage.key, value)
+                await prompt.source.answer(prompt.run.unmasked_id or "", prompt.stage.key, value)
             except REFUSALS as error:
                 prompt.is_sent, prompt.problem = False, refusal(error)
                 if isinstance(error, NotOpenError) or prompt is not self._prompt:  # the box is about to go

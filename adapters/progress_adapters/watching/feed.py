@@ -79,6 +79,11 @@ class WatchedRun:
         return self._shown[1]
 
     @property
+    def unmasked_id(self) -> str | None:
+        """For requests to its source, and never to be shown."""
+        return self._tracker.view.run_id or self.name
+
+    @property
     def ended(self) -> bool:
         """The same as `view.ended`, without building the view."""
         return self._tracker.ended

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from progress_adapters.stores.summary import RunSummary, Selection
-from progress_adapters.web.live import LiveRun
 from progress_adapters.web.screen import held_summary
+from progress_adapters.web.served import ServedRun
 from progress_core import Question
 
 
@@ -44,10 +44,10 @@ class Catalog(ABC):
         """Entered before the first request and left after the last, when no reader may be left running."""
 
     @abstractmethod
-    def open(self, run_id: str) -> AbstractAsyncContextManager[LiveRun]:
+    def open(self, run_id: str) -> AbstractAsyncContextManager[ServedRun]:
         """Entered once for each request, and left when its response is over or its viewer has gone."""
 
-    def held(self) -> Mapping[str, LiveRun]:
+    def held(self) -> Mapping[str, ServedRun]:
         """The runs that live in this process alone, and so vanish with it."""
         return {}
 
@@ -61,14 +61,14 @@ class Catalog(ABC):
         """A page of the selected runs, from the one after `before`."""
         held = list(self.held().items())
         start = next((place for place, (run_id, _) in enumerate(held, 1) if run_id == before), 0)
-        summaries = (held_summary(run_id, live.view) for run_id, live in held[start:])
+        summaries = (held_summary(run_id, served.view) for run_id, served in held[start:])
         return list(islice(filter(selection.matches, summaries), limit))
 
     async def standing(self, run_id: str) -> Standing | None:
         """None for a run that is in no store."""
         return None
 
-    def id_of(self, live: LiveRun) -> str | None:
+    def id_of(self, served: ServedRun) -> str | None:
         """The id under which a run is listed, if that may differ from the one that opened it."""
         return None
 

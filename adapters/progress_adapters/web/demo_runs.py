@@ -15,7 +15,7 @@ from progress_adapters.stores.errors import NotOpenError
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.background import Background
 from progress_adapters.web.catalog import Catalog, unknown_run
-from progress_adapters.web.live import LiveFeed, LiveRun
+from progress_adapters.web.served import ServedFeed, ServedRun
 
 KEPT_DEMOS = 100
 
@@ -28,17 +28,17 @@ class DemoRuns(Catalog):
         self._own_url = own_url
         headers = [("authorization", f"Bearer {token}")] if token else []
         self._request = Request(headers=headers, use_proxy=False)
-        self._demos: dict[str, LiveFeed] = {}
+        self._demos: dict[str, ServedFeed] = {}
         self._readers = Background()
 
     def serving(self) -> Background:
         return self._readers
 
-    def held(self) -> Mapping[str, LiveRun]:
+    def held(self) -> Mapping[str, ServedRun]:
         return {run_id: feed.first for run_id, feed in self._demos.items()}
 
     @asynccontextmanager
-    async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
+    async def open(self, run_id: str) -> AsyncIterator[ServedRun]:
         yield self._find(run_id).first
 
     async def start(self, scenario: str, *, http: bool) -> str:
@@ -60,13 +60,13 @@ class DemoRuns(Catalog):
 
     def _play(self, scenario: str, source: Source) -> str:
         run_id = f"{scenario}-{secrets.token_hex(4)}"  # not a count, which a restarted server would repeat
-        feed = self._demos[run_id] = LiveFeed(source, self._settings)
+        feed = self._demos[run_id] = ServedFeed(source, self._settings)
         self._readers.start(feed.follow())
         if len(self._demos) > KEPT_DEMOS:
             self._demos.pop(next(iter(self._demos))).stop()
         return run_id
 
-    def _find(self, run_id: str) -> LiveFeed:
+    def _find(self, run_id: str) -> ServedFeed:
         if run_id not in self._demos:
             raise unknown_run()
         return self._demos[run_id]

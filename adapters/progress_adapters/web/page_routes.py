@@ -27,10 +27,10 @@ from progress_adapters.web.access import Action, require, scope_of
 from progress_adapters.web.catalog import Catalog, RefusalError, Standing, unknown_run
 from progress_adapters.web.demo_runs import DemoRuns
 from progress_adapters.web.document import document, policy
-from progress_adapters.web.live import LiveRun
 from progress_adapters.web.markdown import GrowingText
 from progress_adapters.web.run_routes import LARGEST_BODY_BYTES, json_response, visible_runs
 from progress_adapters.web.screen import Json, listing, mark_of, question_form, screen
+from progress_adapters.web.served import ServedRun
 from progress_adapters.web.store_runs import StoreRuns, store_refusals
 from progress_core import Question
 from progress_core.json_values import dump, fix_surrogates, load
@@ -41,7 +41,7 @@ _LOOK_SECONDS = 2  # between two looks at the list's revision
 _PAGE = 50  # runs
 _PIECES_AT_ONCE = 48  # parsing more would hold up other requests
 _PROCESS = secrets.token_hex(8)
-_texts: WeakKeyDictionary[LiveRun, GrowingText] = WeakKeyDictionary()
+_texts: WeakKeyDictionary[ServedRun, GrowingText] = WeakKeyDictionary()
 
 
 async def page(request: Request) -> Response:
@@ -68,7 +68,7 @@ async def runs_listed(request: Request) -> Response:
     else:
         summaries, _ = await visible_runs(request, Selection(labels=await scope_of(request)), len(held))
         listed = {"whole": True, "process": _PROCESS}
-    listed |= listing(summaries, {run_id: live.run for run_id, live in held.items()})
+    listed |= listing(summaries, {run_id: served.run for run_id, served in held.items()})
     for entry in listed["runs"]:
         if entry["id"] in held and entry["cause"]:  # so that the page notices when this changes
             entry["can_retry"] = held[entry["id"]].may_read_differently
@@ -115,13 +115,15 @@ async def _await_changes(request: Request, run_id: str | None) -> Json:
     query = request.query_params
     edition, known = query.get("edition"), query.get("standing")
     ends_at = time.monotonic() + HOLD_SECONDS * ("wait" in query)
-    async with runs.open(run_id) if run_id and edition else nullcontext() as live:
+    async with runs.open(run_id) if run_id and edition else nullcontext() as served:
         while True:
             is_list_old = await _revision(request) != query.get("revision")
             is_run_old = bool(run_id and known and known != _digest(await runs.standing(run_id)))
             seconds = 0 if is_list_old or is_run_old else min(ends_at - time.monotonic(), _LOOK_SECONDS)
-            await (live.outlast(edition, seconds) if live and not live.ended else asyncio.sleep(seconds))
-            is_run_old |= live is not None and live.edition != edition
+            await (
+                served.outlast(edition, seconds) if served and not served.ended else asyncio.sleep(seconds)
+            )
+            is_run_old |= served is not None and served.edition != edition
             if is_list_old or is_run_old or time.monotonic() >= ends_at:
                 return {"list": is_list_old, "run": is_run_old}
 
@@ -139,7 +141,7 @@ async def _revision(request: Request) -> str:
     if isinstance(runs, StoreRuns):
         return str(await runs.revision(await scope_of(request)))
     held = runs.held().values()
-    return f"{_PROCESS}.{sum(1 + live.last_id + live.ended + live.may_read_differently for live in held)}"
+    return f"{_PROCESS}.{sum(1 + each.last_id + each.ended + each.may_read_differently for each in held)}"
 
 
 async def run_screen(request: Request) -> Response:
@@ -149,13 +151,13 @@ async def run_screen(request: Request) -> Response:
     await require(request, run_id, "read")
     standing = await _standing(runs, run_id)
     actions = await _actions(request, run_id) if edition is None else None
-    async with runs.open(run_id) as live:
-        run, answered = live.run, standing.answered if standing else ()
-        drawn = "null" if edition == live.edition else live.snapshot(_screen_json)
-        text = _texts.setdefault(live, GrowingText())
+    async with runs.open(run_id) as served:
+        run, answered = served.run, standing.answered if standing else ()
+        drawn = "null" if edition == served.edition else served.snapshot(_screen_json)
+        text = _texts.setdefault(served, GrowingText())
         update = {
-            "id": runs.id_of(live) or run_id,
-            "edition": live.edition,
+            "id": runs.id_of(served) or run_id,
+            "edition": served.edition,
             "actions": actions,
             "title": standing and standing.summary.title,
             "standing": _digest(standing),
@@ -163,15 +165,15 @@ async def run_screen(request: Request) -> Response:
             "next_run": standing and standing.summary.next_run,
             "questions": [
                 question_form(stage, question, is_answered=stage in answered)
-                for stage, question in _questions(live, standing).items()
+                for stage, question in _questions(served, standing).items()
             ],
             "now": run.now,
             "time_of_day": time.time(),
             "quiet": run.quiet,
             "notice": None if standing else run.notice,
-            "can_retry": live.may_read_differently and not (standing and standing.summary.error),
+            "can_retry": served.may_read_differently and not (standing and standing.summary.error),
             "text": text.after(
-                live.view.text, _number(request, "count"), _number(request, "mark"), most=_PIECES_AT_ONCE
+                served.view.text, _number(request, "count"), _number(request, "mark"), most=_PIECES_AT_ONCE
             ),
         }
     return Response(f'{{"screen":{drawn},{dump(update)[1:]}', media_type="application/json")
@@ -184,11 +186,11 @@ async def _standing(runs: Catalog, run_id: str) -> Standing | None:
     return standing
 
 
-def _questions(live: LiveRun, standing: Standing | None) -> Mapping[str, Question]:
+def _questions(served: ServedRun, standing: Standing | None) -> Mapping[str, Question]:
     """Those that are open, and those whose answer the worker has yet to take. A pause outlives its run."""
-    if live.ended:
+    if served.ended:
         return standing.questions if standing and standing.summary.status == "needs_input" else {}
-    return {stage.key: stage.question for stage in live.view.stages if stage.question}
+    return {stage.key: stage.question for stage in served.view.stages if stage.question}
 
 
 async def answer(request: Request) -> Response:
@@ -198,8 +200,8 @@ async def answer(request: Request) -> Response:
     await require(request, run_id, "read" if isinstance(runs, DemoRuns) else "answer")
     stage, mark, typed = _sent_form(load(await request.body()))
     standing = await _standing(runs, run_id)
-    async with runs.open(run_id) as live:
-        question = _questions(live, standing).get(stage)
+    async with runs.open(run_id) as served:
+        question = _questions(served, standing).get(stage)
     if question is None or mark_of(question) != mark:
         raise RefusalError(409, "not_open", "The question is no longer open, so this answer was not used.")
     try:

@@ -19,7 +19,7 @@ from progress_adapters.stores.summary import RunSummary, Selection
 from progress_adapters.watching.feed import WatchedRun
 from progress_adapters.web.access import filters_each_run, may_read, require, scope_of
 from progress_adapters.web.catalog import Catalog, unknown_run
-from progress_adapters.web.live import LAST_SNAPSHOT_ID, LiveRun
+from progress_adapters.web.served import LAST_SNAPSHOT_ID, ServedRun
 from progress_adapters.web.store_runs import store_refusals
 from progress_core import RunStatus
 from progress_core.json_values import dump, fix_surrogates, load
@@ -40,7 +40,7 @@ class _RunId(PathConvertor):
 register_url_convertor("run_id", _RunId())
 
 
-def run_route(path: str, answer: Callable[[Request, LiveRun], Awaitable[Response]]) -> Route:
+def run_route(path: str, answer: Callable[[Request, ServedRun], Awaitable[Response]]) -> Route:
     """A route whose run stays open for as long as its response lasts."""
 
     async def endpoint(request: Request) -> ASGIApp:
@@ -48,8 +48,8 @@ def run_route(path: str, answer: Callable[[Request, LiveRun], Awaitable[Response
         await require(request, request.path_params["id"], "read")
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            async with runs.open(request.path_params["id"]) as live:
-                response = await answer(request, live)
+            async with runs.open(request.path_params["id"]) as served:
+                response = await answer(request, served)
                 await response(scope, receive, send)
 
         return respond
@@ -162,28 +162,28 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(dump(value), status, media_type="application/json")
 
 
-async def view(request: Request, live: LiveRun) -> Response:
-    return Response(_view_json(live.run), media_type="application/json")
+async def view(request: Request, served: ServedRun) -> Response:
+    return Response(_view_json(served.run), media_type="application/json")
 
 
-async def views(request: Request, live: LiveRun) -> Response:
+async def views(request: Request, served: ServedRun) -> Response:
     if request.headers.get("last-event-id") == LAST_SNAPSHOT_ID:
         return Response(status_code=204)
-    return event_stream(live.snapshots(_view_json))
+    return event_stream(served.snapshots(_view_json))
 
 
-async def events(request: Request, live: LiveRun) -> Response:
+async def events(request: Request, served: ServedRun) -> Response:
     sent = request.headers.get("last-event-id", "")
     if not re.fullmatch("[0-9]{0,18}", sent):
         raise HTTPException(400, "Last-Event-ID must be the id of one of this run's events: a whole number.")
     cursor = int(sent or 0)
     if sent:  # a reader that has only just begun cannot tell yet whether anything is left to send
-        await live.catch_up(cursor)
-    if live.ended and cursor >= live.last_id:
+        await served.catch_up(cursor)
+    if served.ended and cursor >= served.last_id:
         return Response(status_code=204)
-    frames = live.events(cursor, timed=request.query_params.get("times") == "1")
+    frames = served.events(cursor, timed=request.query_params.get("times") == "1")
     # With a cursor, a client can resume, and be told to stop, even if no event ever comes.
-    return event_stream(frames, "" if sent or live.last_id else "id: 0\n\n")
+    return event_stream(frames, "" if sent or served.last_id else "id: 0\n\n")
 
 
 async def stop(request: Request) -> Response:

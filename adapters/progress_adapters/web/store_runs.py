@@ -16,7 +16,7 @@ from progress_adapters.stores.summary import RunSummary, Selection
 from progress_adapters.watching.feed import Settings
 from progress_adapters.web.background import Background
 from progress_adapters.web.catalog import Catalog, RefusalError, Standing, unknown_run
-from progress_adapters.web.live import LiveFeed, LiveRun
+from progress_adapters.web.served import ServedFeed, ServedRun
 from progress_core import Limits, Question
 from progress_core.events import Progress
 from progress_core.json_values import fix_surrogates
@@ -136,7 +136,7 @@ class StoreRuns(Catalog):
             self._standings.clear()
 
     @asynccontextmanager
-    async def open(self, run_id: str) -> AsyncIterator[LiveRun]:
+    async def open(self, run_id: str) -> AsyncIterator[ServedRun]:
         shared = await self._shared_for(run_id)
         shared.viewers += 1
         try:
@@ -200,7 +200,7 @@ class _Shared:
     def __init__(self, source: StoreSource, run_id: str, settings: Settings, owner: str | None) -> None:
         self.source = source
         self.owner = owner
-        self.feed = LiveFeed(self.source, settings, run_id)
+        self.feed = ServedFeed(self.source, settings, run_id)
         self.viewers = 0
         self.left_at = 0.0
 

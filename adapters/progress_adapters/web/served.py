@@ -40,7 +40,7 @@ class _Wakeup:
         self.coming = asyncio.Event()
 
 
-class LiveRun:
+class ServedRun:
     """Its streams give whole SSE frames, and finish when the run has ended."""
 
     def __init__(self, run: WatchedRun, declared_stages: Iterable[str] | None, stamp: object = None) -> None:
@@ -158,7 +158,7 @@ class LiveRun:
         self._outdated.wake()
 
 
-class LiveFeed(Feed):
+class ServedFeed(Feed):
     """A feed whose runs are shared with viewers. `first` can be watched before anything has arrived.
 
     `appeared` gets each run once, when its id is known. Cancelling `follow` closes the source and ends no
@@ -170,36 +170,36 @@ class LiveFeed(Feed):
         source: Source,
         settings: Settings,
         name: str | None = None,
-        appeared: Callable[[LiveRun], object] = lambda live: None,
+        appeared: Callable[[ServedRun], object] = lambda served: None,
     ) -> None:
         super().__init__(source, replace(settings, timings=True), name)
         self._appeared = appeared
         self._stamp = _stamp(source)
-        self._open: dict[WatchedRun, LiveRun] = {}
+        self._open: dict[WatchedRun, ServedRun] = {}
         self._announced: set[WatchedRun] = set()
-        self.first = self._live(self.first_run)
+        self.first = self._served(self.first_run)
 
     def take(self, delivery: Delivery) -> list[Update]:
         notice, updates = self.notice, super().take(delivery)
         if notice != self.notice:
-            for live in self._open.values():
-                live.take([])
+            for served in self._open.values():
+                served.take([])
         return updates
 
     def apply(self, events: list[Event], at: float | None) -> list[Update]:
         updates = super().apply(events, at)
         for run, outcomes in updates:
-            (live := self._live(run)).take(outcomes)
+            (served := self._served(run)).take(outcomes)
             if run not in self._announced and (run.ended or applied(outcomes)):
                 self._announced.add(run)
-                self._appeared(live)
+                self._appeared(served)
             if run.ended:
                 del self._open[run]
         return updates
 
-    def _live(self, run: WatchedRun) -> LiveRun:
+    def _served(self, run: WatchedRun) -> ServedRun:
         if run not in self._open:
-            self._open[run] = LiveRun(run, self.settings.options.get("stages"), self._stamp)
+            self._open[run] = ServedRun(run, self.settings.options.get("stages"), self._stamp)
         return self._open[run]
 
 
