@@ -3,7 +3,7 @@
 import inspect
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TypedDict
+from typing import TypedDict, get_type_hints
 
 import httpx2
 import pytest
@@ -42,13 +42,14 @@ from langchain.agents import create_agent
 from langchain.agents import middleware as mw
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import dispatch_custom_event
+from langchain_core.decisions import BaseDecisionModel, ClassifierResponse
 from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, create_react_agent
-from langgraph.types import Command, Overwrite, RetryPolicy, Send
+from langgraph.types import Command, Overwrite, RetryPolicy, Send, interrupt
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent", "ignore:.*beta")
 
@@ -61,6 +62,23 @@ REFUSAL = AIMessageChunk([{"type": "refusal", "refusal": "No."}])
 
 class Notes(MessagesState):
     note: str
+
+
+class Decides(BaseDecisionModel):
+    """Finds every call risky, and every task small."""
+
+    model: str = "m"
+
+    @property
+    def _provider(self):
+        return "scripted"
+
+    def _classify(self, state, questions):
+        answers = {
+            "noul": {"type": "noul", "noul": 1},
+            "choice": {"type": "choice", "choice": "small", "probabilities": {}, "confidence": 1},
+        }
+        return ClassifierResponse(model="m", answers={key: answers[it.type] for key, it in questions.items()})
 
 
 def says(*turn):
@@ -298,13 +316,36 @@ MIDDLEWARE = {
         WAITS,
         "",
     ),
-}
-# These add tools, answer a tool's call or choose a model. None writes an AI message or ends a run.
-ONLY_AROUND_TOOLS = {
-    "AutoModeMiddleware",
-    "ModelRouterMiddleware",
-    "ProviderToolSearchMiddleware",
-    "ShellToolMiddleware",
+    "AutoModeMiddleware": (
+        lambda: agent([call()], "Seven.", using=mw.AutoModeMiddleware(tools=["count"], classifier=Decides())),
+        GOOD,
+        "Seven.",
+    ),
+    "ModelRouterMiddleware": (
+        lambda: agent(
+            using=mw.ModelRouterMiddleware(
+                choices={"small": mw.ModelChoice(model=model(["Se", ends("length")]), criteria="PROMPT")},
+                instructions="PROMPT",
+                classifier=Decides(),
+            )
+        ),
+        LIMIT,
+        "Se",
+    ),
+    "ProviderToolSearchMiddleware": (
+        lambda: create_agent(
+            openai(providers.responses("Seven."), use_responses_api=True, streaming=True),
+            [count],
+            middleware=[mw.ProviderToolSearchMiddleware(searchable_tools=["count"])],
+        ),
+        GOOD,
+        "Seven.",
+    ),
+    "ShellToolMiddleware": (
+        lambda: agent([call("shell", command="echo OUTPUT")], "Seven.", using=mw.ShellToolMiddleware()),
+        GOOD,
+        "Seven.",
+    ),
 }
 GRAPHS = {
     "moderation ends the run": (lambda: agent("SECRET", using=moderation("end")), FAILED, "No."),
@@ -358,6 +399,18 @@ GRAPHS = {
         GOOD,
         "",
     ),
+    "a failed tool's output would be the answer": (
+        lambda: agent(
+            [call()],
+            tools=[broken.model_copy(update={"return_direct": True})],
+            using=mw.ToolRetryMiddleware(**NOW),
+        ),
+        FAILED,
+        "",
+    ),
+    "a node named tools": (lambda: chain(("tools", says("Se", ends("length")))), LIMIT, "Se"),
+    "reasoning in the text": (lambda: agent(["<think>SECRET</think>", "Seven."]), GOOD, "Seven."),
+    "an answer in JSON": (lambda: agent([" ", '{"a"', ": 1}"]), GOOD, ' {"a": 1}'),
     "a refusal": (lambda: agent([REFUSAL, ends("stop")]), FAILED, ""),
     "a blocked prompt": (
         lambda: chain(
@@ -430,6 +483,13 @@ STREAMED = {
     ),
     "a node keeps an agent's answer": (lambda: noting(agent("Seven.")), GOOD, "Seven."),
     "a node keeps an agent's cut answer": (lambda: noting(agent(["Se", ends("length")])), LIMIT, "Se"),
+    "a node parses a cut reply": (
+        lambda: chain(
+            ("a", lambda state: {"note": grades("Se", ends("length"))(state)["note"].upper()}), state=Notes
+        ),
+        LIMIT,
+        None,
+    ),
     "a node wraps a cut reply": (
         lambda: chain(
             ("a", lambda state: writes(("ai", "> " + grades("Se", ends("length"))(state)["note"]))(state))
@@ -481,7 +541,7 @@ def test_no_built_in_middleware_is_left_out():
         for name, each in vars(mw).items()
         if inspect.isclass(each) and mw.AgentMiddleware in each.__mro__[1:]
     }
-    assert classes == {name.split()[0] for name in MIDDLEWARE} | ONLY_AROUND_TOOLS
+    assert classes == {name.split()[0] for name in MIDDLEWARE}
 
 
 def openai(body, **options):
@@ -564,6 +624,63 @@ def test_helpers_are_never_shown_if_the_stream_or_text_from_tells(way):
     assert {view.text for view in watch(WAYS[way](GRAPHS["an agent in a tool"][0]()))} == {"", "Seven."}
     named = chain(("a", agent("SECRET", name="critic")), ("b", agent("Seven.", name="clerk")))
     assert replay(WAYS[way](named), text_from=["clerk"]).text == "Seven."
+
+
+def runs_its_own_tool(state):
+    agent([call(key="inner")], "SECRET").invoke(CHAT)
+    return {"messages": [{"role": "tool", "content": "OUTPUT", "tool_call_id": "1"}]}
+
+
+def asks_aside(*given):
+    model("SECRET").invoke("PROMPT")
+
+
+NEVER_SENT = {
+    "structured output": lambda: chain(("a", grades("\n", '{"why"', ': "SECRET"}')), ("b", says("Seven."))),
+    "a model after the model": lambda: agent("Seven.", using=mw.after_model(asks_aside)),
+    "a model before the agent": lambda: agent("Seven.", using=mw.before_agent(asks_aside)),
+    "a tool without ToolNode": lambda: chain(
+        ("a", says(call())), ("b", runs_its_own_tool), ("c", says("Seven."))
+    ),
+    "an example in the prompt": lambda: chain(
+        ("a", lambda state: {"messages": [AIMessage("SECRET"), ("user", "PROMPT")]}), ("b", says("Seven."))
+    ),
+}
+
+
+@each_way
+@pytest.mark.parametrize("name", NEVER_SENT)
+def test_text_that_is_plainly_no_answer_is_never_sent(start, name):
+    views = list(watch(start(NEVER_SENT[name]())))
+    assert (views[-1].status, {view.text for view in views} - {""}) == ("succeeded", {"Seven."})
+
+
+@each_way
+def test_the_result_is_the_graphs_output_schema(start):
+    graph = StateGraph(Notes, output_schema=MessagesState)
+    graph.add_node("a", lambda state: says("Seven.")(state) | {"note": "SECRET"}).add_edge(START, "a")
+    assert replay(start(graph.compile())).result == {"messages": [{"type": "ai", "content": "Seven."}]}
+
+
+def test_saved_parts_give_no_private_key_of_a_built_in_middleware():
+    schemas = {each.state_schema for each in vars(mw).values() if hasattr(each, "state_schema")}
+    hints = [pair for schema in schemas for pair in get_type_hints(schema, include_extras=True).items()]
+    private = {key: "SECRET" for key, hint in hints if "output=True" in repr(hint)}
+    assert "hitl_edited_tool_calls" in private
+    assert replay([("updates", {"a": private | {"note": 1}})]).result == {"note": 1}
+
+
+@each_way
+@pytest.mark.parametrize(("reason", "expected"), [("stop", GOOD), ("length", LIMIT)])
+def test_a_resumed_run_ends_by_the_reply_that_was_approved(start, reason, expected):
+    if start in (WAYS["default"], WAYS["no tasks"]):
+        start = streaming(["updates", "values"])  # nothing else shows a reply from before the pause
+    review = lambda state: interrupt("Send it?") and None  # noqa: E731
+    graph = chain(("a", says("Seven.", ends(reason))), ("b", review), checkpointer=InMemorySaver())
+    assert replay(start(graph)).text == "Seven."
+    view = replay(start(graph, Command(resume=True)), strict=True)
+    assert (ending(view), view.text) == (expected, "")
+    assert view.error or view.result == {"messages": [{"type": "ai", "content": "Seven."}]}
 
 
 @each_way
@@ -655,12 +772,12 @@ def test_a_native_ending_from_a_node_counts(event, expected):
 
 
 @pytest.mark.parametrize("extra", [[], ["checkpoints"], ["debug"]])
-def test_a_saved_list_that_stops_early_is_no_clean_success(extra):
+def test_a_saved_list_that_stops_early_is_no_success(extra):
     graph = agent([call()], "Seven.", checkpointer=InMemorySaver())
     whole = list(streaming([*ALL_MODES, *extra])(graph))
     assert replay(whole, strict=True).status == "succeeded"
     for length in range(len(whole)):
-        view = replay(whole[:length], strict=True)
+        view = replay(whole[:length])
         assert view.status != "succeeded" or view.text == "Seven.", length
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
 
 from progress_adapters.sources.base import BlockingSource, Delivery, Position, Returned, Source
-from progress_adapters.sources.frameworks import readable
+from progress_adapters.sources.frameworks import afterword, readable
 from progress_core import EndOfInput
 
 # A generator that someone else has closed seems to return, and for some frameworks that means success.
@@ -21,12 +21,13 @@ class Items(BlockingSource):
 
     def deliveries(self) -> Generator[Delivery, None, None]:
         try:
+            last = afterword(self._items)
             for item in self._items:
                 yield readable(item)
                 if getattr(self._items, "gi_frame", True) is None:
                     yield _CLOSED
                     return
-            yield Returned()
+            yield from (*last, Returned())
         finally:
             if close := getattr(self._items, "close", None):  # an SDK's stream holds a connection
                 close()
@@ -41,12 +42,14 @@ class AsyncItems(Source):
 
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         try:
+            last = afterword(self._items)
             async for item in self._items:
                 yield readable(item)
                 if getattr(self._items, "ag_frame", True) is None:
                     yield _CLOSED
                     return
-            yield Returned()
+            for item in *last, Returned():
+                yield item
         finally:
             close = getattr(self._items, "aclose", None) or getattr(self._items, "close", None)
             if close and inspect.isawaitable(closing := close()):

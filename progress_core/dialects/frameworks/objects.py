@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from progress_core.dialects.message import Message
 from progress_core.dialects.transcript import Transcript
 
 # These end every reply with a reason. A framework takes a reply whose stream was cut for a whole one.
@@ -23,6 +24,20 @@ def fields_of(value: Any) -> dict[str, Any]:
 
 def lacks_its_reason(provider: str | None, reason: str | None) -> bool:
     return reason is None and (provider or "").startswith(_PROVIDERS_WITH_REASONS)
+
+
+def end_on_a_failed_tool(run: Transcript) -> None:
+    run.fail("The tool whose output was to be the answer failed, or was not approved.", "tool_failed")
+
+
+def without_thinking(text: str) -> str:
+    """For text inside a result, of which the transcript checks only a plain string."""
+    if "<think" not in text and "</think>" not in text:
+        return text
+    message = Message(hides_thinking=True)
+    message.add(text)
+    message.flush()
+    return message.text
 
 
 def end_without_reason(run: Transcript) -> None:

@@ -5,6 +5,7 @@ No framework is imported: their objects are known by name.
 
 from collections.abc import AsyncIterable, Iterable
 
+from progress_core.dialects.frameworks.langgraph import CALL
 from progress_core.dialects.frameworks.objects import is_a
 
 
@@ -33,6 +34,20 @@ def events_of(stream: object) -> AsyncIterable[object] | Iterable[object] | None
 
         return claude_agent_sdk.response_of(stream) if is_client else claude_agent_sdk.messages_of(stream)
     return None
+
+
+def afterword(stream: object) -> list[object]:
+    """What a LangGraph stream's own parts leave out, to follow them. Ask before it is read."""
+    match stream:
+        case [{"type": _, "ns": _, "data": _} | ("values" | "updates" | "tasks", _) | ((*_,), str(), _), *_]:
+            return [(CALL, {"is_saved": True})]
+    frame = getattr(stream, "gi_frame", None) or getattr(stream, "ag_frame", None)
+    if not (frame and is_a(graph := frame.f_locals.get("self"), "Pregel")):
+        return []
+    given = frame.f_locals.get("input")
+    keys = frame.f_locals.get("output_keys") or graph.output_channels  # a stream ignores `output_schema`
+    is_resumed = given is None or (is_a(given, "Command") and given.resume is not None)
+    return [(CALL, {"output_keys": None if isinstance(keys, str) else keys, "is_resumed": is_resumed})]
 
 
 def readable(event: object) -> object:

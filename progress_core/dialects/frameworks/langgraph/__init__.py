@@ -4,6 +4,6 @@
 the last is an answer.
 """
 
-from progress_core.dialects.frameworks.langgraph.dialect import RUN_STATUS, LangGraph
+from progress_core.dialects.frameworks.langgraph.dialect import CALL, RUN_STATUS, LangGraph
 
-__all__ = ["RUN_STATUS", "LangGraph"]
+__all__ = ["CALL", "RUN_STATUS", "LangGraph"]

@@ -26,7 +26,8 @@ _NO_TASK = ("",)
 class Conversation:
     def __init__(self, run: Transcript) -> None:
         self.replies = Replies(run)
-        self.answered: set[str] = set()  # the ids of the calls that have an output
+        self.answered: dict[str, bool] = {}  # by the id of each call that has an output: whether it worked
+        self._asking: Reply | None = None  # the latest reply in the conversation
         self._text_from = run.text_from
         self._earlier: set[str] = set()  # of each message in the input: its id, or else its text
         self._tool_tasks: set[str] = set()
@@ -52,8 +53,12 @@ class Conversation:
             self._tool_tasks.add(path[-1])
         if name := metadata.get("lc_agent_name"):
             self._agent_names[path[-1]] = name
-        is_answer = self._speaks(path) and _HELPER_MARKS.isdisjoint(metadata)
-        return self.replies.streaming(key, path, is_answer=is_answer)
+        in_hook = any(is_hook(task, "before", "after") for task in path)
+        is_answer = self._speaks(path) and not in_hook and _HELPER_MARKS.isdisjoint(metadata)
+        reply = self.replies.streaming(key, path, is_answer=is_answer)
+        if self._asking and not self._asking.calls.keys() <= self.answered.keys():  # so this is in a tool
+            self.replies.hold(reply, len(self._asking.path))
+        return reply
 
     def take_chunk(self, key: str, chunk: Json, metadata: Json) -> None:
         self.replies.name(reply := self.begin_reply(key, metadata), chunk.get("id"))
@@ -65,7 +70,7 @@ class Conversation:
             reply = self.begin_reply(message.get("id") or path_in(metadata)[-1], metadata)
             self.replies.add_whole(reply, message, ends=so_far != "partial")
         elif not self._is_earlier(message):
-            self._written(message, path_in(metadata), in_agent=is_in_agent(metadata))
+            self._written(message, path_in(metadata), in_agent=is_in_agent(metadata), is_alone=True)
 
     def take_update(self, task: Path, update: Any, *, in_agent: bool = False) -> list[Json]:
         """Take what a node wrote, and give its new messages."""
@@ -89,6 +94,7 @@ class Conversation:
             main = messages_in([{key: value} for key, value in writes_in(update) if key == "messages"])
             kept = [reply for reply in map(self.replies.find, main) if reply and reply in kept]
         self.replies.settle(task, kept, () if is_tool else strings_in(update))
+        self._asking = next((it for it in reversed(kept) if it.is_answer and not it.held_for), self._asking)
         return new
 
     def take_state(self, state: Any) -> None:
@@ -98,7 +104,7 @@ class Conversation:
         self._in_state.update(map(_key_of, fresh))
         for message in self._new(fresh, _NO_TASK):
             if role_of(message) == "ai":
-                reply = self._written(message, _NO_TASK, is_last=False)
+                reply = self._written(message, _NO_TASK)
                 if reply.kept is None or (reply.kept == Kept.NOWHERE and message is messages[-1]):
                     self.replies.keep(reply, Kept.IN_CONVERSATION)
         self._state_count += 1
@@ -109,6 +115,17 @@ class Conversation:
         messages = messages_in(state)
         last = max((index for index, each in enumerate(messages) if role_of(each) == "ai"), default=0)
         self.take_state({"messages": messages[last:]})
+
+    def take_paused_reply(self, state: Any) -> None:
+        """A resumed run may only approve the reply from before its pause, which then is its answer.
+
+        The paused run has shown its text, and counted its tokens.
+        """
+        self._earlier.clear()
+        if paused := [each for each in self._new(messages_in(state), _NO_TASK) if role_of(each) == "ai"]:
+            reply = self.replies.begin(None, _NO_TASK, is_answer=True)
+            reply.kept, reply.held_for = Kept.IN_CONVERSATION, 1
+            self.replies.add_whole(reply, paused[-1] | {"usage_metadata": None})
 
     def take_back_last(self) -> None:
         """A guard has refused the model's latest reply."""
@@ -140,7 +157,7 @@ class Conversation:
         for message in messages:
             role, known = role_of(message), self.replies.find(message)
             if role == "tool":
-                self.answered.add(message.get("tool_call_id") or "")
+                self.answered[message.get("tool_call_id") or ""] = message.get("status") != "error"
             if role == "ai" and known:
                 del new[known_count:]
             elif role == "ai" and message.get("tool_calls") and is_hook(task[-1], "after"):
@@ -150,8 +167,19 @@ class Conversation:
                 known_count = len(new) if role == "ai" and known else known_count
         return new
 
-    def _written(self, message: Json, task: Path, *, in_agent: bool = False, is_last: bool = True) -> Reply:
-        """The reply for an AI message that a node has put in the state."""
+    def _written(
+        self,
+        message: Json,
+        task: Path,
+        *,
+        in_agent: bool = False,
+        is_last: bool = False,
+        is_alone: bool = False,
+    ) -> Reply:
+        """The reply for an AI message that a node has put in the state.
+
+        `is_alone` says that the node's other messages are not known yet: this may be an example in a prompt.
+        """
         replies, speaks = self.replies, self._speaks(task)
         by_model = bool(
             message.get("response_metadata") or message.get("usage_metadata") or reason_of(message)
@@ -164,13 +192,16 @@ class Conversation:
             reply.by_model, reply.in_place_of = by_model, None if by_model else original
             if not by_model and (is_hook(task[-1], "before") or (in_agent and not original)):
                 reply.stand_in = "hook"
+            if is_alone and not by_model:
+                replies.hold(reply, len(task))
         elif message.get("id") not in reply.ids:  # a copy says nothing of calls or of how the reply ended
             message = {key: message.get(key) for key in ("id", "content")}
         elif reply.calls and not message.get("tool_calls") and is_hook(task[-1], "after"):
             reply.stand_in = "hook"
         if not (message.get("response_metadata") or text_of(message) == reply.text.getvalue()):
             reply.stand_in = stand_in_by_wording(text_of(message)) or reply.stand_in
-        reply.is_answer |= speaks and is_last  # a node may make a helper's reply its answer
+        if is_last:  # a node may make a helper's reply its answer, and any node may be named "tools"
+            reply.is_answer |= speaks or (len(task) == 1 and self._text_from is None)
         reply.is_answer |= bool(reply.stand_in) and not self._is_helper(task)  # whatever `text_from` says
         replies.add_whole(reply, message)
         return reply

@@ -16,6 +16,8 @@ from progress_core.frame import Frame
 
 # Our own SSE frame, which the HTTP source adds once it has asked the server how the run ended.
 RUN_STATUS = "agent-progress.run-status"
+# Our own last part, in which the source says how the graph was called.
+CALL = "agent-progress.call"
 
 _NO_CLOSING_FRAME = "A LangGraph stream has no closing frame, so a whole run cannot be told from a cut one."
 _WATCH_THE_URL = "Only its server can tell. It is asked when you watch its URL and the stream closes cleanly."
@@ -26,6 +28,9 @@ _ADD_UPDATES = (
 )
 _ENDS_ON_A_TOOL = (
     "The run ended on a tool's output, with no reply after it. Only tool_details keeps that output."
+)
+_MAY_BE_CUT = (
+    'These saved parts end on a tool\'s output, so they may be cut. The mode "checkpoints" would tell.'
 )
 
 
@@ -41,6 +46,7 @@ class LangGraph(Dialect):
         self._graph = Graph(run)
         self._run_events = RunEvents(self._graph)
         self._is_remote = False  # then its iterator also returns when the connection is cut
+        self._call: Json = {}
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -68,6 +74,8 @@ class LangGraph(Dialect):
             self.run.stop("unknown", f"{_NO_CLOSING_FRAME} {_WATCH_THE_URL}", hold=True)
         if mode == RUN_STATUS:
             self._confirm(data)
+        elif mode == CALL and not self._is_remote:
+            self._call = data
         elif mode == "error":
             self._server_error(data)
         elif mode == "events":
@@ -145,7 +153,10 @@ class LangGraph(Dialect):
         from progress_core.dialects.frameworks.langgraph.endings import end_if_unanswered
 
         graph, conversation = self._graph, self._graph.conversation
-        conversation.take_final_state(graph.known_state)
+        if self._call.get("is_resumed") and conversation.last_reply is None:
+            conversation.take_paused_reply(graph.known_state)
+        else:
+            conversation.take_final_state(graph.known_state)
         if graph.is_mid_step or graph.has_next or graph.stages.running_nodes:
             self.run.stop("unknown", "The stream ended while the graph still had work to do.")
         elif graph.handled:
@@ -161,14 +172,16 @@ class LangGraph(Dialect):
         graph, conversation = self._graph, self._graph.conversation
         if graph.own_result is not None:
             self.run.succeed(graph.own_result)
-        elif (state := graph.final_state()) is not None:
+        elif self._call.get("is_saved") and graph.may_be_cut:
+            self.run.stop("unknown", _MAY_BE_CUT)
+        elif (state := graph.final_state(self._call.get("output_keys"))) is not None:
             result = _as_json(state)
             if not (self.run.tool_details or graph.has_typed_answer):
                 result = without_conversation(result, conversation.is_reply)
                 if (last := conversation.last_reply) and fields(result).keys() == {"messages"}:
                     if last.calls:
                         self.run.warn("empty_result", _ENDS_ON_A_TOOL)
-                    elif not last.is_shown:
+                    elif not last.has_text:
                         self.run.warn("empty_result", "The run succeeded, but the model's reply has no text.")
             self.run.succeed(result, assembled=True)
         elif any(reply.is_shown for reply in conversation.replies.all):

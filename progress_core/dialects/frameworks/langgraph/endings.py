@@ -1,11 +1,15 @@
 """LangGraph finishes normally whatever its model did. So the last reply decides, unless it is a stand-in."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from progress_core.dialects.frameworks.gemini import REASONS
 from progress_core.dialects.frameworks.langgraph.replies import Kept, Replies, Reply, node_of
-from progress_core.dialects.frameworks.objects import end_without_reason, lacks_its_reason
+from progress_core.dialects.frameworks.objects import (
+    end_on_a_failed_tool,
+    end_without_reason,
+    lacks_its_reason,
+)
 from progress_core.dialects.reasons import asks_for_a_tool, conclude, limit_reached, outcome_of
 from progress_core.dialects.transcript import Transcript
 
@@ -27,11 +31,11 @@ def is_hook(task: str, *when: str) -> bool:
     return node_of(task).endswith(tuple(f".{each}_{what}" for each in when for what in ("model", "agent")))
 
 
-def end_if_unanswered(run: Transcript, replies: Replies, answered: Collection[str]) -> bool:
-    """Write the ending, if the last step's replies give no success. `answered` has the ids of tool calls."""
+def end_if_unanswered(run: Transcript, replies: Replies, answered: Mapping[str, bool]) -> bool:
+    """Write the ending, if the last step's replies give no success. `answered` is `Conversation`'s."""
     deciding = [reply for reply in replies.all if _can_decide(reply, replies)]
-    # Where every model broke off and the nodes carried on, the last of those tells.
-    deciding = deciding or [reply for reply in replies.all if reply.is_answer and not reply.has_ended][-1:]
+    # Where the nodes kept no reply as it was, since it broke off or they parsed it, the last one tells.
+    deciding = deciding or [reply for reply in replies.all if reply.is_answer and reply.by_model][-1:]
     steps: dict[object, dict[object, Reply]] = {}  # the last reply of each parallel branch
     for reply in deciding:
         steps.setdefault(reply.step, {})[reply.path[:1]] = reply
@@ -72,7 +76,7 @@ def _is_cut(reply: Reply) -> bool:
     )
 
 
-def _end_by(run: Transcript, reply: Reply, answered: Collection[str]) -> bool:
+def _end_by(run: Transcript, reply: Reply, answered: Mapping[str, bool]) -> bool:
     model = _original(reply)
     is_in_conversation = reply.kept == Kept.IN_CONVERSATION  # elsewhere a call is structured output
     unanswered = [name for call_id, name in reply.calls.items() if call_id not in answered]
@@ -88,6 +92,8 @@ def _end_by(run: Transcript, reply: Reply, answered: Collection[str]) -> bool:
         run.fail("The model's last tool call was malformed, so it never ran.", "invalid_tool_call")
     elif is_in_conversation and (unanswered or (asks_for_a_tool(reply.reason) and not reply.calls)):
         conclude(run, "tool_calls", unanswered=unanswered)
+    elif is_in_conversation and reply.calls and not any(map(answered.get, reply.calls)):
+        end_on_a_failed_tool(run)
     else:
         return False
     return True

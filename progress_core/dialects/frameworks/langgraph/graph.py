@@ -1,7 +1,8 @@
 """What LangGraph's stream modes say about a run. Each mode tells a part, and any of them may be off."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -18,6 +19,11 @@ from progress_core.events import DATA_MODELS, Progress, Stop, Text, Usage, read_
 
 _ERROR_HANDLER = "__error_handler__"  # and then the name of the node that raised
 _TYPED_ANSWER = "structured_response"
+# What LangChain's middleware keeps for itself, such as the arguments of an edited call
+_PRIVATE_KEY = re.compile(
+    r"(thread|run)_(model|tool)_call_count|jump_to|tool_search_loaded"
+    r"|shell_session_resources|pii_input_fingerprints|hitl_edited_tool_calls"
+)
 _MERGED = 'The result is merged from updates, without reducers. For the state, stream "values" too.'
 
 
@@ -29,7 +35,7 @@ class Graph:
         self.waiting_for: str | None = None  # what an interrupt asks
         self.shows_interrupts = False
         self.is_mid_step = False  # more has to follow: the state after an update, or an exception
-        self.has_next = False  # the latest checkpoint names a node that is still to run
+        self.has_next: bool | None = None  # whether the latest checkpoint names a node that is still to run
         self.handled: str | None = None  # a node that raised, if nothing has run since its error handler
         self.state: Any = None
         self.own_result: Any = None  # a native result that a node sent
@@ -133,16 +139,29 @@ class Graph:
         self.state, self.is_mid_step, self.has_next = state, False, False
         self.stages.finish_nodes()
 
-    def final_state(self) -> Any:
+    def final_state(self, output_keys: Collection[str] | None) -> Any:
         """The state, or a prebuilt agent's typed answer. A thread's state may hold an earlier turn's."""
         state = self.known_state
         if self.has_typed_answer:
             return state[_TYPED_ANSWER]
         if self.state is None and self._write_count > 1:
             self.run.warn("partial_result", _MERGED)
-        if fields(state).get(_TYPED_ANSWER) is None:
+        if not (known := fields_of(state)) or not (isinstance(state, dict) or output_keys):
             return state
-        return {key: value for key, value in state.items() if key != _TYPED_ANSWER}
+        hidden = {
+            key
+            for key, value in known.items()
+            if key not in (output_keys or known)
+            or _PRIVATE_KEY.fullmatch(str(key))
+            or (key == _TYPED_ANSWER and value is not None)
+        }
+        return {key: value for key, value in known.items() if key not in hidden} if hidden else state
+
+    @property
+    def may_be_cut(self) -> bool:
+        """A tool's output ends a run only with `return_direct`, which no part shows."""
+        last = self.conversation.last_reply
+        return bool(last and last.calls) and self.has_next is None and not self.has_typed_answer
 
     @property
     def known_state(self) -> Any:

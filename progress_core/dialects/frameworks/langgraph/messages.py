@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from progress_core.dialects.frameworks.objects import fields_of, is_a
+from progress_core.dialects.frameworks.objects import fields_of, is_a, without_thinking
 from progress_core.dialects.json_dialect import Json, fields
 from progress_core.dialects.reasons import outcome_of, overruled
 
@@ -78,14 +78,14 @@ def without_conversation(value: Any, is_reply: Callable[[Json], bool], key: str 
     if isinstance(value, dict) and not role_of(value):
         return {key: without_conversation(each, is_reply, key) for key, each in value.items()}
     if not isinstance(value, list | dict):
-        return value
+        return without_thinking(value) if isinstance(value, str) else value
     items = _listed(value)
     has_pairs = key == "messages" or all(role_of(_message_in(each)) for each in items)
     messages = list(filter(role_of, map(_message_in if has_pairs else fields, items)))
     if not messages:
         return [without_conversation(each, is_reply) for each in items]
     last = next((each for each in reversed(messages) if role_of(each) == "ai" and is_reply(each)), None)
-    kept = None if last is None else {"type": "ai", "content": text_of(last)}
+    kept = None if last is None else {"type": "ai", "content": without_thinking(text_of(last))}
     return kept if isinstance(value, dict) else [kept] if kept else []
 
 

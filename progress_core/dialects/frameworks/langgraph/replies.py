@@ -1,7 +1,7 @@
 """A run's AI messages, and which of them are its text. The same one comes in several modes, and counts once.
 
 While a model writes, nothing shows whether it answers, grades or is about to fail. That shows when its node
-ends, by where the node has put its text.
+ends, by where the node has put its text. A reply that is probably no answer is held back until then.
 """
 
 from collections import Counter, defaultdict
@@ -45,6 +45,11 @@ class Reply:
     has_invalid_call: bool = False
     in_place_of: "Reply | None" = None  # the model's reply in the node that wrote this message
     stand_in: str | None = None  # its kind, if the framework wrote it in the model's place
+    held_for: int = 0  # it shows only once a node at most this deep has put it in the conversation
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.text.tell()) and not self.text.getvalue().isspace()
 
 
 class Replies:
@@ -103,7 +108,8 @@ class Replies:
         if reply.kept == Kept.TAKEN_BACK and not reply.has_ended:
             self.keep(reply, None)
         self._count(reply, reply.usage + usage_of(chunk))
-        reply.text.write(delta := text_of(chunk))
+        self._hold_if_json(reply, delta := text_of(chunk))
+        reply.text.write(delta)
         if delta and reply.is_shown:
             self._run.text(delta, part=reply)
         elif delta:
@@ -116,6 +122,7 @@ class Replies:
         self.name(reply, whole.get("id"))
         self._count(reply, usage_of(whole) or reply.usage)
         if (text := text_of(whole)) != reply.text.getvalue():
+            self._hold_if_json(reply, text)
             reply.text = StringIO()
             reply.text.write(text)
             if reply.is_shown:
@@ -126,9 +133,15 @@ class Replies:
             reply.has_invalid_call = bool(whole.get("invalid_tool_calls"))
         self._note(reply, whole, ends=ends)
 
-    def keep(self, reply: Reply, kept: Kept | None) -> None:
+    def hold(self, reply: Reply, depth: int) -> None:
+        if self._run.text_from is None and depth and reply.path[0]:
+            reply.held_for = min(reply.held_for or depth, depth)
+
+    def keep(self, reply: Reply, kept: Kept | None, depth: int = 1) -> None:
         """A sub-graph's reply is kept anew by each node around it, and may so lose its place."""
         reply.kept = kept
+        if kept == Kept.IN_CONVERSATION and depth <= reply.held_for:
+            reply.held_for = 0
         for replies in self._kept.values():
             replies.discard(reply)
         if kept and kept in self._kept and reply.is_answer and not reply.stand_in:
@@ -161,7 +174,7 @@ class Replies:
             if reply.path[:depth] not in ended:
                 self._unsettled[node].append(reply)
             elif reply.kept != Kept.TAKEN_BACK or place == Kept.IN_CONVERSATION:
-                self.keep(reply, place)
+                self.keep(reply, place, depth)
 
     def report_usage(self) -> None:
         total = self._usage + self.extra_usage
@@ -172,11 +185,16 @@ class Replies:
         needed = self._best if self._run.text_from is None else Kept.NOWHERE
         return reply.is_answer and (reply.kept is None or reply.kept >= needed)
 
+    def _hold_if_json(self, reply: Reply, beginning: str) -> None:
+        """Nothing else marks structured output, which is how graders and routers mostly reply."""
+        if reply.kept is None and not reply.is_shown and beginning.lstrip().startswith("{"):
+            self.hold(reply, 1)
+
     def _is_hidden(self, reply: Reply) -> bool:
-        return not self.counts(reply) or reply.stand_in not in (None, "hook")
+        return not self.counts(reply) or bool(reply.held_for) or reply.stand_in not in (None, "hook")
 
     def _refresh(self, reply: Reply) -> None:
-        if (is_shown := bool(reply.text.tell()) and not self._is_hidden(reply)) != reply.is_shown:
+        if (is_shown := not self._is_hidden(reply) and reply.has_text) != reply.is_shown:
             reply.is_shown = is_shown
             self._run.text(reply.text.getvalue() if is_shown else "", part=reply, replace=True)
 
