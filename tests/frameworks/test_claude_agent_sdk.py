@@ -183,8 +183,9 @@ async def test_a_turn_that_claude_ran_by_itself_is_not_the_answer(options, read)
     assert (view.text, view.result) == ("One lamp.", "One lamp.")
 
 
-async def test_such_a_turn_is_the_answer_if_it_took_the_query_in(options, monkeypatch):
-    monkeypatch.setattr(claude_agent_sdk, "_NEXT_TURN_SECONDS", 0.05)
+async def test_such_a_turn_is_not_guessed_to_be_the_answer(options, monkeypatch):
+    monkeypatch.setattr(claude_agent_sdk, "_NEXT_TURN_SECONDS", 0)
+    monkeypatch.setattr(claude_agent_sdk, "_POLL_SECONDS", 0.01)
     async with sdk.ClaudeSDKClient(options(OTHER_TURN)) as client:
         await client.query("PROMPT")
-        assert (await last_view(client)).result == "OTHER"
+        assert (await last_view(client)).status == "incomplete"

@@ -18,6 +18,8 @@ _STOPPING_TOOLS = "TaskStop", "KillShell", "KillBash"
 _EXIT_CODE = re.compile(r"Exit code (\d+)\s*")
 # With these words the CLI has the model go on where it was cut off, which may be inside a word.
 _GO_ON = "Output token limit hit.", "Your response above was cut off"
+# These take the last reply back. The Agent SDK drops the fields that say so.
+_TRY_AGAIN = "Your response above was stopped by a safety", "The previous response failed to produce a valid"
 
 
 class Conversation:
@@ -116,6 +118,8 @@ class Conversation:
             self.retract(line.get("retracted_message_uuids"))
             self.retract(self._uuids.pop(line.get("refused_message_id") or "", None))
             note = text_of(content)
+            if note.startswith(_TRY_AGAIN):
+                self.retract(self._uuids.pop(self._message_id, None))
             self._goes_on |= note.startswith(_GO_ON)
             if note.startswith("Stop hook feedback:"):
                 self.block("A hook did not let the agent finish, and no further answer came.")

@@ -1,6 +1,7 @@
 """The Claude Agent SDK parses Claude Code's JSON lines into dataclasses. This turns them back."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
@@ -13,8 +14,10 @@ _BLOCK_TYPES = {
     "ServerToolUseBlock": "server_tool_use",
     "ServerToolResultBlock": "advisor_tool_result",
 }
+_IDLE = object()
 _INTERRUPT_SECONDS = 5
 _NEXT_TURN_SECONDS = 20
+_POLL_SECONDS = 0.5
 
 
 def as_line(message: Any) -> object:
@@ -56,11 +59,16 @@ async def messages_of(query: Any) -> AsyncGenerator[object, None]:
 
 async def response_of(client: Any) -> AsyncGenerator[object, None]:
     """A `ClaudeSDKClient`'s answer to its last query. Leaving early interrupts it, and keeps the client."""
-    is_answered = False
+    is_answered, tasks = False, None
     try:
         async with aclosing(_own_turn(client)) as messages:
             async for message in messages:
-                is_answered = type(message).__name__ == "ResultMessage"
+                if getattr(message, "subtype", None) == "background_tasks_changed":
+                    tasks = vars(message)["data"]
+                if (is_answered := type(message).__name__ == "ResultMessage") and tasks:
+                    # A command, such as a server, runs on beside the client. No answer waits for it.
+                    awaited = [task for task in tasks["tasks"] if task.get("task_type") != "local_bash"]
+                    yield tasks | {"uuid": None, "tasks": awaited}
                 yield message
     except (GeneratorExit, asyncio.CancelledError):
         if not is_answered:
@@ -79,9 +87,8 @@ async def _own_turn(client: Any) -> AsyncGenerator[object, None]:
         held: list[object] = []
         is_held = has_spoken = is_answered = False
         async with aclosing(client.receive_response()) as messages:
-            try:
-                message = await asyncio.wait_for(anext(messages, None), _NEXT_TURN_SECONDS if other else None)
-            except TimeoutError:  # no turn follows, so that one took the query in
+            message = await (_unless_idle(client, messages) if other else anext(messages, None))
+            if message is _IDLE:  # so that turn took the query in
                 for message in other:
                     yield message
                 return
@@ -100,6 +107,26 @@ async def _own_turn(client: Any) -> AsyncGenerator[object, None]:
             else:
                 return
         other = held
+
+
+async def _unless_idle(client: Any, messages: Any) -> object:
+    """The next message, or `_IDLE` once Claude has read the query and has nothing left to do.
+
+    None if nothing comes from a CLI that does not tell its state.
+    """
+    reading, began = asyncio.ensure_future(anext(messages, None)), time.monotonic()
+    try:
+        while not (await asyncio.wait([reading], timeout=_POLL_SECONDS))[0]:
+            await client.get_mcp_status()  # any request will do: its reply shows that the query was read
+            if (await asyncio.wait([reading], timeout=_POLL_SECONDS))[0]:
+                break
+            state = getattr(client._query, "_session_state", None)  # the SDK gives it in no message
+            if state == "idle" or (state is None and time.monotonic() - began > _NEXT_TURN_SECONDS):
+                return _IDLE if state else None
+        return reading.result()
+    finally:
+        reading.cancel()
+        await asyncio.wait([reading])
 
 
 def _is_injected(message: Any) -> bool:
