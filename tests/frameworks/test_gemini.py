@@ -6,7 +6,16 @@ import httpx
 import pytest
 
 from progress_adapters.testing import replay
-from tests.frameworks.looking import Products, assert_no_cut_or_exception_succeeds, ending, rows
+from tests.frameworks.looking import (
+    FAILED,
+    GOOD,
+    LIMIT,
+    UNKNOWN,
+    Products,
+    assert_no_cut_or_exception_succeeds,
+    ending,
+    rows,
+)
 from tests.support import require_module, view_of
 
 
@@ -84,9 +93,24 @@ def test_the_endings(read, last, expected):
     assert (ending(view), view.text[:3]) == (expected, "Hal")
 
 
-def test_of_the_sdks_reasons_only_stop_is_a_success():
-    reasons = [reason.value for reason in require_module("google.genai.types").FinishReason]
-    assert [each for each in reasons if WAYS["sse"]([chunk("Hi", reason=each)]).result] == ["STOP"]
+def test_every_reason_that_the_sdk_knows():
+    types = require_module("google.genai.types")
+    not_failed = {"STOP": GOOD} | dict.fromkeys(["MAX_TOKENS", "TOO_MANY_TOOL_CALLS"], LIMIT)
+    not_failed |= dict.fromkeys(
+        ["FINISH_REASON_UNSPECIFIED", "OTHER", "IMAGE_OTHER", "CONTINUATION"], UNKNOWN
+    )
+    endings = {it.value: ending(through_the_sdk([chunk("Hi", reason=it.value)])) for it in types.FinishReason}
+    assert endings == {reason: not_failed.get(reason, FAILED) for reason in endings}
+    for reason in types.BlockedReason:
+        assert ending(through_the_sdk([{"promptFeedback": {"blockReason": reason.value}}])) == FAILED
+
+
+@each_way
+def test_a_malformed_calls_arguments_are_not_quoted(read):
+    said = {"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "Malformed: pay(card='SECRET')"}
+    view = read([{"candidates": [said]}])
+    assert view.error.remote_code == "MALFORMED_FUNCTION_CALL"
+    assert "SECRET" not in view.model_dump_json()
 
 
 def test_a_continued_answer_is_whole():
@@ -141,7 +165,8 @@ def test_a_chat_runs_its_functions_and_sends_no_history():
 
     sdk = client(as_sse([chunk("Looking.", CALL, reason="STOP")]), as_sse(ANSWER))
     view = replay(sdk.chats.create(model="m", config={"tools": [search]}).send_message_stream("PROMPT"))
-    assert (view.result, rows(view)) == ("Looking.\n\nOne lamp.", [("search", "tool", "done")])
+    assert (view.result, rows(view)) == ("One lamp.", [("search", "tool", "done")])
+    assert view.text == "Looking.\n\nOne lamp."
     assert view.usage.input_tokens == 20
 
 
@@ -149,7 +174,10 @@ def test_a_chat_runs_its_functions_and_sends_no_history():
 def test_an_image_is_part_of_the_result(read):
     image = {"mimeType": "image/png", "data": "+/+/"}
     view = read(
-        [chunk({"inlineData": image, "thought": True}, "Here."), chunk({"inlineData": image}, reason="STOP")]
+        [
+            chunk({"inlineData": image, "thought": True}, "<think>No.</think>Here."),
+            chunk({"inlineData": image}, reason="STOP"),
+        ]
     )
     assert (view.result, view.warnings) == ({"text": "Here.", "files": [image]}, ())
 

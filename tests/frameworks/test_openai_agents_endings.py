@@ -1,5 +1,6 @@
 """Every way in which a run of the OpenAI Agents SDK ends or takes its text back."""
 
+import asyncio
 import inspect
 
 import openai
@@ -34,6 +35,11 @@ def guarded(side, outcome):
         lambda: "SECRET", name_override="look", **{f"tool_{side}_guardrails": [guardrail]}
     )
     return agent([call("look", {}, call_id="1")], ANSWER, tools=[tool])
+
+
+@agents.function_tool(timeout=0.01)
+async def hang() -> None:
+    await asyncio.Event().wait()
 
 
 TRIP = agents.ToolGuardrailFunctionOutput.raise_exception()
@@ -114,6 +120,19 @@ TABLE = {
         FAILED,
         "",
     ),
+    "a guardrail's words would be the answer": (
+        lambda: run(guarded("input", REJECT).clone(tool_use_behavior="stop_on_first_tool")),
+        FAILED,
+        "",
+    ),
+    "a tool's timeout would be the answer": (
+        lambda: run(
+            agent([call("hang", {}, call_id="1")], tools=[hang], tool_use_behavior="stop_on_first_tool")
+        ),
+        FAILED,
+        "",
+    ),
+    "chat at its limit with no text": (lambda: run(real(providers.chat(reason="length"))), LIMIT, ""),
     "an unknown tool": (lambda: run(agent([call("nothing", {}, call_id="1")])), RAISED, ""),
     "chat": (lambda: run(real(providers.chat("Se", "ven."))), GOOD, "Seven."),
     "chat retried": (lambda: run(real(500, providers.chat("Seven."), model_settings=RETRY)), GOOD, "Seven."),

@@ -96,6 +96,16 @@ TABLE = {
     "a validator retries": (lambda: validated(no_secrets, ["SECRET"], ["Seven."]), GOOD, "Seven."),
     "a validator's retries are used up": (lambda: validated(no_secrets, ["SECRET"], ["SECRET"]), RAISED, ""),
     "a validator redacts": (lambda: validated(lambda text: text[:6], ["Seven. SECRET"]), GOOD, "Seven."),
+    "a validator redacts the start": (
+        lambda: validated(lambda text: text[-6:], ["SECRET Seven."]),
+        GOOD,
+        "Seven.",
+    ),
+    "a call that never came": (
+        lambda: Agent(chat(providers.chat("Wait.", reason="tool_calls"))),
+        ("incomplete", "lost_data"),
+        "Wait.",
+    ),
     "a typed output": (
         lambda: agent(["Here.", {1: DeltaToolCall("final_result", '{"names": []}')}], output_type=Products),
         GOOD,

@@ -2,6 +2,7 @@
 
 from io import StringIO
 
+from progress_core.dialects.frameworks.objects import without_thinking
 from progress_core.dialects.json_dialect import Json, JsonDialect, fields, report_error
 from progress_core.dialects.reasons import Reasons, conclude
 from progress_core.dialects.transcript import Transcript
@@ -34,7 +35,7 @@ class Gemini(JsonDialect):
         self._calls = 0
         self._waits_for_outputs = False  # the latest response has ended with calls
         self._files: list[Json] = []
-        self._text = StringIO()
+        self._text = StringIO()  # of the latest response, which is the answer
 
     @staticmethod
     def matches(event: Json) -> bool:
@@ -55,7 +56,7 @@ class Gemini(JsonDialect):
             self._waits_for_outputs = False
             for call_id in self.run.open_calls:
                 self.run.finish(call_id)
-            self.run.new_message()
+            self._next_response()
         feedback = fields(event.get("promptFeedback"))
         if event.get("error"):
             report_error(self.run, event)
@@ -81,10 +82,14 @@ class Gemini(JsonDialect):
         """The outputs of the functions that google-genai ran are only in the history, after the prompt."""
         if len(history) > self._history_read:
             self._history_read = len(history)
-            self.run.new_message()
+            self._next_response()
             for part in history[-1].get("parts") or ():
                 if "functionResponse" in part:
                     self._part(part)
+
+    def _next_response(self) -> None:
+        self.run.new_message()
+        self._text = StringIO()
 
     def _part(self, part: Json) -> None:
         match part:
@@ -116,9 +121,11 @@ class Gemini(JsonDialect):
         """The ending is held, since another response may follow it. So CONTINUATION is not yet truncation."""
         if reason := candidate.get("finishReason"):
             unanswered = self.run.open_calls.values()
-            message = candidate.get("finishMessage") if reason != "STOP" else None
+            quotes_a_call = reason.endswith("_CALL") and not self.run.tool_details
+            message = None if reason == "STOP" or quotes_a_call else candidate.get("finishMessage")
             self._waits_for_outputs = bool(unanswered)
-            result = {"text": self._text.getvalue(), "files": self._files} if self._files else None
+            text = self._text.getvalue()
+            result = {"text": without_thinking(text), "files": self._files} if self._files else text
             conclude(
                 self.run,
                 reason,

@@ -3,11 +3,12 @@
 No event ends a run, and `is_complete` is true however it ended. So the result's other fields decide.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any, get_args
 
 from progress_core.dialects.base import Dialect
-from progress_core.dialects.frameworks.objects import fields_of, is_a
+from progress_core.dialects.frameworks.objects import end_on_a_failed_tool, fields_of, is_a
 from progress_core.dialects.json_dialect import text_of
 from progress_core.dialects.openai_responses import built_in_tool
 from progress_core.dialects.reasons import conclude, limit_reached
@@ -23,7 +24,9 @@ _GUARDRAILS = {
     "ToolOutputGuardrailTripwireTriggered": "a tool's output",
 }
 # A failed tool has no flag. These begin the outputs that the SDK writes in its place.
-_TOOL_FAILURES = "An error occurred while running the tool", "Tool execution was not approved"
+_TOOL_FAILURE = re.compile(
+    "An error occurred while running the tool|Tool execution was not approved|Tool '.+' timed out after "
+)
 
 
 class OpenAIAgents(Dialect):
@@ -85,6 +88,8 @@ class OpenAIAgents(Dialect):
             self.run.fail(f"A guardrail rejected {checked}.", type(error).__name__)
         elif reason := self._bad_reason():
             conclude(self.run, reason)
+        elif is_a(error, "ModelBehaviorError") and "finish_reason='length'" in str(error):
+            conclude(self.run, "length")
 
     def _end_if_unanswered(self, result: Any) -> bool:
         """An error handler's output is a `final_output` like any other."""
@@ -93,10 +98,8 @@ class OpenAIAgents(Dialect):
             limit_reached(self.run, "turns", result.max_turns)
         elif reason := self._bad_reason():
             conclude(self.run, reason)
-        elif is_a(last_item, "ToolCallOutputItem") and str(output).startswith(_TOOL_FAILURES):
-            self.run.fail(
-                "The tool whose output was to be the answer failed, or was not approved.", "tool_failed"
-            )
+        elif is_a(last_item, "ToolCallOutputItem") and self._is_tool_failure(output):
+            end_on_a_failed_tool(self.run)
         elif self._has_invalid_output(result):
             self._take_back(self._latest.values())
             self.run.fail(
@@ -105,6 +108,17 @@ class OpenAIAgents(Dialect):
         else:
             return False
         return True
+
+    def _is_tool_failure(self, output: Any) -> bool:
+        result = fields_of(self._result)
+        checks = [
+            *result.get("tool_input_guardrail_results", ()),
+            *result.get("tool_output_guardrail_results", ()),
+        ]
+        return isinstance(output, str) and (
+            bool(_TOOL_FAILURE.match(output))
+            or any(it.output.behavior.get("message") == output for it in checks)
+        )
 
     def _bad_reason(self) -> str | None:
         """Why the latest response is no answer."""
@@ -192,7 +206,7 @@ class OpenAIAgents(Dialect):
                 self.run.finish(call_id, subject=item.target_agent.name)
             case "tool_output" | "tool_search_output_created":
                 output = raw.get("output")
-                failed = raw.get("status") == "failed" or str(output).startswith(_TOOL_FAILURES)
+                failed = raw.get("status") == "failed" or self._is_tool_failure(output)
                 if not self.run.is_open(call_id):  # it was approved, and this is the resumed run
                     self.run.start(call_id, self._tool_named(call_id), parent=self._agent, kind="tool")
                 self.run.finish(call_id, status="failed" if failed else "done", details=output)

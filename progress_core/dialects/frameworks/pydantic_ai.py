@@ -23,9 +23,7 @@ class PydanticAI(Dialect):
         self._text = RetractableText(run)
         self._pieces: dict[int, Piece] = {}  # the latest response's text parts, by index
         self._response: Any = None  # the origin of the response that is being streamed
-        self._has_output_call = (
-            False  # the latest response gave its output as a tool call, which was accepted
-        )
+        self._has_output_call = False  # the output came as a tool call, which was accepted
 
     @classmethod
     def recognises(cls, frame: Frame) -> bool:
@@ -139,7 +137,8 @@ class PydanticAI(Dialect):
             return True
         sent = fields(response.provider_details).get("finish_reason")  # for none, its own may say "stop"
         reason = response.finish_reason or sent
-        if reason and outcome_of(reason, REASONS) != "success" and not asks_for_a_tool(reason):
+        has_called = asks_for_a_tool(reason) and response.tool_calls
+        if reason and outcome_of(reason, REASONS) != "success" and not has_called:
             conclude(self.run, reason, REASONS)
         elif response.state != "complete" or lacks_its_reason(response.provider_name, sent):
             end_without_reason(self.run)
@@ -149,8 +148,9 @@ class PydanticAI(Dialect):
 
     def _rewrite(self, final: str) -> None:
         """A hook or a validator may have changed the text that was streamed, such as to redact it."""
-        streamed = "".join(piece.text for piece in self._pieces.values())
-        if not "".join(streamed.split()).endswith("".join(final.split())):
+        pieces = ["".join(piece.text.split()) for piece in self._pieces.values()]
+        # The output leaves out the pieces that came before a built-in tool's call.
+        if "".join(final.split()) not in ("".join(pieces[start:]) for start in range(len(pieces))):
             self._withdraw()
             self._text.new_message()
             self._add_text(0, final)
