@@ -781,6 +781,11 @@ def test_a_saved_list_that_stops_early_is_no_success(extra):
         assert view.status != "succeeded" or view.text == "Seven.", length
 
 
+def test_saved_pairs_that_stop_at_a_tools_output_are_no_success():
+    whole = list(streaming(["messages", "updates"], version="v1")(agent([call()], "Seven.")))
+    assert {replay(whole[:length]).status for length in range(len(whole))} <= {"incomplete", "needs_input"}
+
+
 def test_checkpoints_show_any_list_that_stops_between_nodes():
     graph = chain(("a", says("One.")), ("b", says("Two.")), checkpointer=InMemorySaver())
     whole = list(streaming([*ALL_MODES, "checkpoints"])(graph))

@@ -39,7 +39,7 @@ def events_of(stream: object) -> AsyncIterable[object] | Iterable[object] | None
 def afterword(stream: object) -> list[object]:
     """What a LangGraph stream's own parts leave out, to follow them. Ask before it is read."""
     match stream:
-        case [{"type": _, "ns": _, "data": _} | ("values" | "updates" | "tasks", _) | ((*_,), str(), _), *_]:
+        case [*_, {"type": _, "ns": _, "data": _} | ("values" | "updates" | "tasks", _) | ((*_,), str(), _)]:
             return [(CALL, {"is_saved": True})]
     frame = getattr(stream, "gi_frame", None) or getattr(stream, "ag_frame", None)
     if not (frame and is_a(graph := frame.f_locals.get("self"), "Pregel")):
