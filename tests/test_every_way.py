@@ -156,3 +156,10 @@ def assert_served(get, run_ids, runs):
     screens = [get(f"/page{path}/screen").json()["screen"] for path in paths]
     drawn = [(screen["view"]["status"], len(screen["warnings"])) for screen in screens]
     assert same(drawn, [(run[0], len(run[2])) for run in runs])
+
+
+def test_the_events_of_two_runs_with_one_id_stay_apart(tmp_path):
+    for ending in "result", "error":
+        (tmp_path / ending).write_text(json.dumps({"run": "a", "id": 1, "event": ending, "data": 1}) + "\n")
+    _, events = called("watch", tmp_path / "result", tmp_path / "error", "-f", "events")
+    assert {view.run_id: view.status for view in watch([events])} == {"a": "succeeded", "a (2)": "failed"}

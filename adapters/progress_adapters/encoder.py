@@ -1,6 +1,6 @@
 """A run turned back into events: for `--format events`, a store, `serve` and `ProgressResponse` alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from progress_core import Event, RunError, RunView, RunWarning
@@ -28,9 +28,15 @@ class Encoder:
     """
 
     def __init__(
-        self, run: Run, declared_stages: Iterable[str] | None = None, *, previews: bool = False
+        self,
+        run: Run,
+        declared_stages: Iterable[str] | None = None,
+        *,
+        previews: bool = False,
+        rename: Callable[[str], str] = str,
     ) -> None:
         self._run = run
+        self._rename = rename
         self._passes_previews = previews  # only for a reader that may answer
         self._unsent = [_event(Progress(stage=key, status="pending")) for key in declared_stages or ()]
         self._last_id = 0
@@ -46,8 +52,8 @@ class Encoder:
             events += self._events_of(outcome)
         if self._run.ended:
             events += self._ending(self._run.view, outcomes[-1].event.data if outcomes else None)
-        if events and not self._last_id:
-            self._run_id = self._run.view.run_id  # fixed from the first event, or a reader would see two runs
+        if events and not self._last_id:  # the id is fixed from now on, or a reader would see two runs
+            self._run_id = (run_id := self._run.view.run_id) and self._rename(run_id)
         first_id, self._last_id = self._last_id + 1, self._last_id + len(events)
         return [
             Event(event.name, event.data, number, self._run_id, event.at)

@@ -81,6 +81,11 @@ def test_a_wrong_call_quotes_no_secret(call):
     assert b"=***" in done.stderr
 
 
+def test_check_masks_a_runs_id():
+    line = json.dumps({"run": KEY, "id": 1, "event": "text", "data": {"delta": "a"}}).encode() + b"\n"
+    assert b"(run ***)" in command("check", "-", stdin=line, env=os.environ | {"JOB_TOKEN": KEY}).stdout
+
+
 def test_a_secret_in_a_runs_id_is_masked(tmp_path):
     line = json.dumps({"run": f"job-{KEY}", "id": 1, "event": "result", "data": 1}).encode() + b"\n"
     outputs = "--output=events=out.events", "--output=html=out.html", "--keep=out.db"

@@ -59,6 +59,7 @@ class Findings:
 
     def add(self, code: str, message: str, frame: int | None = None, run_id: str | None = None) -> None:
         message = self._secrets.masked(re.sub(r"^Frame \d+", "The frame", message))
+        run_id = run_id and self._secrets.masked(run_id)
         kinds = self._by_code.setdefault(code, {})
         if (run_id, message) not in kinds and len(kinds) >= _KINDS_LISTED:
             run_id, message = None, "More faults of this kind."

@@ -62,12 +62,23 @@ class Events(StreamRenderer):
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
         self._encoders: dict[WatchedRun, Encoder] = {}
+        self._last_numbers: dict[str, int] = {}  # by each id that has been written
 
     def changed(self, session: Session, run: WatchedRun, outcomes: list[Outcome]) -> None:
         if run not in self._encoders:
-            self._encoders[run] = Encoder(run, session.plan.settings.options.get("stages"))
+            stages = session.plan.settings.options.get("stages")
+            self._encoders[run] = Encoder(run, stages, rename=self._unused_id)
         encoder = self._encoders.pop(run) if run.ended else self._encoders[run]
         self.write_json(*(dump(event.envelope()) for event in encoder.following(outcomes)))
+
+    def _unused_id(self, wanted: str) -> str:
+        """Two sources may use one id. A reader would take their runs for one, and keep the first ending."""
+        run_id = wanted
+        while run_id in self._last_numbers:
+            self._last_numbers[wanted] += 1
+            run_id = f"{wanted} ({self._last_numbers[wanted]})"
+        self._last_numbers[run_id] = 1
+        return run_id
 
 
 def _without_previews(view: RunView) -> RunView:
