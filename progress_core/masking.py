@@ -153,4 +153,7 @@ def _forms(secret: str) -> set[str]:
     secret = secret.strip()
     lines = {line for line in map(str.strip, secret.splitlines()) if len(line) >= _SHORTEST_LINE}
     in_a_url = quote(secret, safe="", errors="replace")
-    return {secret, " ".join(secret.split()), json.dumps(secret, ensure_ascii=False)[1:-1], in_a_url, *lines}
+    in_quotes = (
+        form[1:-1] for form in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
+    )
+    return {secret, " ".join(secret.split()), in_a_url, *in_quotes, *lines}

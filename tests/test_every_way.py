@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import re
+import sys
 import tempfile
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
@@ -24,7 +25,7 @@ from progress_adapters.web.store_runs import StoreRuns
 from progress_core import RunView, wording
 from tests.core.strategies import RUNS
 from tests.stores import conftest as store_servers
-from tests.support import FIXTURES, sse, view_of, wait_until
+from tests.support import FIXTURES, command, sse, view_of, wait_until
 from tests.web.serving import serving, serving_runs
 
 EXIT_CODES = {"failed": 1, "incomplete": 3, "cancelled": 5, "needs_input": 4, "succeeded": 0}  # worst first
@@ -163,3 +164,13 @@ def test_the_events_of_two_runs_with_one_id_stay_apart(tmp_path):
         (tmp_path / ending).write_text(json.dumps({"run": "a", "id": 1, "event": ending, "data": 1}) + "\n")
     _, events = called("watch", tmp_path / "result", tmp_path / "error", "-f", "events")
     assert {view.run_id: view.status for view in watch([events])} == {"a": "succeeded", "a (2)": "failed"}
+
+
+def test_a_recording_keeps_a_failure_after_its_sse_run_when_piped_or_paced(tmp_path):
+    agent = f"import sys; sys.stdout.buffer.write({sse(('result', 1))!r}); sys.exit(1)"
+    assert (
+        command("run", "--record", (path := tmp_path / "run"), "--", sys.executable, "-c", agent).returncode
+        == 1
+    )
+    assert command("watch", "-", stdin=path.read_bytes()).returncode == 1
+    assert command("watch", path, "--speed", "9").returncode == 1

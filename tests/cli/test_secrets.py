@@ -73,7 +73,12 @@ def test_a_password_that_is_the_users_name_is_none():
 
 
 @pytest.mark.parametrize(
-    "call", [["run", "--", f"API_KEY={KEY}", "agent"], ["watch", f"localhost/?key={KEY}"]]
+    "call",
+    [
+        ["run", "--", f"API_KEY={KEY}", "agent"],
+        ["watch", f"localhost/?key={KEY}"],
+        ["check", "-", f"API_KEY={KEY}"],
+    ],
 )
 def test_a_wrong_call_quotes_no_secret(call):
     done = command(*call)

@@ -84,6 +84,12 @@ def test_a_secret_whose_start_was_cut_off_is_masked(cut):
     assert SECRETS.masked(f"Read …{KEY[cut:]}/a.py, …/b.py") == "Read …***/a.py, …/b.py"
 
 
+@pytest.mark.parametrize("quoted", [json.dumps, repr])
+def test_a_secret_is_masked_as_a_program_would_quote_it(quoted):
+    password = 'pa"ss\\wörd'
+    assert Secrets([password]).masked(quoted(password))[1:-1] == "***"
+
+
 def test_an_answer_keeps_what_may_be_an_ordinary_word():
     view, _ = folded(
         ("progress", {"stage": "a", "status": "done", "detail": "acme"}), text("acme"), ("result", "acme")

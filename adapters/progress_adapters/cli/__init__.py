@@ -1,5 +1,7 @@
 """The `agent-progress` command."""
 
+from typing import Any
+
 import click
 
 from progress_adapters.cli.acp import acp
@@ -10,9 +12,22 @@ from progress_adapters.cli.runs import answer, delete, runs, stop
 from progress_adapters.cli.schema import schema
 from progress_adapters.cli.serve import serve
 from progress_adapters.cli.watch import watch
+from progress_adapters.credentials import secrets_of_this_process
+
+
+class _MaskingGroup(click.Group):
+    """The message for a wrong call may quote any argument."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.ClickException as error:
+            error.message = secrets_of_this_process().masked(error.message)
+            raise
 
 
 @click.group(
+    cls=_MaskingGroup,
     commands=[watch, run, acp, demo, check, serve, runs, stop, answer, delete, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -2,14 +2,9 @@
 
 import click
 
-from progress_adapters.credentials import secrets_of_this_process
-
 
 class CallError(click.ClickException):
     exit_code = 2
-
-    def format_message(self) -> str:
-        return secrets_of_this_process().masked(self.message)
 
 
 class ClosedPipeError(click.ClickException):

@@ -88,6 +88,11 @@ class Source(ABC):
         return self.name if "://" in self.name else os.path.basename(self.name)
 
     @property
+    def may_stay_open(self) -> bool:
+        """Whether it may never end, although it has no more to deliver."""
+        return self.may_wait
+
+    @property
     def silence_hint(self) -> str | None:
         """A sentence on what the source may be waiting for."""
         return None

@@ -18,6 +18,10 @@ class Paced(Source):
         self._source = source
         self._speed = speed
 
+    @property
+    def may_stay_open(self) -> bool:
+        return self._source.may_stay_open
+
     async def read(self, position: Position) -> AsyncGenerator[Delivery, None]:
         decoder = Decoder(Limits(), dialect=None, tool_details=False, text_from=None)
         origin: float | None = None  # the moment that stands for `at` 0

@@ -161,7 +161,7 @@ class Feed:
         self.runs: dict[RunKey, WatchedRun] = {}
         self.ending_marker = b""  # for a recording, if the input broke off
         # A server may hold an SSE stream open after its run, so that is not waited for unless asked.
-        self._ends_with_sse_run = settings.wait is None and source.may_wait
+        self._ends_with_sse_run = settings.wait is None and source.may_stay_open
         self._count = 0
         self._worst: WatchedRun | None = None
         self._deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
@@ -392,6 +392,7 @@ class Feed:
         worst = self._worst.view.status if self._worst else "succeeded"
         if worst == "succeeded" or WORST_FIRST.index(run.view.status) < WORST_FIRST.index(worst):
             self._worst = run
-        self.finished |= self._ends_with_sse_run and self.router.finished
+        if not self.router.decoder.framer.recorded_ending:  # which counts only at the end of the input
+            self.finished |= self._ends_with_sse_run and self.router.finished
         if self.settled and (self._settled_at is None or self.settings.wait is not False):
             self._settled_at = time.monotonic()
