@@ -99,7 +99,8 @@ def test_an_error_outside_the_framing_keeps_its_message(dialect, error):
 
 
 # Gemini CLI reports an empty reply as an error, so its success without text had no reply at all.
-@pytest.mark.parametrize("dialect", [name for name in ANSWERS if name != "gemini-cli"])
+# Over ACP, it and other agents end so after an error.
+@pytest.mark.parametrize("dialect", [name for name in ANSWERS if name not in ("gemini-cli", "acp")])
 def test_an_empty_answer_is_a_warning(dialect):
     view = view_of(as_lines(ANSWERS[dialect]([""])))
     assert (view.result, [warning.code for warning in view.warnings]) == ("", ["empty_result"])
