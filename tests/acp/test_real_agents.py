@@ -94,6 +94,16 @@ def test_nothing_is_done_with_no_one_to_ask(agent):
     assert "hunter2" not in json.dumps(view)
 
 
+@each(Opencode)
+def test_what_the_user_has_denied_is_not_asked_and_the_rest_is(agent):
+    agent.settings = {"permission": {"bash": {"touch *": "deny", "ls *": "allow"}}}
+    replies = [running(agent, "touch made.txt")[0], *running(agent, "ls -a")]
+    with started(agent, replies) as process:
+        stages = [(stage["label"], stage["status"]) for stage in view_from(process)["stages"]]
+    assert stages == [("Command", "failed"), ("Command", "unfinished"), ("Permission", "unfinished")]
+    assert not made(agent)
+
+
 @each(Claude, Opencode)
 @pytest.mark.parametrize("is_allowed", [True, False], ids=["allowed", "refused"])
 def test_a_permission_is_answered_in_the_terminal(agent, is_allowed):

@@ -101,6 +101,7 @@ class AcpAgent(Command):
         super().__init__(arguments, details=details)
         self.agent = "acp"
         self._turn = turn
+        self._environment = asking_environment(arguments, turn.permits)
         self._line_limit = line_limit
         self._conversation: Conversation | None = None
         self._gives_up_at = inf
@@ -156,7 +157,7 @@ class AcpAgent(Command):
     async def _start(self) -> Child:
         process = _AgentProcess(self._turn, self._line_limit)
         self._conversation, self._gives_up_at = process.conversation, inf
-        return await process.start(self._arguments, PIPE, asking_environment(self._turn.permits) | os.environ)
+        return await process.start(self._arguments, PIPE, self._environment | os.environ)
 
     async def _release(self, child: Child, *, stop: bool) -> None:
         """All that the agent started ends with it, since nothing could reach it afterwards."""

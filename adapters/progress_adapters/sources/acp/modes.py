@@ -2,10 +2,18 @@
 
 import json
 import re
-from collections.abc import Collection
+import shutil
+import subprocess
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from subprocess import DEVNULL
+from tempfile import TemporaryFile
 
 from progress_core.dialects.agents.acp_answer import CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE
+from progress_core.dialects.agents.flags import agent_of
 from progress_core.dialects.json_dialect import Json, fields
+from progress_core.json_values import load
 
 # Of Codex, of Claude Code and Gemini CLI, and of Copilot CLI.
 _ASKING_MODES = "read-only", "default", "https://agentclientprotocol.com/protocol/session-modes#agent"
@@ -13,12 +21,37 @@ _SAYS_IT_ASKS = re.compile(r"always ask|(asks?|prompts?) (for|before)|requires? 
 _OPENCODE_TOOLS = {"execute": "bash", "edit": "edit", "fetch": "webfetch"}
 
 
-def asking_environment(permits: Collection[str]) -> dict[str, str]:
-    """opencode has no such mode. A kind that is permitted is left alone, so that its own denials hold."""
-    asked = {tool: "ask" for kind, tool in _OPENCODE_TOOLS.items() if not {kind, "all"} & set(permits)}
-    if asked:  # it does not pass a sub-agent's request on, and would wait for ever
-        asked["task"] = "deny"
-    return {"OPENCODE_PERMISSION": json.dumps(asked)}
+def asking_environment(arguments: Sequence[str], permits: Collection[str]) -> dict[str, str]:
+    """opencode has no such mode. Its last matching rule wins, so ours repeat what the user's own deny."""
+    tools = [tool for kind, tool in _OPENCODE_TOOLS.items() if not {kind, "all"} & set(permits)]
+    if not tools:
+        return {}
+    own = _opencodes_rules(arguments)
+    # A key of the user's would be merged with theirs, and keep their order. A new one comes last.
+    asked = {f"{tool}*": _asking_rules(tool, own) for tool in tools}
+    # It does not pass a sub-agent's request on, and would wait for ever.
+    return {"OPENCODE_PERMISSION": json.dumps({**asked, "task*": "deny"})}
+
+
+def _opencodes_rules(arguments: Sequence[str]) -> Json:
+    """Only opencode knows which of its many files apply."""
+    if agent_of(arguments) != "opencode" or "acp" not in arguments:
+        return {}
+    command = [shutil.which(arguments[0]) or arguments[0], *arguments[1 : arguments.index("acp")]]
+    with TemporaryFile() as output, suppress(OSError):  # it may cut what it writes to a pipe
+        subprocess.run([*command, "debug", "config"], stdin=DEVNULL, stdout=output, stderr=DEVNULL)
+        output.seek(0)
+        return fields(fields(load(output.read())).get("permission"))
+    return {}
+
+
+def _asking_rules(tool: str, own: Json) -> dict[str, str]:
+    rules = {"*": "ask"}
+    for rule in (rule for tools, rule in own.items() if fnmatchcase(tool, tools)):
+        for pattern, action in (rule if isinstance(rule, dict) else {"*": rule}).items():
+            rules.pop(pattern, None)
+            rules[pattern] = "deny" if action == "deny" else "ask"
+    return rules
 
 
 def mode_change(session: Json) -> tuple[str, Json] | None:
