@@ -22,7 +22,7 @@ class _MaskingGroup(click.Group):
         try:
             return super().invoke(ctx)
         except click.ClickException as error:
-            error.message = secrets_of_this_process().masked(error.message)
+            error.message = secrets_of_this_process().masked(error.message)  # type: ignore[misc]
             raise
 
 
