@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from progress_core.dialects.agents.tools import changed_files, maintains_plan
 from progress_core.json_values import escaped
 from progress_core.lifecycle import WORST_FIRST, RunStatus, StageStatus
-from progress_core.view import RunError, RunView, Stage, Usage, repeats_text, result_as_json
+from progress_core.view import RunView, Stage, Usage, repeats_text, result_as_json
 
 LONGEST_SECONDS = 999 * 3600  # a stream may claim any time at all
 SYMBOLS: dict[RunStatus | StageStatus, str] = {
@@ -94,10 +94,8 @@ def cell(value: Any) -> str:
 
 
 def cause(view: RunView) -> str | None:
-    return error_words(view.error) if view.error else None
-
-
-def error_words(error: RunError) -> str:
+    if not (error := view.error):
+        return None
     return error.message + (f" ({error.remote_code})" if error.remote_code else "")
 
 

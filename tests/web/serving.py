@@ -60,9 +60,11 @@ def client_of(url, **options):
 @contextmanager
 def serving_runs(runs, *, port=0, **access):
     """A client of a server in this process."""
+    server = server_for(runs, Access(**access))
+    server.config.timeout_graceful_shutdown = 0.01  # an open page always has a request under way
     with (
         listen("127.0.0.1", port) as listener,
-        in_background(server_for(runs, Access(**access)), listener) as url,
+        in_background(server, listener) as url,
         client_of(url) as client,
     ):
         yield client

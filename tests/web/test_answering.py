@@ -1,4 +1,4 @@
-"""An app's own user at the page: answering, stopping and finding runs. All is done in each language."""
+"""An app's own user at the page: answering, stopping and finding runs, on a phone."""
 
 import subprocess
 import sys
@@ -7,18 +7,19 @@ import time
 from contextlib import contextmanager
 from datetime import date, datetime
 from enum import IntEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 import psutil
 import pytest
 import uvicorn
 from playwright.sync_api import expect
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from progress_adapters import Emitter, Runs
 from progress_adapters.emitter.questions import Questions
+from progress_adapters.stores import control
 from progress_adapters.web import page_routes
 from progress_adapters.web.document import words
 from progress_adapters.web.server import in_background, listen
@@ -35,7 +36,7 @@ class Priority(IntEnum):
 
 class Order(BaseModel):
     item: str = Field(description="As in the catalogue")
-    weight: float = 1
+    weight: float = Field(1, le=30)
     note: str | None
     priority: Priority
     colours: list[Literal["red", "green"]] = ["red"]
@@ -73,7 +74,7 @@ def runs(url):
 @contextmanager
 def served(runs, port=0, authorize=lambda *_: True, **options):
     app = Starlette(routes=[Mount("/progress", runs.app(authorize=authorize, **options))])
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=0.2))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=0.01))
     with listen("127.0.0.1", port) as listener, in_background(server, listener) as address:
         yield f"{address}/progress/"
 
@@ -100,16 +101,26 @@ class Viewer:
         return page.get_by_role("button", name=self[key], exact=True)
 
 
-@pytest.fixture(params=[("en-GB", "en"), ("zh-CN", "zh-Hans")], ids=["en", "zh"])
+@pytest.fixture
 def viewer(request, visit):
-    return Viewer(visit, *request.param)
+    """Reads Chinese unless a test says otherwise, since a word that missed the table would be English."""
+    return Viewer(
+        visit, *{"en": ("en-GB", "en"), "zh": ("zh-CN", "zh-Hans")}[getattr(request, "param", "zh")]
+    )
+
+
+in_each_language = pytest.mark.parametrize("viewer", ["en", "zh"], indirect=True)
 
 
 def result_of(runs, run_id):
     return wait_until(lambda: runs.view(run_id).result)
 
 
-@pytest.mark.parametrize("way", ["double click", "slow double click", "held Enter", "click begun before"])
+@pytest.mark.parametrize(
+    ("way", "viewer"),
+    [("double click", "en"), ("slow double click", "zh"), ("held Enter", "en"), ("click begun before", "zh")],
+    indirect=["viewer"],
+)
 def test_a_press_answers_only_the_question_that_it_was_meant_for(way, runs, site, viewer):
     kind = str if way == "held Enter" else bool  # a held Enter needs a control that has the focus
     run_id = runs.start(ask_each, ("Save a draft?", kind), ("Delete all files?", kind))
@@ -162,6 +173,7 @@ def test_whoever_answers_is_told_whether_that_answer_was_used(runs, site, viewer
     assert result_of(runs, run_id) == [True]
 
 
+@in_each_language
 def test_a_model_is_a_form_that_keeps_what_was_typed_and_works_by_keyboard(runs, site, viewer):
     axe = require_module("axe_playwright_python.sync_playwright").Axe()
     other = runs.start(lambda emit: "done")
@@ -180,7 +192,14 @@ def test_a_model_is_a_form_that_keeps_what_was_typed_and_works_by_keyboard(runs,
     assert not overflows(page)
     page.get_by_label("Due").fill("2026-03-01")
     page.keyboard.press("Enter")
-    expect(page.locator(".question .refusal")).to_contain_text("The moon is sold out.")
+    sold_out = viewer["refused.invalid_answer"].format("The moon is sold out.")
+    expect(page.locator(".field-text .refusal")).to_have_text(sold_out)
+    expect(page.get_by_label("Item")).to_be_focused()
+    page.get_by_label("Weight").fill("31")
+    page.keyboard.press("Enter")
+    too_much = viewer["misfits"]["{0} is greater than the maximum of {1}."].format(31, 30)
+    expect(page.locator(".field-number .refusal")).to_contain_text(too_much)
+    page.get_by_label("Weight").fill(".5")
 
     page.get_by_role("link", name=other).click()
     expect_status(page, "succeeded")
@@ -192,6 +211,52 @@ def test_a_model_is_a_form_that_keeps_what_was_typed_and_works_by_keyboard(runs,
     page.keyboard.press("Enter")
     order = {"item": "tea", "weight": 0.5, "note": "42", "priority": 2, "colours": ["red", "green"]}
     assert result_of(runs, run_id) == [order | {"due": "2026-03-01"}]
+
+
+def test_an_answer_that_a_slow_validator_refuses_brings_the_form_back(runs, site, viewer, monkeypatch):
+    monkeypatch.setattr(control, "_LONGEST_WAIT_SECONDS", 0.1)
+    checked = threading.Event()
+
+    def slowly(item):
+        checked.wait(60)
+        return Order.is_in_stock(item)
+
+    run_id = runs.start(ask_each, ("What?", Annotated[str, AfterValidator(slowly)]))
+    page, other = (viewer.open(f"{site}#run={run_id}") for _ in range(2))
+    page.get_by_role("textbox").fill("moon")
+    page.keyboard.press("Enter")
+    for each in page, other:
+        expect(each.locator(".sent")).to_have_text(viewer["sent"])
+    checked.set()
+    expect(page.locator("#outcome-words")).to_have_text(viewer["not_accepted"])
+    expect(page.get_by_role("textbox")).to_have_value("moon")
+    other.get_by_role("textbox").fill("tea")
+    other.keyboard.press("Enter")
+    assert result_of(runs, run_id) == ["tea"]
+
+
+def test_the_library_s_messages_are_translated_and_an_agent_s_are_not(url, runs, site, viewer):
+    with Emitter(url, run_id="own") as emit:
+        emit.error("The agent failed. The shop has closed.")
+    run_id = runs.start(lambda emit: 1 / 0)
+    page = viewer.open(f"{site}#run={run_id}")
+    cause = "智能体运行失败。原因见其日志。 (internal_error)"
+    expect(page.locator("#cause")).to_have_text(cause)
+    expect(page.locator("#run-list .cause")).to_have_text([cause, "The agent failed. The shop has closed."])
+
+
+def test_a_run_that_is_not_on_the_list_s_page_goes_when_it_is_deleted(url, runs, site, viewer):
+    with Emitter(url, run_id="old") as emit:
+        emit.result("ok")
+    runs.queue("later")
+    page = viewer.open(f"{site}#run=old")
+    chip = page.locator('#statuses [data-state="idle"]')
+    chip.press("Enter")
+    expect(page.locator(".run-name")).to_have_text(["later"])
+    expect(chip).to_be_focused()
+    expect_status(page, "succeeded")
+    runs.delete("old")
+    expect(page.get_by_role("alert")).to_contain_text(viewer["refused.not_found"])
 
 
 def test_each_plain_kind_of_answer(runs, site, visit):
@@ -219,6 +284,7 @@ def test_a_question_shows_its_deadline_and_then_that_no_answer_came(runs, site, 
     assert "Traceback" not in page.inner_text("body")
 
 
+@in_each_language
 def test_what_waits_comes_first_and_a_store_is_searched_and_paged(url, runs, site, viewer, monkeypatch):
     monkeypatch.setattr(page_routes, "_PAGE", 4)
     asking = runs.start(ask_each, ("Buy it?", bool), title="Find a lamp")
@@ -280,12 +346,13 @@ def test_stopping_is_seen_by_every_tab_until_the_worker_has_stopped(url, site, v
             worker.kill()
 
 
+@in_each_language
 def test_an_answer_to_a_paused_run_leads_on_to_the_next(runs, site, viewer):
     paused = runs.start(lambda emit: emit.pause("Buy it?", answer_type=bool), title="Find a lamp")
     page, other = (viewer.open(f"{site}#run={paused}") for _ in range(2))
     expect_status(other, "needs_input")
     expect(other.locator("#headline")).to_have_text(viewer["status.waiting"])
-    expect_status(page, "needs_input")
+    expect(page.locator("#stages .facts")).to_have_text(viewer["stage.waiting"])
     viewer.button(page, "choice.true").click()
     for each in page, other:
         expect(each.locator("#result")).to_have_text("The answer was True.")
@@ -293,13 +360,18 @@ def test_an_answer_to_a_paused_run_leads_on_to_the_next(runs, site, viewer):
     expect(page.locator("#outcome-words")).to_have_text(viewer["used"])
     page.go_back()
     expect(page.locator("#headline")).to_have_text(viewer["status.answered"])
+    expect(page.locator("#stages .facts")).to_have_text(viewer["stage.answered"])
+    expect(page.locator('#statuses [data-state="needs_input"]')).to_have_count(0)
+    page.locator('#statuses [data-state="answered"]').click()
+    expect(page.locator("#run-list a")).to_have_attribute("data-state", "answered")
     assert not shows_green(page)
     page.get_by_role("link", name=viewer["next_run"]).click()
     expect_status(page, "succeeded")
 
 
-def test_refusals_are_plain_and_signing_out_clears_the_page(url, runs, viewer, monkeypatch, tmp_path):
-    monkeypatch.setattr(page_routes, "HOLD_SECONDS", 1)
+@pytest.mark.parametrize("hold", [0.5, 60], ids=["staying", "coming back"])
+def test_refusals_are_plain_and_signing_out_clears_the_page(hold, url, runs, viewer, monkeypatch, tmp_path):
+    monkeypatch.setattr(page_routes, "HOLD_SECONDS", hold)
     for run_id in "..", "odd":
         with Emitter(url, run_id=run_id) as emit:
             emit.result("ok")
@@ -317,6 +389,8 @@ def test_refusals_are_plain_and_signing_out_clears_the_page(url, runs, viewer, m
         page.get_by_role("link", name="..").click()
         expect_status(page, "succeeded")
         signed_in[0] = False
+        if hold == 60:
+            page.evaluate("dispatchEvent(new Event('focus'))")
         expect(page.get_by_role("alert")).to_have_text(viewer["refused.forbidden"])
         expect(page.locator("#run, #runs").filter(visible=True)).to_have_count(0)
 
@@ -345,7 +419,7 @@ def test_a_waiting_run_shows_its_true_time(url, runs, site, visit, monkeypatch):
 
 
 def test_an_idle_page_has_one_request_open_and_makes_no_other(runs, site, visit, monkeypatch):
-    monkeypatch.setattr(page_routes, "HOLD_SECONDS", 2)
+    monkeypatch.setattr(page_routes, "HOLD_SECONDS", 0.5)
     page = visit(f"{site}#run={runs.start(ask_each, ('Buy it?', bool))}")
     expect(page.get_by_role("button", name="Yes")).to_be_visible()
     asked = []

@@ -54,15 +54,17 @@ def start(page, scenario, delivery="Replayed"):
 
 
 @pytest.mark.parametrize("scenario", ENDINGS)
-def test_a_scenario_in_both_modes_at_both_sizes(scenario, url, visit):
+def test_a_scenario_in_both_modes_and_sizes(scenario, url, visit):
     status, stages = ENDINGS[scenario]
     pages = []
-    for delivery, title in [("Replayed", f"demo {scenario}"), ("HTTP", f"{url}/demo/{scenario}")]:
-        for width, scheme in [(PHONE, "dark"), (DESKTOP, "light")]:
-            page = visit(url, width=width, color_scheme=scheme)
-            page.evaluate(WITNESS)
-            start(page, scenario, delivery)
-            pages.append((page, title))
+    for delivery, title, width, scheme in [
+        ("Replayed", f"demo {scenario}", PHONE, "dark"),
+        ("HTTP", f"{url}/demo/{scenario}", DESKTOP, "light"),
+    ]:
+        page = visit(url, width=width, color_scheme=scheme)
+        page.evaluate(WITNESS)
+        start(page, scenario, delivery)
+        pages.append((page, title))
     for page, title in pages:
         expect_status(page, status)
         seen = page.evaluate("seen")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from progress_adapters.sources.files import File
 from progress_core import EndOfInput
+from progress_core.view import PREVIEW
 from tests.support import FIXTURES, free_port, sse
 from tests.web.looking import expect_status
 from tests.web.serving import ERROR, RESULT, RUNNING, lines, serve_command, serving, tap_with
@@ -94,6 +95,32 @@ def test_retry_is_offered_once_it_can_help_and_back_undoes_it(visit, tmp_path):
         expect_status(page, "succeeded")
         page.go_back()
         expect_status(page, "incomplete")
+
+
+def test_a_refused_get_is_told_in_the_viewer_s_language_and_retried(visit):
+    refusal = "The server answered HTTP 403 Forbidden. Check the credentials. It said: <b>$& {0}"
+    tap = tap_with(EndOfInput(refusal, code="http_status"), sse(RESULT))
+    tap.repeat = "safe"
+    with serving(tap) as client:
+        page = visit(f"{client.base_url}/?lang=zh")
+        expect(page.locator("#cause")).to_have_text(
+            "服务器返回了 HTTP 403 Forbidden。请检查凭据。返回内容：<b>$& {0}"
+        )
+        page.get_by_role("button", name="重试").press("Enter")
+        expect_status(page, "succeeded")
+
+
+def test_a_question_that_differs_only_in_its_preview_is_another(visit):
+    def asking(command):
+        question = {"message": "Allow it?", "schema": {"type": "boolean", PREVIEW: command}}
+        return "progress", {"stage": "ask", "status": "running", "question": question}
+
+    tap = tap_with(sse(asking("ls")))
+    with serving(tap) as client:
+        page = visit(client.base_url)
+        expect(page.locator(".preview")).to_have_text("ls")
+        tap.send(sse(asking("git push"), first_id=2))
+        expect(page.locator(".preview")).to_have_text("git push")
 
 
 def test_a_run_that_says_it_was_truncated_has_no_retry():

@@ -2,6 +2,7 @@
 
 import re
 from importlib.resources import files
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -20,7 +21,18 @@ def places(phrase):
 def test_a_table_has_every_phrase_with_the_same_blanks(language):
     table, english = words(language), words("en")
     assert table.keys() == english.keys()
-    assert [key for key in table if places(table[key]) != places(english[key])] in ([], ["demo_note"])
+    assert table["misfits"].keys() == english["misfits"].keys()
+    keys = table.keys() - {"messages", "demo_note"}
+    assert not [key for key in keys if places(table[key]) != places(english[key])]
+    assert not [key for key, phrase in table["messages"].items() if places(key) != places(phrase)]
+
+
+@pytest.mark.parametrize("language", LANGUAGES[1:])
+def test_a_translated_message_is_still_worded_so_by_the_library(language):
+    packages = (Path(str(files(package))) for package in ("progress_core", "progress_adapters"))
+    source = "".join(path.read_text("utf-8") for package in packages for path in package.rglob("*.py"))
+    pieces = {piece for key in words(language)["messages"] for piece in re.split(r"\{\d\}| within ", key)}
+    assert not [piece for piece in pieces if piece.strip(" .():") not in source]
 
 
 def test_every_word_that_the_page_asks_for_is_there():

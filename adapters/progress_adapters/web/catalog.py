@@ -32,6 +32,7 @@ class Standing:
     is_stopping: bool = False
     questions: Mapping[str, Question] = field(default_factory=dict)  # by stage: those that are open
     answered: frozenset[str] = frozenset()  # the stages whose answer the worker has yet to take
+    refused: Mapping[str, str] = field(default_factory=dict)  # by open stage: the last refused answer's id
     events: int = 0
     owner: str | None = None  # its worker's random name, which tells it from an earlier run with its id
 

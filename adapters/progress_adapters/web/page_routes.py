@@ -4,6 +4,7 @@ An idle page has one request open, to /page/changes, which takes a short look at
 """
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -18,8 +19,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from progress_adapters.answers import TypedAnswerError, read_answer
+from progress_adapters.answers import TypedAnswerError, fields_of, read_answer
 from progress_adapters.sources.scenarios import ALL_SCENARIOS, DISCLAIMER
+from progress_adapters.stores.errors import InvalidAnswerError
 from progress_adapters.stores.summary import RunSummary, Selection
 from progress_adapters.watching.feed import WAITING_HINT_SECONDS, WatchedRun
 from progress_adapters.web import run_routes
@@ -79,6 +81,7 @@ async def _page_of_store(request: Request) -> tuple[list[RunSummary], str | None
     """The runs, and the id after which the next page starts. The first page opens with those that wait."""
     query = request.query_params
     state, before = query.get("state"), query.get("before")
+    state = "needs_input" if state == "answered" else state  # the page tells the two apart
     selection = Selection(
         labels=await scope_of(request),
         status=next((status for status in RUN_WORDS if status == state), None),
@@ -131,7 +134,8 @@ async def _await_changes(request: Request, run_id: str | None) -> Json:
 def _digest(standing: Standing | None) -> str | None:
     if standing is None:
         return None
-    summary, stages = standing.summary, (sorted(standing.questions), sorted(standing.answered))
+    summary = standing.summary
+    stages = sorted(standing.questions), sorted(standing.answered), sorted(standing.refused.items())
     facts = summary.status, summary.next_run, standing.is_stopping, standing.events, stages
     return str(crc32(ascii(facts).encode()))
 
@@ -152,7 +156,8 @@ async def run_screen(request: Request) -> Response:
     standing = await _standing(runs, run_id)
     actions = await _actions(request, run_id) if edition is None else None
     async with runs.open(run_id) as served:
-        run, answered = served.run, standing.answered if standing else ()
+        run = served.run
+        answered, refused = (standing.answered, standing.refused) if standing else (frozenset(), {})
         drawn = "null" if edition == served.edition else served.snapshot(_screen_json)
         text = _texts.setdefault(served, GrowingText())
         update = {
@@ -164,7 +169,7 @@ async def run_screen(request: Request) -> Response:
             "stopping": standing and standing.is_stopping,
             "next_run": standing and standing.summary.next_run,
             "questions": [
-                question_form(stage, question, is_answered=stage in answered)
+                question_form(stage, question, is_answered=stage in answered, refused=refused.get(stage))
                 for stage, question in _questions(served, standing).items()
             ],
             "now": run.now,
@@ -210,7 +215,21 @@ async def answer(request: Request) -> Response:
         refusal = {"detail": error.detail or str(error), "code": error.problem, "field": error.field.name}
         return json_response(refusal, 422)
     with store_refusals():
-        return json_response({"next_run": await runs.answer(run_id, stage, value)})
+        try:
+            return json_response({"next_run": await runs.answer(run_id, stage, value)})
+        except InvalidAnswerError as error:
+            return json_response(_misfit(fix_surrogates(str(error)), question), 422)
+
+
+def _misfit(message: str, question: Question) -> Json:
+    """Takes `What happened: path: reason.` apart, so that the reason can stand under its field."""
+    reason = message.split(": ", 1)[-1]
+    for field in fields_of(question.schema):
+        if at_field := re.match(
+            rf"{re.escape('.'.join(field.path))}(\.\d+)*: " if field.path else "", reason
+        ):
+            return {"detail": reason[at_field.end() :], "code": "invalid_answer", "field": field.name}
+    return {"detail": reason, "code": "invalid_answer"}
 
 
 def _sent_form(sent: object) -> tuple[str, object, dict[str, str | list[str]]]:

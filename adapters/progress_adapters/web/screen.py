@@ -32,7 +32,10 @@ def screen(run: WatchedRun) -> Json:
     view, stages = run.view, wording.shown_stages(run.view)
     times = {"started_at": view.started_at, "ended_at": view.ended_at}
     is_success, is_file = view.status == "succeeded", isinstance(run.source, File | StandardInput)
-    warnings = [each if is_file else each.partition(_ADVICE_FOR_FILES)[0] for each in wording.warnings(view)]
+    warnings = [
+        vars(each) | ({} if is_file else {"message": each.message.partition(_ADVICE_FOR_FILES)[0]})
+        for each in view.warnings
+    ]
     has_calls = view.dialect != "native" and any(stage.kind == "tool" for stage in stages)
     return {
         "view": {
@@ -60,7 +63,7 @@ def stage_fields(stage: Stage) -> Json:
     return fields | {"asks": True} if fields.pop("question", None) else fields
 
 
-def question_form(stage: str, question: Question, *, is_answered: bool) -> Json:
+def question_form(stage: str, question: Question, *, is_answered: bool, refused: str | None) -> Json:
     return {
         "stage": stage,
         "mark": mark_of(question),
@@ -69,12 +72,13 @@ def question_form(stage: str, question: Question, *, is_answered: bool) -> Json:
         "deadline": deadline_of(question.schema),
         "fields": list(map(_form_field, fields_of(question.schema))),
         "is_answered": is_answered,
+        "refused": refused,
     }
 
 
 def mark_of(question: Question) -> int:
     """Goes with an answer, so that it cannot reach another question that the same stage asks later."""
-    return crc32(json.dumps([question.message, question.without_preview().schema], sort_keys=True).encode())
+    return crc32(json.dumps([question.message, question.schema], sort_keys=True).encode())
 
 
 def held_summary(run_id: str, view: RunView) -> RunSummary:
@@ -120,7 +124,7 @@ def listing(summaries: Sequence[RunSummary], runs: Mapping[str, WatchedRun]) -> 
 def _ending(error: RunError | None) -> Json:
     if error is None:
         return {"cause": None}
-    return {"code": error.code, "remote_code": error.remote_code, "cause": wording.error_words(error)}
+    return {"code": error.code, "remote_code": error.remote_code, "cause": error.message}
 
 
 def _form_field(field: Field) -> Json:

@@ -110,11 +110,13 @@ class StoreRuns(Catalog):
         is_stopping = state.stop_requested and state.is_live
         secrets = self._settings.secrets
         questions = {stage: _masked(asked, secrets) for stage, asked in control.questions_of(state).items()}
+        checks = {stage: control.Checking.of(asked) for stage, asked in state.open_questions.items()}
         return Standing(
             control.masked(state.listed, secrets),
             is_stopping,
             questions,
             frozenset(state.answers),
+            {stage: each.refused_id for stage, each in checks.items() if each.refused_id},
             state.count,
             state.owner,
         )

@@ -1,7 +1,7 @@
 // Talks to the server. Paths are relative, so that the page works under any prefix.
 
 import { setup } from "./dom.js";
-import { canSay, say } from "./words.js";
+import { canSay, misfitWords, say, translated } from "./words.js";
 
 const SILENCE_MS = 15000;
 const CODES = { 401: "signed_out", 403: "forbidden", 404: "not_found" };
@@ -19,7 +19,8 @@ export const runPath = (id, action) => `page/runs/${encodeURIComponent(id).repla
 
 export function explain(error, ifUnreached = "refused.unreached") {
   if (!(error instanceof Refusal)) return say(ifUnreached);
-  return say([`refused.${error.code}`, `wrong.${error.code}`].find(canSay) ?? "refused.other", error.message);
+  const detail = (error.code === "invalid_answer" ? misfitWords : translated)(error.message);
+  return say([`refused.${error.code}`, `wrong.${error.code}`].find(canSay) ?? "refused.other", detail);
 }
 
 export const post = (path, body) => ask(path, { method: "POST", body: body && JSON.stringify(body) });
@@ -50,7 +51,7 @@ export async function ask(path, { method = "GET", query = {}, body, signal } = {
 }
 
 function failure({ status, headers }, text) {
-  const said = headers.get("content-type")?.includes("json") ? JSON.parse(text.replace(/^data: /, "")) : null; // a held request is one event
+  const said = headers.get("content-type")?.includes("json") ? JSON.parse(text) : null;
   if (typeof said?.detail === "string") return new Refusal(status, said);
   return status <= 500 ? new Refusal(status, { detail: `HTTP ${status}` }) : new Error(); // a proxy's
 }

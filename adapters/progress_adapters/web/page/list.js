@@ -3,13 +3,12 @@
 // A listing is either a page that a store has selected, or `whole`, and then it is searched and paged here.
 
 import { byId, DOT, element, keyedList, setIcon, setText } from "./dom.js";
-import { drawTitle, iconOf, reasonOf, stateOf } from "./run.js";
+import { causeOf, drawTitle, iconOf, stateOf } from "./run.js";
 import { language, say, timeOfDay, timeTaken, usageWords } from "./words.js";
 
 const PAGE = 50;
 const SEARCH_FROM = 8;
-const STATES = ["waiting", "idle", "running", "succeeded", "failed", "incomplete", "cancelled", "needs_input"];
-const STORE_STATES = ["waiting", "running", "succeeded", "failed", "incomplete", "cancelled"];
+const STATES = ["waiting", "idle", "running", "succeeded", "failed", "incomplete", "cancelled", "needs_input", "answered"];
 const selection = { search: "", state: null, pages: [] }; // `pages` has the id after which each later one starts
 let shownListing = { runs: [], whole: true };
 let currentId = null;
@@ -29,7 +28,7 @@ export const listQuery = () => ({ search: selection.search || null, state: selec
 
 const isSelecting = () => Boolean(selection.search || selection.state || selection.pages.length);
 
-const isIn = (state, run) => state === (run.waiting ? "waiting" : run.status);
+const isSelected = (run) => !selection.state || selection.state === stateOf(run);
 
 export const waitingFirst = (runs) => [...runs.filter((run) => run.waiting), ...runs.filter((run) => !run.waiting)];
 
@@ -58,7 +57,7 @@ function drawLink({ firstChild: link }, run) {
   setText(name, run.title);
   setText(time, timeTaken(run, null));
   facts.replaceChildren(warned, words);
-  setText(cause, ["waiting", "answered"].includes(state) ? null : run.remote_code === "no_answer" ? reasonOf(run) : run.cause);
+  setText(cause, causeOf(run, state));
 }
 
 const drawLinks = keyedList(byId("run-list"), (run) => run.id, runLink, drawLink);
@@ -76,9 +75,9 @@ const drawChips = keyedList(
 );
 
 function matches(run) {
-  const text = [run.id, run.title, say(`status.${stateOf(run)}`), run.source, run.cause, run.code].join(" ").toLowerCase();
+  const text = [run.id, run.title, say(`status.${stateOf(run)}`), run.source, run.cause, causeOf(run), run.code].join(" ").toLowerCase();
   const words = selection.search.toLowerCase().split(/\s+/);
-  return (!selection.state || isIn(selection.state, run)) && words.every((word) => text.includes(word));
+  return isSelected(run) && words.every((word) => text.includes(word));
 }
 
 /** A page of a whole listing. A link to a run turns to the page that has it. */
@@ -97,12 +96,12 @@ function totalWords({ cost, priced, ...usage }) {
 export function drawList(listing, current) {
   [shownListing, currentId] = [listing, current];
   const { whole, totals } = listing;
-  const { runs, next, count } = whole ? pageOf(listing.runs) : listing;
+  const { runs, next, count } = whole ? pageOf(listing.runs) : { ...listing, runs: listing.runs.filter(isSelected) };
   const isNarrowed = Boolean(selection.search || selection.state);
-  const all = whole || !(next || isSelecting()) ? say("run_count", listing.runs.length) : say("runs");
-  const tally = (state) => ({ state, count: listing.runs.filter((run) => isIn(state, run)).length });
   const isCounted = whole || !(next || isSelecting());
-  const chips = isCounted ? STATES.map(tally).filter(({ state, count }) => count || state === selection.state) : STORE_STATES.map((state) => ({ state }));
+  const all = isCounted ? say("run_count", listing.runs.length) : say("runs");
+  const tally = (state) => ({ state, count: listing.runs.filter((run) => stateOf(run) === state).length });
+  const chips = isCounted ? STATES.map(tally).filter(({ state, count }) => count || state === selection.state) : STATES.map((state) => ({ state }));
 
   nextPage = next;
   byId("runs").hidden = !isSelecting() && !next && listing.runs.every((run) => run.id === current);

@@ -1,10 +1,10 @@
 // The questions that a run is waiting on. An answer cannot be undone, so it must be meant, and its fate is told.
 
 import { explain, post, Refusal, runPath } from "./connection.js";
-import { byId, element, keyedList, setText } from "./dom.js";
+import { byId, DOT, element, keyedList, setText } from "./dom.js";
 import { choiceLabel, controlOf, formControls, formValues, restoreValues, typedAnswer } from "./form.js";
 import { announce } from "./run.js";
-import { duration, say } from "./words.js";
+import { duration, say, translated } from "./words.js";
 
 const DOUBLE_PRESS_MS = 700;
 const cards = new WeakMap(); // what each form stands for
@@ -25,7 +25,7 @@ export function drawQuestions(runId, questions = [], mayAnswer = false) {
   const holder = byId("questions");
   const [first, hadFocus] = [holder.firstChild, holder.contains(document.activeElement)];
   shownRun = runId;
-  drawCards(questions.map((question) => ({ ...question, runId, mayAnswer })));
+  drawCards(questions.map((question) => ({ ...question, message: translated(question.message), runId, mayAnswer })));
   drawOutcome();
   // Never a button, which a key that is already on its way would press.
   if (hadFocus && !holder.contains(document.activeElement)) holder.focus({ preventScroll: true });
@@ -83,8 +83,13 @@ function questionCard(asked) {
 /** A screen reader or a voice presses a button with no key or pointer, so an old press says nothing. */
 const isMeant = ({ shownAt }) => press.began >= shownAt || (!press.isDown && performance.now() - press.at > DOUBLE_PRESS_MS);
 
-function updateCard(form, { is_answered }) {
+function updateCard(form, { is_answered, refused }) {
   const card = cards.get(form);
+  // The worker's own validators may refuse an answer that the store took, and then it asks again.
+  if (refused && refused !== card.refused) {
+    if (card.outcome?.isUsed) Object.assign(card.outcome, { words: say("not_accepted"), isUsed: false });
+    Object.assign(card, { refused, isSent: false });
+  }
   card.isSent ||= is_answered;
   if (card.isSent && form.contains(document.activeElement)) byId("questions").focus({ preventScroll: true });
   form.querySelector(".answering").hidden = Boolean(card.isSent);
@@ -97,9 +102,9 @@ async function send(form, card, button) {
   const choice = fields[0].choices.find(([, json]) => json === button?.value);
   const typed = choice ? { "": choice[1] } : typedAnswer(form, fields);
   const conclude = (words, isUsed) => {
-    outcomes.set(runId, { words: say(words), isUsed, answer: choice ? say("joined", card.message, choiceLabel(choice)) : card.message });
+    outcomes.set(runId, { words: say(words), isUsed, answer: choice ? card.message + DOT + choiceLabel(choice) : card.message });
     saveDraft(card, null);
-    card.isSent = true;
+    Object.assign(card, { isSent: true, outcome: outcomes.get(runId) });
   };
   let nextRun = null;
   outcomes.delete(runId);

@@ -4,7 +4,7 @@ import { byId, DOT, element, setIcon, setText } from "./dom.js";
 import { resultNodes } from "./result.js";
 import { clearStages, currentStage, drawStages, drawStageTimes } from "./stages.js";
 import { drawText } from "./text.js";
-import { canSay, say, timeOfDay, timeTaken, usageWords } from "./words.js";
+import { canSay, say, timeOfDay, timeTaken, translated, usageWords } from "./words.js";
 
 let drawn = null;
 
@@ -15,10 +15,18 @@ export const stateOf = ({ status, waiting, answered, stopping }) =>
 export const iconOf = (state) => ({ waiting: "needs_input", answered: "done", stopping: "running" })[state] ?? state;
 
 /** Why a run ended as it did, by its error's code. Null if its status says it all. */
-export function reasonOf({ code, remote_code }) {
+function reasonOf({ code, remote_code }) {
   const key = `verdict.${remote_code === "no_answer" ? remote_code : code}`;
   return canSay(key) ? say(key) : null;
 }
+
+/** An error's message, and the producer's own code for it. A wait has none: it would only repeat the question. */
+export function causeOf({ cause, remote_code }, state) {
+  if (!cause || ["waiting", "answered"].includes(state)) return null;
+  return translated(cause) + (remote_code ? ` (${remote_code})` : "");
+}
+
+const warningWords = ({ code, count, message }) => say("joined", count > 1 ? `${code} (\u00d7${count})` : code, translated(message));
 
 function headlineOf(screen, state) {
   const { validated_by: check } = screen;
@@ -41,7 +49,7 @@ function footnotesOf({ usage, cost, model, session_id, counts }) {
 export function drawRun(given, now) {
   const { view, warnings = [], files = [] } = given;
   const state = stateOf({ ...given, status: view.status });
-  const cause = ["waiting", "answered"].includes(state) ? null : given.cause; // it only repeats the question
+  const cause = causeOf(given, state);
   const screen = { ...given, state, headline: headlineOf(given, state), footnotes: footnotesOf(given) };
   const differs = (part) => screen[part] !== drawn?.[part] && JSON.stringify(screen[part]) !== JSON.stringify(drawn?.[part]);
   const items = (id, texts) => byId(id).replaceChildren(...texts.map((text) => element("li", { dir: "auto" }, text)));
@@ -59,11 +67,11 @@ export function drawRun(given, now) {
   setText(byId("cause"), cause);
   byId("cause").classList.toggle("lines", /\n.*\n/.test(cause));
   setText(byId("advice"), view.status === "incomplete" && screen.code !== "truncated" ? say("outcome_unknown") : null);
-  let news = drawStages(view);
+  let news = drawStages(view, state);
   setText(byId("current"), state === "running" ? currentStage() : null);
   byId("tool-details").hidden = !screen.hides_details;
   if (differs("result")) byId("result").replaceChildren(...(screen.result ? resultNodes(screen.result) : []));
-  if (differs("warnings")) items("warnings", warnings);
+  if (differs("warnings")) items("warnings", warnings.map(warningWords));
   if (differs("files")) items("files", files);
   if (differs("footnotes")) items("footnotes", screen.footnotes);
   setText(byId("file-count"), String(files.length));

@@ -9,7 +9,7 @@ import { chosenId, clearList, drawList, linkTo, listQuery, waitingFirst, whenSel
 import { drawDeadlines, drawQuestions, whenAnswered } from "./questions.js";
 import { announce, clearRun, drawRun, drawTimes, setStale } from "./run.js";
 import { drawText } from "./text.js";
-import { say } from "./words.js";
+import { say, translated } from "./words.js";
 
 const FRAME_MS = 100;
 const CALM_MS = 1000;
@@ -103,7 +103,7 @@ async function refreshList(signal) {
     if (signal.aborted) return;
     Object.assign(list, { listing, isDue: false, isCurrent: true, isRefused: false, fetchedAt: performance.now() });
     report("list", null);
-    if (listedAs(watched.id) !== before) watched.isDue = true;
+    if (listedAs(watched.id) !== before || !entryOf(watched.id)) watched.isDue = true;
   } catch (error) {
     if (signal.aborted) return;
     list.isCurrent = false;
@@ -208,7 +208,7 @@ function tick() {
   const since = seconds() - shownAt;
   const quiet = Math.floor(update.quiet + since);
   const isStuck = quiet >= setup.hint_after && !screen.view.ended && !update.questions.length;
-  const hint = update.notice ? say("notice", update.notice) : isStuck ? say("still_waiting", quiet) : null;
+  const hint = update.notice ? translated(update.notice) : isStuck ? say("still_waiting", quiet) : null;
   if (hint && byId("hint").hidden) announce(hint);
   setText(byId("hint"), hint);
   drawTimes(update.now + since);
@@ -289,7 +289,8 @@ addEventListener("popstate", () => {
   if (chosenId() !== watched.id || watched.isBeginning) watch(chosenId());
   if (chosenId() === null) chooseFirst();
 });
-// Whoever comes back may have signed out meanwhile, in another tab.
+// Whoever comes back may have signed out meanwhile, in another tab or window.
+addEventListener("focus", refreshAll);
 document.addEventListener("visibilitychange", () => (document.hidden ? wake() : refreshAll()));
 whenAnswered((id, nextRun) => (nextRun && id === watched.id ? goTo(nextRun) : refreshAll()));
 whenSelected(() => {

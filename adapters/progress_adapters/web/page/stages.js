@@ -1,7 +1,7 @@
 // A run's stages, each with its bar on the timeline, and the agent's plan.
 
 import { byId, DOT, element, keyedList, setIcon, setText } from "./dom.js";
-import { counted, duration, say, timeTaken } from "./words.js";
+import { counted, duration, say, timeTaken, translated } from "./words.js";
 
 const RECENT_STAGES = 200;
 const NOTABLE_FIRST = ["failed", "running", "unfinished", "pending"];
@@ -16,7 +16,11 @@ const drawRows = keyedList(byId("stages"), (stage) => stage.key, stageRow, drawS
 const drawSteps = keyedList(byId("plan"), (step) => step.key, stageRow, drawStage);
 
 /** Gives the last change of a status, in words. */
-export function drawStages({ stages, started_at }) {
+export function drawStages({ stages, started_at, ended }, state) {
+  // A pause ends its run, and with it the stage of a question that lives on.
+  const isPaused = ended && ["waiting", "answered"].includes(state);
+  const pause = isPaused && stages.findLast(({ kind, status }) => kind === "question" && status === "unfinished");
+  if (pause) stages = stages.map((stage) => (stage === pause ? { ...stage, status: state } : stage));
   const plans = [];
   const steps = [];
   [work, origin, lastChange] = [[], started_at, null];
@@ -104,7 +108,7 @@ function drawStage(row, stage) {
   row.dataset.status = status;
   row.style.setProperty("--depth", stage.depth);
   row.ariaLevel = stage.depth + 1;
-  setIcon(icon, stage.asks ? "needs_input" : status);
+  setIcon(icon, stage.asks || status === "waiting" ? "needs_input" : status === "answered" ? "done" : status);
   setText(name.firstChild, stage.label);
   setText(name.lastChild, stage.subject);
   const numbers = completed == null ? [] : [completed, total].filter((number) => number != null);
@@ -119,7 +123,7 @@ function drawStage(row, stage) {
   track.style.setProperty("--from", (started_at ?? ended_at) - origin);
   track.style.setProperty("--to", ended_at == null ? "var(--span)" : ended_at - origin);
   setText(time, timeTaken(stage, null));
-  setText(detail, stage.detail);
+  setText(detail, isObvious ? stage.detail : translated(stage.detail));
   bar.hidden = !(status === "running" && counter && total > 0);
   if (!bar.hidden) Object.assign(bar, { max: total, value: completed, ariaLabel: stage.label });
 }

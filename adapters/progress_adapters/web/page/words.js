@@ -21,6 +21,29 @@ export function say(key, ...values) {
   return phrase.replace(/\{(\d)\}/g, (_, place) => (typeof values[place] === "number" ? counted(values[place]) : values[place]));
 }
 
+/** The library words its messages in English, so a table has them by that wording, with `{0}` for what varies. */
+function translator(phrases) {
+  const rules = Object.entries(phrases).map(([english, phrase]) => {
+    const quoted = english.replace(/[.*+?^$()|[\]\\]/g, "\\$&");
+    return [new RegExp(`^${quoted.replace(/\{\d\}$/, "(.+)").replace(/\{\d\}/g, "(.{1,300}?)")}(?: |$)`, "s"), phrase];
+  });
+  return (message) => {
+    let said = "";
+    for (let rest = message; rest; ) {
+      const [pattern, phrase] = rules.find(([pattern]) => pattern.test(rest)) ?? [];
+      if (!pattern) return message; // one sentence of another's, and all stays as sent
+      const [sentence, ...values] = pattern.exec(rest);
+      said += phrase.replace(/\{(\d)\}/g, (_, place) => (Object.hasOwn(phrases, values[place]) ? phrases[values[place]] : values[place]));
+      rest = rest.slice(sentence.length);
+    }
+    return said;
+  };
+}
+
+export const translated = translator(table.messages);
+
+export const misfitWords = translator(table.misfits);
+
 export const usageWords = ({ input_tokens, output_tokens }) => [
   input_tokens != null && say("tokens_in", input_tokens),
   output_tokens != null && say("tokens_out", output_tokens),
