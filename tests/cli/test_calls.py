@@ -148,7 +148,7 @@ def test_ctrl_c_casts_no_doubt_on_a_run_that_its_server_had_cancelled(tmp_path):
         assert json.loads(watcher.stdout.readline())["run_id"] == "ended"
         watcher.send_signal(signal.SIGINT)
         assert watcher.wait(30) == 130
-    assert (tmp_path / "runs.html").read_text().count("may still be working") == 1
+    assert (tmp_path / "runs.html").read_text().count('"may_go_on":true') == 1
 
 
 def test_the_schemas_accept_what_the_command_prints_and_no_less():

@@ -10,6 +10,7 @@ const DOUBLE_PRESS_MS = 700;
 const cards = new WeakMap(); // what each form stands for
 const outcomes = new Map(); // by run: what became of this tab's last answer
 let press = { began: -Infinity, at: -Infinity }; // the last key or click
+let pressedButton = null;
 let shownRun = null;
 let onAnswered = () => {};
 
@@ -169,7 +170,12 @@ function notePress({ repeat, timeStamp }) {
 
 for (const name of ["keydown", "pointerdown"]) addEventListener(name, notePress, true);
 // Only this event knows a double click, however slow the system allows one to be.
-addEventListener("mousedown", ({ detail }) => detail > 1 && (press.began = press.before), true);
+addEventListener("mousedown", (event) => {
+  if (event.detail <= 1) return;
+  press.began = press.before;
+  if (pressedButton) event.preventDefault(); // or it would select the text that took the button's place
+});
+addEventListener("click", ({ detail, target }) => detail === 1 && (pressedButton = target.closest(".question button")));
 for (const name of ["keyup", "pointerup", "pointercancel"]) {
   addEventListener(name, (event) => Object.assign(press, { at: event.timeStamp, isDown: false }), true);
 }

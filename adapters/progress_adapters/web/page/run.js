@@ -53,6 +53,7 @@ export function drawRun(given, now) {
   const screen = { ...given, state, headline: headlineOf(given, state), footnotes: footnotesOf(given) };
   const differs = (part) => screen[part] !== drawn?.[part] && JSON.stringify(screen[part]) !== JSON.stringify(drawn?.[part]);
   const items = (id, texts) => byId(id).replaceChildren(...texts.map((text) => element("li", { dir: "auto" }, text)));
+  const isUnknown = view.status === "incomplete" && screen.code !== "truncated";
   const started = timeOfDay(view.started_at);
 
   byId("run").hidden = false;
@@ -66,7 +67,7 @@ export function drawRun(given, now) {
   setText(byId("setbacks"), screen.setbacks ? say("setbacks", screen.setbacks) : null);
   setText(byId("cause"), cause);
   byId("cause").classList.toggle("lines", /\n.*\n/.test(cause));
-  setText(byId("advice"), view.status === "incomplete" && screen.code !== "truncated" ? say("outcome_unknown") : null);
+  setText(byId("advice"), isUnknown ? say("outcome_unknown") : screen.may_go_on ? say("may_go_on") : null);
   let news = drawStages(view, state);
   setText(byId("current"), state === "running" ? currentStage() : null);
   byId("tool-details").hidden = !screen.hides_details;

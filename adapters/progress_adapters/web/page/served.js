@@ -84,6 +84,7 @@ async function awaitChanges(run, signal) {
       await pause(document.hidden ? HIDDEN_MS : SLOW_MS, signal);
       changed = await changes(null);
     }
+    list.wasWatched = true;
     const hasLiveRows = !list.listing.whole && list.listing.runs.some(({ status }) => status === "running");
     list.isDue ||= changed.list || (hasLiveRows && performance.now() - list.fetchedAt > RELIST_MS);
     run.isDue ||= changed.run || run.isUnknown;
@@ -92,7 +93,8 @@ async function awaitChanges(run, signal) {
   } catch {
     if (signal.aborted) return;
     list.isDue = run.isDue = true; // they will say what is wrong
-    await pause(SLOW_MS - (performance.now() - askedAt), signal);
+    if (!list.wasWatched) await pause(SLOW_MS - (performance.now() - askedAt), signal); // it keeps failing
+    list.wasWatched = false;
   }
 }
 
