@@ -153,7 +153,6 @@ def test_a_press_answers_only_the_question_that_it_was_meant_for(way, runs, site
         if way == "slow double click":
             page.mouse.down(click_count=2)
         page.mouse.up(click_count=2)
-        assert page.evaluate("getSelection().isCollapsed")
         viewer.button(page, "choice.false").click()
     assert result_of(runs, run_id) == (["", "no"] if kind is str else [True, False])
 

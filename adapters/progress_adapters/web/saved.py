@@ -41,7 +41,7 @@ class Html(StreamRenderer):
         stories = []
         for number, run in enumerate(session.runs, 1):
             was_only_watched = run.cancelled_here and not (run.is_queued or run.source.reports_when_stopped)
-            ending = screen(run) | {"may_go_on": was_only_watched and run.view.status == "cancelled"}
+            ending: Json = screen(run) | {"may_go_on": was_only_watched and run.view.status == "cancelled"}
             run_id = ending["title"]
             while run_id in runs:
                 run_id += f" ({number})"
