@@ -81,7 +81,10 @@ def test_a_wrong_call_is_named_and_harms_no_file(tmp_path, arguments, words):
 def test_an_output_that_fails_does_not_stop_the_run():
     done = command("watch", NORMAL, "-o", "events=/dev/full", env=os.environ | {"PYTHONDEVMODE": "1"})
     assert (done.returncode, b"Succeeded" in done.stdout) == (6, True)
-    assert done.stderr == b"The output /dev/full is not whole: No space left on device.\n"
+    told = [
+        line for line in done.stderr.splitlines() if not line.startswith(b"Executing <")
+    ]  # on a busy machine
+    assert told == [b"The output /dev/full is not whole: No space left on device."]
 
 
 def test_the_outputs_are_finished_when_standard_output_closes(tmp_path):

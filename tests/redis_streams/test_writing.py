@@ -1,7 +1,9 @@
 import json
+import select
 import socket
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -44,23 +46,26 @@ def test_a_write_whose_reply_was_lost_is_not_applied_twice(server):
 
     def forward(listener):
         """Passes all on, but hangs up in place of the first reply to the text."""
-        for _ in range(2):
-            with (
-                listener.accept()[0] as worker,
-                socket.create_connection(("127.0.0.1", server.port)) as redis,
-            ):
-                while request := worker.recv(65536):
-                    redis.sendall(request)
-                    reply = redis.recv(65536)
-                    if b"only-once" in request and not lost:
-                        lost.append(reply)
-                        break
-                    worker.sendall(reply)
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
+
+    def serve(worker):
+        with suppress(OSError), worker, socket.create_connection(("127.0.0.1", server.port)) as redis:
+            while True:
+                for ready in select.select([worker, redis], [], [])[0]:
+                    if not (piece := ready.recv(65536)):
+                        return
+                    (redis if ready is worker else worker).sendall(piece)
+                    if b"only-once" in piece and not lost:
+                        lost.append(redis.recv(65536))
+                        return
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         proxy = threading.Thread(target=forward, args=(listener,), daemon=True)
         proxy.start()
         write(f"redis://127.0.0.1:{listener.getsockname()[1]}", "a", "only-once")
+        listener.shutdown(socket.SHUT_RDWR)
     view = final(server.url + "?run=a")
     assert lost == [b":1\r\n"]
     assert (view.status, view.text, view.counts.applied) == ("succeeded", "only-once", 2)

@@ -138,11 +138,10 @@ export function remoteError(data: unknown): Halt {
 }
 
 /** What the error replies of APIs, gateways and web frameworks hold. With any other key, it may be a log line. */
-const ERROR_REPLY_KEYS = new Set(
-  "error error_type message detail title type object code param status statusCode request_id timestamp path instance success".split(
-    " ",
-  ),
-);
+const ERROR_REPLY_KEYS = new Set([
+  ...["error", "error_type", "error_description", "message", "detail", "title", "type", "object", "code", "param"],
+  ...["status", "statusCode", "request_id", "requestId", "user_id", "timestamp", "path", "instance", "success"],
+]);
 
 /** The error in an object that is nothing but an error reply. */
 export function errorReply(value: unknown): Halt | null {
