@@ -51,6 +51,7 @@ class Secrets:
         self.credentials, self.suspects = frozenset(credentials), frozenset(suspects)
         self._in_answers = _Finder(each for each in self.credentials if len(each) >= SHORTEST_CREDENTIAL)
         self._in_messages = _Finder(self.credentials | self.suspects)
+        self.may_begin_in = self._in_answers.search
 
     def __bool__(self) -> bool:
         return bool(self._in_messages.forms)
@@ -72,7 +73,7 @@ class Secrets:
 
     def masked_so_far(self, text: str) -> tuple[str, str]:
         """Of text that goes on: what may be shown, and the rest, which may be the start of a secret."""
-        return self._in_answers.scan(text, goes_on=True) if self._in_answers.search(text) else (text, "")
+        return self._in_answers.scan(text, goes_on=True)
 
     def masked_rest(self, held: str, *, is_whole: bool) -> str:
         """What `masked_so_far` held back, once nothing more will come."""

@@ -104,6 +104,8 @@ def _masked(run: Accumulator, secrets: Secrets, event: Event) -> Data:
     text = event.data
     if type(text) is not Text:
         return secrets.masked_data(text)
+    if not (run.held_text or secrets.may_begin_in(text.delta)):
+        return text
     shown, held = secrets.masked_so_far(text.delta if text.reset else run.held_text + text.delta)
     if held != run.held_text and event.id not in run.seen:
         run.held_text = held

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["native", "dialects", "scaling", "start", "tui", "relay", "stores", "runs", "peers"]
+NAMES = ["native", "masking", "dialects", "scaling", "start", "tui", "relay", "stores", "runs", "peers"]
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
