@@ -8,6 +8,7 @@ os.environ.pop("GITHUB_ACTIONS", None)  # it changes what `plain` prints
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test starts compiles anew
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
 if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # and this one
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and this one under nohup
 
 settings.register_profile(

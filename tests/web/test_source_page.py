@@ -95,13 +95,14 @@ def test_a_killed_server_is_reported_and_found_again(visit, tmp_path):
 
 
 def test_a_request_that_goes_silent_is_made_anew(visit):
-    with serving(tap_with(sse(RUNNING))) as client:
+    with serving(tap := tap_with(sse(RUNNING))) as client:
         page = visit("about:blank")
         page.clock.install()
         page.goto(str(client.base_url))
         expect_status(page, "running")
         with page.expect_request("**/screen?*"):
             page.route("**/screen?*", lambda route: None)
+            tap.send(sse(("text", {"delta": "News"}), first_id=2))  # ends the request that is being held
         wait_until(lambda: page.clock.fast_forward(16_000) or page.is_visible("#run.stale"))
         page.unroute("**/screen?*")
         wait_until(lambda: page.clock.fast_forward(2_000) or not page.is_visible("#run.stale"))
