@@ -8,7 +8,11 @@ import pytest
 
 from tests.frameworks import providers
 from tests.frameworks.looking import FAILED, GOOD, LIMIT, RAISED, Products, ending, last_view
-from tests.frameworks.test_openai_agents import agent, agents, call, run, say, shop
+from tests.support import require_module
+
+agents = require_module("agents")
+
+from tests.frameworks.test_openai_agents import agent, call, run, say, shop  # noqa: E402
 
 LOOP = [[call("search", {"query": "x"}, call_id=str(turn))] for turn in range(3)]
 ANSWER = [say("Seven.")]
