@@ -13,7 +13,7 @@ from progress_adapters.renderers import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 _PERIOD = r"([0-9]+(?:\.[0-9]+)?) ?([smhd])(?:ec|in)? ?"
 
 
@@ -31,7 +31,7 @@ class _Duration(_Positive):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         text = str(value).strip().lower()
         if re.fullmatch(f"(?:{_PERIOD})+", text):
-            text = str(sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(_PERIOD, text)))
+            text = str(sum(float(number) * SECONDS_IN[unit] for number, unit in re.findall(_PERIOD, text)))
         try:
             return super().convert(text, param, ctx)
         except click.BadParameter:

@@ -12,7 +12,7 @@ import click
 from pydantic_core import to_jsonable_python
 
 from progress_adapters.cli.errors import CallError
-from progress_adapters.cli.options import labels_in
+from progress_adapters.cli.options import SECONDS_IN, labels_in
 from progress_adapters.cli.showing import output_errors
 from progress_adapters.credentials import secrets_of_this_process
 from progress_adapters.literal import one_line
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from progress_adapters.stores.summary import RunSummary
 
 _ALL = 1_000_000  # as a limit on a list
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
 
 @click.command(short_help="List the runs in a store, or remove old ones.")
@@ -236,7 +235,7 @@ def _back_up(store: "Store", path: str) -> str:
 def _seconds(age: str) -> float:
     if not (given := re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?)([smhd])", age)):
         raise CallError("--remove-older-than takes a number and s, m, h or d, such as 30d.")
-    return float(given[1]) * _SECONDS_IN[given[2]]
+    return float(given[1]) * SECONDS_IN[given[2]]
 
 
 def _table(summaries: list["RunSummary"]) -> str:

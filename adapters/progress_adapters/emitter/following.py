@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from progress_adapters.emitter.errors import FollowError, logger, public_message, public_warnings
 from progress_adapters.emitter.run import OutgoingRun
 from progress_adapters.emitter.stages import OpenStage, StageBlock, StageNode
-from progress_adapters.sources.base import BlockingSource, Delivery, Raised
+from progress_adapters.sources.base import BlockingSource
 from progress_adapters.sources.frameworks.openai_agents import StreamedRun
 from progress_adapters.watching.feed import Feed, Update
 from progress_adapters.watching.watch import feed_for
@@ -83,20 +83,19 @@ class _FollowedCall:
         self._passes_text = text
         self._passes_steps = steps
         self._checks = check
-        self._raised: BaseException | None = None
         self._interrupted_before = run.interrupted_calls.copy()
         self._running: dict[str, str] = {}  # without `steps`: the labels of the stream's running stages
         self._steps: dict[str, tuple[StageNode, StageStatus]] = {}  # by the stream's own key
 
     def read(self) -> RunView:
-        with self._as_a_stage(), closing(self._feed.read_blocking(self._note_exception)) as batches:
+        with self._as_a_stage(), closing(self._feed.read_blocking()) as batches:
             for updates in batches:
                 self._pass_on(updates)
         return self._feed.as_one_run
 
     async def read_async(self) -> RunView:
         with self._as_a_stage():
-            async with aclosing(self._feed.read(self._note_exception)) as batches:
+            async with aclosing(self._feed.read()) as batches:
                 async for updates in batches:
                     self._pass_on(updates)
         return self._feed.as_one_run
@@ -111,11 +110,7 @@ class _FollowedCall:
                 self._end_steps()
             self._end_stage(view := self._feed.as_one_run)
         if self._checks and _STAGE_ENDINGS[view.status] != "done":
-            raise FollowError(view) from self._raised
-
-    def _note_exception(self, delivery: Delivery) -> None:
-        if isinstance(delivery, Raised):
-            self._raised = self._raised or delivery.error
+            raise FollowError(view) from self._feed.raised
 
     def _pass_on(self, updates: list[Update]) -> None:
         with self._run.sender.while_open():
@@ -183,7 +178,7 @@ class _FollowedCall:
         self._run.last_call_was_truncated = bool(view.error and view.error.code == "truncated")
         if view.error and (status := _STAGE_ENDINGS[view.status]) != "done":
             logger.warning("The stage %r is %s: %r", self._stage.key, status, view.error.message)
-            detail = public_message(self._raised) if self._raised else None
+            detail = public_message(self._feed.raised) if self._feed.raised else None
             self._run.stages.end(self._stage, status, detail or view.error.code)
 
     def _note_interrupt(self, view: RunView) -> None:

@@ -8,7 +8,6 @@ from contextlib import aclosing
 
 from progress_adapters.emitter.errors import logger, public_error, public_warnings
 from progress_adapters.encoder import Encoder, endings_for
-from progress_adapters.sources.base import Delivery, Raised
 from progress_adapters.sse import sse_event
 from progress_adapters.watching.feed import Feed
 from progress_core import Event, RunError, RunView
@@ -20,14 +19,10 @@ async def forwarded(feed: Feed) -> AsyncGenerator[bytes, None]:
 
     A response holds one run. So a success waits for the source's verdict, and gives way to a worse one.
     """
-    run, raised = feed.first_run, list[BaseException]()
+    run = feed.first_run
     encoder, ending = Encoder(run), list[Event]()
 
-    def note_exception(delivery: Delivery) -> None:
-        if isinstance(delivery, Raised):
-            raised.append(delivery.error)
-
-    async with aclosing(feed.read(note_exception)) as batches:
+    async with aclosing(feed.read()) as batches:
         async for updates in batches:
             if (outcomes := dict(updates).get(run)) is None:
                 continue
@@ -45,7 +40,7 @@ async def forwarded(feed: Feed) -> AsyncGenerator[bytes, None]:
     if verdict.warnings and verdict.dialect != "native":
         logger.warning("The forwarded run has warnings: %r", verdict.warnings)
     if verdict.error:
-        ending = _in_place_of(ending[0], _logged(verdict, next(iter(raised), None)))
+        ending = _in_place_of(ending[0], _logged(verdict, feed.raised))
     yield b"".join(map(sse_event, ending))
 
 

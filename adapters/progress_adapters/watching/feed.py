@@ -156,6 +156,7 @@ class Feed:
         self.notice: str | None = None
         self.is_queued = False  # it waits its turn among others, or was stopped before that came
         self.finished = False
+        self.raised: BaseException | None = None  # by the source, in place of a delivery
         self.applied = 0  # grows with each delivery that brings a new event
         self.first_run = WatchedRun(self, self.router.first, 0)  # to be drawn before anything arrives
         self.runs: dict[RunKey, WatchedRun] = {}
@@ -308,6 +309,7 @@ class Feed:
             case Returned():
                 return decoder.source_returned()
             case Raised(error):
+                self.raised = error
                 self._mark(EndOfInput(f"{type(error).__name__}: {error}", code="local_error"), aborted=True)
                 return decoder.source_raised(error)
             case EndOfInput(message, code=code):

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from sse_starlette import EventSourceResponse
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -67,25 +67,6 @@ def event_stream(frames: AsyncGenerator[bytes, None], opening: str = "") -> Resp
     return EventSourceResponse(opened() if opening else frames, ping=PING_SECONDS, sep="\n")
 
 
-class Listed(NamedTuple):
-    runs: list[RunSummary] | None  # None if the request has this `revision` already
-    has_more: bool
-    revision: str
-
-
-async def listed(request: Request) -> Listed:
-    """The runs that the request may see, by its `status`, `waiting`, `search`, `before` and `limit`."""
-    await require(request, None, "list")
-    selection, limit = await _selection(request), _limit(request)
-    found = await _candidates(request, selection, limit, request.query_params.get("before") or None)
-    is_filtered = filters_each_run(request)
-    viewer = [request.headers.get(name) for name in ("authorization", "cookie")] if is_filtered else None
-    revision = hashlib.sha256(ascii([found, limit, viewer]).encode()).hexdigest()[:16]
-    if request.query_params.get("revision") == revision:
-        return Listed(None, False, revision)
-    return Listed(*await _readable(request, found, limit), revision)
-
-
 async def visible_runs(
     request: Request, selection: Selection, limit: int, before: str | None = None
 ) -> tuple[list[RunSummary], bool]:
@@ -129,18 +110,25 @@ def _limit(request: Request) -> int:
 
 
 async def listing(request: Request) -> Response:
-    page = await listed(request)
-    if page.runs is None:
+    """The runs that the request may see, by its `status`, `waiting`, `search`, `before` and `limit`."""
+    await require(request, None, "list")
+    selection, limit = await _selection(request), _limit(request)
+    found = await _candidates(request, selection, limit, request.query_params.get("before") or None)
+    is_filtered = filters_each_run(request)
+    viewer = [request.headers.get(name) for name in ("authorization", "cookie")] if is_filtered else None
+    revision = hashlib.sha256(ascii([found, limit, viewer]).encode()).hexdigest()[:16]
+    if request.query_params.get("revision") == revision:
         return Response(status_code=304)
+    visible, has_more = await _readable(request, found, limit)
     entries = [
         {"id": run.run_id, "status": run.status, "title": run.title, "waiting": run.waiting}
-        for run in page.runs
+        for run in visible
     ]
     if not (entries or request.query_params.keys() - {"token"}) and (
         to_come := request.app.state.runs.awaited()
     ):
         entries = [{"id": to_come, "status": None, "title": None, "waiting": False}]
-    return json_response({"runs": entries, "has_more": page.has_more, "revision": page.revision})
+    return json_response({"runs": entries, "has_more": has_more, "revision": revision})
 
 
 async def questions(request: Request) -> Response:
